@@ -1,0 +1,56 @@
+"""What a search hands back, by position. `result` puts the names on it."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from subsetopt.arrays import Floats
+from subsetopt.rules import Subset
+
+Status = Literal["optimal", "time_limit", "interrupted", "heuristic"]
+
+
+class Fit(NamedTuple):
+    """A subset refitted from the data, in the data's units. `coef` follows `Problem.columns_of(subset)`."""
+
+    subset: Subset
+    size: int
+    loss: float
+    coef: Floats
+    intercept: float
+
+
+class Answer(NamedTuple):
+    """A fit, and what may be claimed of it. `objective` and `bound` are in the criterion's units."""
+
+    fit: Fit
+    objective: float
+    bound: float
+    gap: float
+    status: Status
+
+
+class Moment(NamedTuple):
+    """How far a search had come after some seconds."""
+
+    seconds: float
+    objective: float
+    bound: float
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """The answers of one search.
+
+    Attributes:
+        rankings: Each ranking holds up to `n_best` answers, best first. `select` has one ranking, and `path` has one
+            for each size that some allowed subset reaches, smallest first.
+        criterion: The name of what the objectives measure; "loss" at a fixed size and on a path.
+        scores: On a path, the requested criterion's value for the best answer of each ranking.
+    """
+
+    rankings: tuple[tuple[Answer, ...], ...]
+    criterion: str
+    nodes: int
+    seconds: float
+    history: tuple[Moment, ...] = ()
+    scores: tuple[float, ...] = ()
