@@ -37,6 +37,22 @@ class Moment(NamedTuple):
     bound: float
 
 
+class ColumnFacts(NamedTuple):
+    """What the factorisation showed about the problem's columns.
+
+    Attributes:
+        constant: Columns that add nothing to the intercept (or, without one, that are zero).
+        duplicates: Maps each column that is a multiple of an earlier one, after centring, to the earliest.
+        dependent: Other columns that take part in an exact linear relation. Wide data lists none, since all do.
+        explained: For each column, the share of the target's variance that it explains alone.
+    """
+
+    constant: tuple[int, ...]
+    duplicates: dict[int, int]
+    dependent: tuple[int, ...]
+    explained: Floats
+
+
 @dataclass(frozen=True)
 class Outcome:
     """The answers of one search.
@@ -50,6 +66,7 @@ class Outcome:
 
     rankings: tuple[tuple[Answer, ...], ...]
     criterion: str
+    columns: ColumnFacts
     nodes: int
     seconds: float
     history: tuple[Moment, ...] = ()

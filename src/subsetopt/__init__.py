@@ -1,0 +1,1 @@
+"""Find the best subset of columns for a linear regression, and prove it."""

@@ -1,0 +1,77 @@
+"""How kernels are compiled and cached."""
+
+import hashlib
+import os
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+import platformdirs
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_FLAGS = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},  # no other flag: kernels rely on infinities, NaN and the order of sums
+    "_nrt": False,  # kernels allocate nothing, so views need no atomic reference counts
+    "no_cfunc_wrapper": True,
+}
+
+
+def _cache_folder() -> str:
+    """Name a folder after all kernel sources, since Numba's own check misses edits to a callee in another file."""
+    sources = b"".join(source.read_bytes() for source in sorted(Path(__file__).parent.rglob("*.py")))
+    checks = b"checked" if numba.config.BOUNDSCHECK else b""
+    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("subsetopt")
+    return os.path.join(root, hashlib.sha256(sources + checks).hexdigest()[:16])
+
+
+_CACHE = _cache_folder()
+
+
+def kernel(function: Function) -> Function:
+    """Compile, on first use, a function that Python calls, and keep it on disk."""
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+    try:
+        return numba.njit(function, cache=True, **_FLAGS)
+    except RuntimeError:  # no folder is writable, so each process compiles for itself
+        return numba.njit(function, **_FLAGS)
+    finally:
+        numba.config.CACHE_DIR = theirs
+
+
+class _Compilation(event.Listener):
+    """Keeps the time that Numba spends compiling and loading, and announces the first kernel that must be compiled."""
+
+    def __init__(self) -> None:
+        self.announce: Callable[[], None] | None = None
+        self._finished = 0.0
+        self._depth = 0
+        self._since = 0.0
+
+    @property
+    def seconds(self) -> float:
+        return self._finished + (time.perf_counter() - self._since if self._depth else 0.0)
+
+    def on_start(self, happening: Any) -> None:
+        if happening.kind == "numba:compile":
+            if self.announce and happening.data["dispatcher"].py_func.__module__.startswith("subsetopt."):
+                announce, self.announce = self.announce, None
+                announce()
+            return
+        if not self._depth:
+            self._since = time.perf_counter()
+        self._depth += 1
+
+    def on_end(self, happening: Any) -> None:
+        if happening.kind != "numba:compile":
+            self._finished, self._depth = self.seconds if self._depth == 1 else self._finished, self._depth - 1
+
+
+compilation = _Compilation()
+event.register("numba:compiler_lock", compilation)
+event.register("numba:compile", compilation)
