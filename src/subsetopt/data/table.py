@@ -1,0 +1,196 @@
+"""One view of every kind of table. Only frames and text bring in pandas."""
+
+import datetime
+import numbers
+import sys
+from collections import Counter
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+
+from subsetopt.arrays import Flags, Floats, Ints
+from subsetopt.data.limits import check_cells
+from subsetopt.data.names import Names, plain
+from subsetopt.errors import InputError
+from subsetopt.wording import listing
+
+Kind = Literal["text", "category", "date"]
+TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_NUMERIC_DTYPES = "fiub"
+_NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
+_DATE_OBJECTS = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """Rows by named columns.
+
+    Attributes:
+        names: The columns' names, or a range for an array.
+        values: Every cell as a float, with NaN for a gap. Cells that are not numbers hold zero.
+        kinds: The columns that are not numbers or Booleans.
+        frame: The same cells as a pandas frame, unless the source was a numeric array.
+        row_labels: What the user calls each row.
+    """
+
+    names: Sequence[Hashable]
+    values: Floats
+    row_labels: Any
+    kinds: Mapping[int, Kind] = field(default_factory=dict)
+    frame: Any = None
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @cached_property
+    def lookup(self) -> Names:
+        return Names(self.names)
+
+    def position(self, name: Hashable) -> int:
+        return self.lookup.position(name, "The model")
+
+    def keeping(self, rows: Flags) -> "Table":
+        """Return the table with only these rows."""
+        if rows.all():
+            return self
+        frame = None if self.frame is None else self.frame[rows]
+        return replace(self, values=self.values[rows], row_labels=np.asarray(self.row_labels)[rows], frame=frame)
+
+    def row_name(self, row: int) -> str:
+        return f"row {plain(self.row_labels[row])!r}"
+
+    def block(self, positions: Sequence[int]) -> Floats:
+        """Return these columns of `values`, without a copy if they are neighbours."""
+        if positions and list(positions) == list(range(positions[0], positions[0] + len(positions))):
+            return self.values[:, positions[0] : positions[0] + len(positions)]
+        return self.values[:, positions]
+
+    def numbers(self, positions: Sequence[int]) -> Floats:
+        """Return these columns as numbers, with NaN for gaps. Other text, and infinity, are refused."""
+        block = self.block(positions)
+        if not self.kinds.keys().isdisjoint(positions):
+            block = np.column_stack([self._parsed(j) if j in self.kinds else self.values[:, j] for j in positions])
+        infinite = np.isinf(block)
+        if infinite.any():
+            row, column = np.argwhere(infinite)[0]
+            raise InputError(
+                f"Column {self.names[positions[column]]!r} is infinite in {self.row_name(row)}. "
+                "Correct that cell or make it a gap."
+            )
+        return block
+
+    def levels(self, position: int) -> tuple[Ints, list[str]]:
+        """Return the column's distinct values as text, in order, and each row's place among them; -1 for a gap."""
+        import pandas as pd
+
+        column = self.values[:, position] if self.frame is None else self.frame.iloc[:, position]
+        if column.dtype == object:  # 1 and "1" are one level, and mixed types cannot be sorted
+            column = column.map(level_text, na_action="ignore")
+        codes, distinct = pd.factorize(column, sort=True)
+        return codes, [level_text(value) for value in distinct]
+
+    def _parsed(self, position: int) -> Floats:
+        codes, levels = self.levels(position)
+        parsed = np.array([TRUTH_VALUES.get(level.casefold(), number_in(level)) for level in levels] + [np.nan])[codes]
+        stray = np.flatnonzero(np.isnan(parsed) & (codes >= 0))
+        if len(stray):
+            raise InputError(
+                f"Column {self.names[position]!r} must hold numbers, "
+                f"but has {levels[codes[stray[0]]]!r} in {self.row_name(stray[0])}."
+            )
+        return parsed
+
+
+def level_text(value: Any) -> str:
+    """Spell a value as a level, in the same way whichever type the table stored it in."""
+    if isinstance(value, str | bool | np.bool_):
+        return str(value)
+    if isinstance(value, numbers.Real) and float(value).is_integer():
+        return str(int(value))  # type: ignore[call-overload]
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
+
+
+def number_in(text: str) -> float:
+    """Return the number that the text spells, or NaN."""
+    try:
+        return np.nan if "_" in text else float(text)  # Python alone reads "1_2" as 12
+    except ValueError:
+        return np.nan
+
+
+def is_pandas(data: Any, kind: str) -> bool:
+    """Say whether this is a pandas "DataFrame" or "Series", without importing pandas."""
+    return "pandas" in sys.modules and isinstance(data, getattr(sys.modules["pandas"], kind))
+
+
+def as_table(data: Any) -> Table:
+    """Read an array, nested lists, a sparse matrix, a dict of columns, or a pandas, Polars or Arrow table."""
+    if hasattr(data, "to_pandas"):
+        data = data.to_pandas()
+    if isinstance(data, Mapping) or is_pandas(data, "Series") or is_pandas(data, "DataFrame"):
+        return _from_frame(data)
+    if hasattr(data, "toarray"):
+        check_cells(data.shape[0], data.shape[-1])
+        data = data.toarray()
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return _from_frame(data)
+    array = as_array(data, "X")
+    if array.ndim != 2:
+        found = f"has the shape {array.shape}" if array.ndim else f"is of type {type(data).__name__}"
+        raise InputError(f"X must be a table of rows by columns, such as an array or a data frame, but it {found}.")
+    if array.dtype.kind in _NUMERIC_DTYPES:
+        return Table(range(array.shape[1]), array.astype(np.float64, copy=False), range(len(array)))
+    return replace(_from_frame(array), names=range(array.shape[1]))
+
+
+def as_array(data: Any, what: str) -> np.ndarray:
+    """Return an array in which masked cells are gaps, and numbers have not been turned into text."""
+    if type(data) is np.ndarray:
+        return data
+    if isinstance(data, np.ma.MaskedArray):
+        return np.where(np.ma.getmaskarray(data), np.nan if data.dtype.kind in _NUMERIC_DTYPES else None, data.data)  # type: ignore[arg-type]
+    try:
+        array = np.asarray(data)
+    except ValueError as error:
+        raise InputError(f"The rows of {what} differ in length.") from error
+    return np.asarray(data, dtype=object) if array.dtype.kind == "U" else array
+
+
+def _from_frame(frame: Any) -> Table:
+    import pandas as pd
+
+    if not isinstance(frame, pd.DataFrame):
+        frame = pd.DataFrame(frame)
+    names = frame.columns.tolist()
+    if not frame.columns.is_unique:
+        repeated = [name for name, count in Counter(names).items() if count > 1]
+        raise InputError(f"More than one column is called {listing(repeated)}. Give each column its own name.")
+    unusual = [j for j, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind not in _NUMERIC_DTYPES]
+    if not unusual:
+        return Table(names, frame.to_numpy(np.float64), frame.index, frame=frame)
+    values = np.empty(frame.shape, order="F")
+    numeric = np.delete(np.arange(len(names)), unusual)
+    values[:, numeric] = frame.iloc[:, numeric].to_numpy(np.float64)
+    kinds = {}
+    for j in unusual:
+        column = frame.iloc[:, j]
+        if kind := _kind_of(column):
+            kinds[j] = kind
+            values[:, j] = np.where(column.isna(), np.nan, 0.0)
+        else:
+            values[:, j] = column.to_numpy(np.float64, na_value=np.nan)
+    return Table(names, values, frame.index, kinds, frame)
+
+
+def _kind_of(column: Any) -> Kind | None:
+    from pandas.api.types import infer_dtype
+
+    content = infer_dtype(column, skipna=True)
+    if content == "complex":
+        raise InputError(f"Column {plain(column.name)!r} holds complex numbers. Split it into two real columns.")
+    if content in _NUMERIC_OBJECTS:
+        return None
+    return "category" if content == "categorical" else "date" if content in _DATE_OBJECTS else "text"

@@ -1,0 +1,51 @@
+"""Apply fitted coefficients to new rows."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from subsetopt.arrays import Floats
+from subsetopt.data.encoding import Encoding
+from subsetopt.data.factors import Unknown
+from subsetopt.data.table import Table, as_table
+from subsetopt.errors import InputError, nearest, warn
+from subsetopt.outcome import Fit
+from subsetopt.wording import counted, listing
+
+
+def predict(encoding: Encoding, fit: Fit, rows: Any, unknown: Unknown) -> Floats:
+    """Return the fit's prediction for each row."""
+    if unknown not in ("raise", "average"):
+        raise InputError(f'unknown must be "raise" or "average", not {unknown!r}.')
+    features = encoding.features_of(fit.subset)
+    inputs = encoding.inputs(features)
+    table = _matched(as_table(rows), encoding.columns, inputs)
+    gaps = np.isnan(table.block([table.position(name) for name in inputs]))
+    usable = ~gaps.any(axis=1) | (encoding.missing == "fill")
+    if not usable.all():
+        gappy = listing(inputs[j] for j in np.flatnonzero(gaps.any(axis=0)))
+        where = f"{counted(int((~usable).sum()), 'row')}, starting with {table.row_name(int(usable.argmin()))}"
+        if encoding.missing == "raise":
+            raise InputError(f'There are gaps in {gappy} in {where}. Fill them, or fit the model with missing="fill".')
+        warn(f"There are gaps in {gappy}, so the prediction is NaN for {where}.")
+    predictions = np.full(len(table), np.nan)
+    if usable.any():
+        predictions[usable] = encoding.encode(table.keeping(usable), features, unknown) @ fit.coef + fit.intercept
+    return predictions
+
+
+def _matched(table: Table, columns: Sequence[Hashable], inputs: Sequence[Hashable]) -> Table:
+    """Return a table that has the inputs. Columns go by position only where one side has no names."""
+    absent = [name for name in inputs if table.lookup.find(name) is None]
+    if isinstance(table.names, range) or (absent and isinstance(columns, range)):
+        if len(table.names) != len(columns):
+            raise InputError(
+                f"The rows have {counted(len(table.names), 'column')}, but the model was fitted on {len(columns):,}. "
+                f"Pass them all in the same order, or pass a frame that has {listing(inputs) or 'any columns'}."
+            )
+        return replace(table, names=columns)
+    if absent:
+        raise InputError(f"The model needs {listing(absent)}, which the rows lack.{nearest(absent[0], table.names)}")
+    return table

@@ -1,0 +1,119 @@
+"""Results as plain text."""
+
+import textwrap
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+from subsetopt.run import Run
+from subsetopt.wording import counted, harmless, listing
+
+if TYPE_CHECKING:
+    from subsetopt.result import Path, Selection
+
+INTERCEPT = "(intercept)"
+CAVEAT = (
+    "Fit statistics after selection are optimistic, and ordinary p-values do not apply. "
+    "The best subset for these rows need not be the true one."
+)
+_WIDTH = 100
+_MOST_RUNNERS_UP = 20
+_LOSS_NAMES = {"squared": "sum of squared errors", "absolute": "sum of absolute errors", "quantile": "check loss"}
+_VERDICTS = {
+    "optimal": "proven",
+    "time_limit": "not proven: time ran out",
+    "interrupted": "not proven: stopped early",
+    "heuristic": "no proof was attempted",
+}
+
+
+def of_selection(selection: "Selection") -> str:
+    run = selection.run
+    heading = (
+        f"Best subset{'' if selection.status == 'optimal' else ' found'}{_for_target(run)}: "
+        f"{len(selection.features):,} of {counted(len(run.encoding.order), 'candidate')}, size {selection.size}"
+    )
+    coefficients = [(INTERCEPT, selection.intercept)] if run.has_intercept else []
+    rows = [[harmless(name), _number(value)] for name, value in [*coefficients, *selection.coefficients.items()]]
+    table = _table([["column", "coefficient"], *rows], "<>") if rows else ""
+    return _page(heading, table, _table(_facts(selection), "<<"), _runners_up(selection), _notes(run))
+
+
+def of_path(path: "Path") -> str:
+    best, previous = path.best, None
+    rows = [["", "size", "loss", harmless(path.criterion), "status", "features"]]
+    for size, selection in path.items():
+        status = "proven" if selection.status == "optimal" else f"not proven ({selection.status}, {_gap(selection)})"
+        numbers = [str(size), _number(selection.loss_value), _number(path.scores[size])]
+        features = _change(previous.features, selection.features) if previous else _names(selection.features)
+        rows.append(["*" if selection is best else "", *numbers, status, features])
+        previous = selection
+    heading = f"Least {_loss_name(best.run)} at each size{_for_target(best.run)} (+ enters, - leaves)"
+    choice = _wrapped(f"* Best by {harmless(path.criterion)}: {_names(best.features)}")
+    return _page(heading, _table(rows, "<>>><<"), choice, _table(_effort(best.run), "<<"), _notes(best.run))
+
+
+def _facts(selection: "Selection") -> list[list[str]]:
+    facts = [["status", f"{selection.status} ({_VERDICTS[selection.status]})"]]
+    if selection.criterion != "loss":
+        facts.append([harmless(selection.criterion), _number(selection.objective)])
+    if selection.status != "optimal":
+        facts.append(["bound", f"{_number(selection.bound)} ({_gap(selection)})"])
+    if selection.mrmr_score is not None:
+        facts.append(["mRMR score", _number(selection.mrmr_score)])
+    return [*facts, ["loss", f"{_number(selection.loss_value)} ({_loss_name(selection.run)})"], *_effort(selection.run)]
+
+
+def _effort(run: Run) -> list[list[str]]:
+    return [["rows", f"{run.n_rows:,}"], ["search", f"{counted(run.nodes, 'node')} in {run.seconds:.3f} s"]]
+
+
+def _runners_up(selection: "Selection") -> str:
+    if not selection.runners_up:
+        return ""
+    rows = [["rank", "size", harmless(selection.criterion), "change from the best"]]
+    for rank, other in enumerate(selection.runners_up[:_MOST_RUNNERS_UP], start=2):
+        rows.append([str(rank), str(other.size), _number(other.objective), _change(selection.features, other.features)])
+    unshown = len(selection.runners_up) - _MOST_RUNNERS_UP
+    return "Runners-up\n" + _table(rows, ">>><") + (f"\n  and {unshown:,} more" if unshown > 0 else "")
+
+
+def _notes(run: Run) -> str:
+    return "\n".join(["Notes", *(_wrapped(f"- {harmless(note)}") for note in (*run.notes, CAVEAT))])
+
+
+def _change(before: Sequence[Hashable], after: Sequence[Hashable]) -> str:
+    entering = [f"+{harmless(name)}" for name in after if name not in before]
+    return " ".join([*entering, *(f"-{harmless(name)}" for name in before if name not in after)])
+
+
+def _names(names: Sequence[Hashable]) -> str:
+    return listing(names, harmless, most=len(names)) or "(none)"
+
+
+def _for_target(run: Run) -> str:
+    return "" if run.target is None else f" for {harmless(run.target)}"
+
+
+def _loss_name(run: Run) -> str:
+    return _LOSS_NAMES[run.loss.name] + (f" at quantile {run.loss.quantile:g}" if run.loss.name == "quantile" else "")
+
+
+def _gap(selection: "Selection") -> str:
+    return f"gap {100 * selection.gap:.3g}%"
+
+
+def _number(value: float) -> str:
+    return f"{value:.7g}"
+
+
+def _wrapped(text: str) -> str:
+    return textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False)
+
+
+def _table(rows: Sequence[Sequence[str]], alignments: str) -> str:
+    layouts = [f"{side}{max(len(row[j]) for row in rows)}" for j, side in enumerate(alignments)]
+    return "\n".join(("  " + "  ".join(map(format, row, layouts))).rstrip() for row in rows)
+
+
+def _page(*paragraphs: str) -> str:
+    return "\n\n".join(filter(None, paragraphs))
