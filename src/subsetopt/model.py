@@ -23,7 +23,7 @@ def predict(encoding: Encoding, fit: Fit, rows: Any, unknown: Unknown) -> Floats
     inputs = encoding.inputs(features)
     table = _matched(as_table(rows), encoding.columns, inputs)
     gaps = np.isnan(table.block([table.position(name) for name in inputs]))
-    usable = ~gaps.any(axis=1) | (encoding.missing == "fill")
+    usable = (gaps.sum(axis=1) == 0) | (encoding.missing == "fill")
     if not usable.all():
         gappy = listing(inputs[j] for j in np.flatnonzero(gaps.any(axis=0)))
         where = f"{counted(int((~usable).sum()), 'row')}, starting with {table.row_name(int(usable.argmin()))}"

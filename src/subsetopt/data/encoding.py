@@ -13,7 +13,9 @@ from subsetopt.data.expression import Expression
 from subsetopt.data.factors import Category, Number, Unknown
 from subsetopt.data.limits import check_cells
 from subsetopt.data.table import Table
+from subsetopt.errors import InputError
 from subsetopt.rules import Subset
+from subsetopt.wording import listing
 
 Factor = Number | Category | Expression
 
@@ -59,7 +61,7 @@ class Encoding:
     @property
     def starts(self) -> Ints:
         """Where each term's columns start in the problem, and where the last ends."""
-        return np.concatenate([[0], self.widths[self.order].cumsum()])[self.cuts]
+        return np.concatenate([[0], self.widths[list(self.order)].cumsum()])[list(self.cuts)]
 
     def features_of(self, subset: Subset) -> list[int]:
         """Return the features of these terms, in the order of the problem's columns."""
@@ -91,12 +93,12 @@ class Encoding:
     def encode(self, table: Table, features: Sequence[int], unknown: Unknown = "raise") -> Floats:
         """Return the columns of these features, side by side. The table needs only their inputs."""
         simple = [feature for feature in features if feature not in self.products]
-        numbers = table.numbers([table.position(self.names[feature]) for feature in simple])
+        numbers = table.numbers(table.lookup.locate([self.names[feature] for feature in simple]))
         if self.medians is not None and np.isnan(numbers).any():
             numbers = np.where(np.isnan(numbers), self.medians[simple], numbers)
         if len(simple) == len(features):
             return numbers
-        widths = self.widths[features]
+        widths = self.widths[list(features)]
         ends = widths.cumsum()
         check_cells(len(table), int(ends[-1]))
         matrix = np.empty((len(table), ends[-1]), order="F")
@@ -113,4 +115,7 @@ def _product(factors: Sequence[Factor], table: Table, unknown: Unknown) -> Float
         with np.errstate(over="ignore"):
             pairs = block[:, :, None] * factor.encode(table, unknown)[:, None, :]
         block = pairs.reshape(len(table), pairs.shape[1] * pairs.shape[2])
+        if not np.isfinite(block).all():
+            columns = listing(column for each in factors for column in each.inputs)
+            raise InputError(f"The interaction of {columns} is too large for floating point. Rescale those columns.")
     return block

@@ -50,6 +50,12 @@ class Names:
         """Return the positions of several names, or of one."""
         return [self.position(name, asker) for name in several(names)]
 
+    def locate(self, names: list[Any]) -> list[int]:
+        """Return the positions of names that are known to be here. This is quick for very many."""
+        if isinstance(self._names, range):
+            return names
+        return [self._positions[name] if name in self._positions else self._spellings[str(name)] for name in names]
+
 
 def several(names: Any) -> list[Any]:
     """Return names as a list. A lone name is not taken apart into letters."""

@@ -56,8 +56,16 @@ class Table:
         """Return the table with only these rows."""
         if rows.all():
             return self
-        frame = None if self.frame is None else self.frame[rows]
-        return replace(self, values=self.values[rows], row_labels=np.asarray(self.row_labels)[rows], frame=frame)
+        labels = np.asarray(self.row_labels)[rows]
+        if self.kinds:  # a column may have been text only for the sake of a row that is gone
+            return replace(_from_frame(self.frame[rows]), names=self.names, row_labels=labels)
+        return Table(self.names, self.values[rows], labels, frame=None if self.frame is None else self.frame[rows])
+
+    def taking(self, positions: Sequence[int]) -> "Table":
+        """Return these columns, to be read as numbers."""
+        kinds = {place: self.kinds[j] for place, j in enumerate(positions) if j in self.kinds}
+        frame = self.frame.iloc[:, list(positions)] if kinds else None
+        return Table([self.names[j] for j in positions], self.block(positions), self.row_labels, kinds, frame)
 
     def row_name(self, row: int) -> str:
         return f"row {plain(self.row_labels[row])!r}"
@@ -66,7 +74,7 @@ class Table:
         """Return these columns of `values`, without a copy if they are neighbours."""
         if positions and list(positions) == list(range(positions[0], positions[0] + len(positions))):
             return self.values[:, positions[0] : positions[0] + len(positions)]
-        return self.values[:, positions]
+        return self.values[:, list(positions)]
 
     def numbers(self, positions: Sequence[int]) -> Floats:
         """Return these columns as numbers, with NaN for gaps. Other text, and infinity, are refused."""
@@ -86,7 +94,7 @@ class Table:
         """Return the column's distinct values as text, in order, and each row's place among them; -1 for a gap."""
         import pandas as pd
 
-        column = self.values[:, position] if self.frame is None else self.frame.iloc[:, position]
+        column: Any = self.values[:, position] if self.frame is None else self.frame.iloc[:, position]
         if column.dtype == object:  # 1 and "1" are one level, and mixed types cannot be sorted
             column = column.map(level_text, na_action="ignore")
         codes, distinct = pd.factorize(column, sort=True)
@@ -122,7 +130,7 @@ def number_in(text: str) -> float:
 
 
 def is_pandas(data: Any, kind: str) -> bool:
-    """Say whether this is a pandas "DataFrame" or "Series", without importing pandas."""
+    """Say whether this is an instance of the pandas class `kind`, without importing pandas."""
     return "pandas" in sys.modules and isinstance(data, getattr(sys.modules["pandas"], kind))
 
 
@@ -143,7 +151,7 @@ def as_table(data: Any) -> Table:
         raise InputError(f"X must be a table of rows by columns, such as an array or a data frame, but it {found}.")
     if array.dtype.kind in _NUMERIC_DTYPES:
         return Table(range(array.shape[1]), array.astype(np.float64, copy=False), range(len(array)))
-    return replace(_from_frame(array), names=range(array.shape[1]))
+    return replace(_from_frame(array), names=range(array.shape[1]), row_labels=range(len(array)))
 
 
 def as_array(data: Any, what: str) -> np.ndarray:

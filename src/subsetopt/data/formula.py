@@ -1,0 +1,133 @@
+"""Read a model formula. formulaic parses it and expands its operators."""
+
+import itertools
+import math
+from collections.abc import Hashable
+from typing import Any
+
+from formulaic import Formula, SimpleFormula
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.types import ASTNode, Factor, Term
+
+from subsetopt.data.expression import categorical_in, columns_in
+from subsetopt.data.limits import MAX_FORMULA_TERMS, MAX_INTERACTION_ORDER
+from subsetopt.data.menu import Menu, Part
+from subsetopt.data.table import Table
+from subsetopt.errors import InputError
+from subsetopt.options import Options
+
+_EXAMPLE = '"price ~ area * age + zone"'
+
+
+def read_formula(table: Table, y: Any, target: int | None, weights: int | None, options: Options) -> Menu:
+    """Offer the terms of the formula. `target` and `weights` are the columns that the call names for those."""
+    spare = [str(name) for j, name in enumerate(table.names) if j not in (target, weights)]
+    left, right = _sides(options.formula, spare)
+    if left is not None and y is not None:
+        raise InputError("The target is given twice, in formula= and on its own. Remove one of them.")
+    response = _response(left, table) if left is not None else None if target is None else Part((target,))
+    intercept = options.intercept and any(term.degree == 0 for term in right)
+    right = [term for term in right if term.degree > 0]
+    keys = {frozenset(_factors(term)): feature for feature, term in enumerate(right)}
+    present: set[frozenset[Factor]] = {*(keys if options.hierarchy else ()), *([frozenset()] if intercept else [])}
+    terms = [
+        tuple(_part(factor, table)._replace(has_margin=key - {factor} in present) for factor in _factors(term))
+        for term, key in zip(right, map(frozenset, map(_factors, right)), strict=True)
+    ]
+    hidden = set(response.positions if response else ())
+    read = {j for parts in terms for part in parts for j in part.positions}
+    if len(hidden) == 1 and hidden <= read:
+        raise InputError(f"The target {table.names[min(hidden)]!r} is also a term of formula=. Remove it there.")
+    positions = [j for j in range(len(table.names)) if j in read or j not in hidden]
+    return Menu(
+        columns=[table.names[j] for j in positions] if hidden else table.names,
+        positions=positions,
+        names=[_name(term, table) for term in right],
+        intercept=intercept,
+        target=response,
+        terms=terms,
+        margins={feature: _margins(key, keys) for key, feature in keys.items() if len(key) > 1 and options.hierarchy},
+    )
+
+
+def _sides(formula: Any, spare: list[str]) -> tuple[list[Term] | None, list[Term]]:
+    """Return the terms on each side of the tilde. A dot stands for the `spare` columns that the left does not use."""
+    if not isinstance(formula, str):
+        raise InputError(f"formula= takes text, such as {_EXAMPLE}, not {formula!r}.")
+    context = {"__formulaic_variables_available__": spare}
+    try:
+        _expansion(DefaultFormulaParser().get_ast(formula, context=context), len(spare))
+        parsed: Any = Formula(formula, _context=context)
+    except (FormulaicError, SyntaxError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
+        raise InputError(f"The formula {formula!r} cannot be read: {cause}. An example is {_EXAMPLE}.") from error
+    except RecursionError as error:
+        raise InputError("The formula is too long to read. Write a dot for all the other columns.") from error
+    if isinstance(parsed, SimpleFormula):
+        return None, list(parsed)
+    sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
+    if not (isinstance(sides[0], SimpleFormula) and isinstance(sides[1], SimpleFormula)):
+        raise InputError(f"The formula {formula!r} has several parts. It must have one, as in {_EXAMPLE}.")
+    return list(sides[0]), list(sides[1])
+
+
+def _expansion(node: Any, dot: int) -> float:
+    """Count the terms that formulaic would build, repeats included, and refuse too many before it starts."""
+    if not isinstance(node, ASTNode):
+        return 1
+    counts = [_expansion(argument, dot) for argument in node.args]
+    match node.operator.symbol:
+        case ".":
+            count: float = dot
+        case ":":
+            count = math.prod(counts)
+        case "*":
+            count = math.prod(counts) + sum(counts)
+        case "**" | "^" if str(power := list(node.args)[1]).isdecimal():
+            count = max(counts[0], 2) ** min(int(str(power)), 64)
+        case _:
+            count = sum(counts)
+    if count > MAX_FORMULA_TERMS:
+        raise InputError(
+            f"The formula expands to over {MAX_FORMULA_TERMS:,} terms, counting repeats, which is the limit. "
+            "Use fewer interactions."
+        )
+    return count
+
+
+def _factors(term: Term) -> list[Factor]:
+    if any(factor.eval_method is Factor.EvalMethod.LITERAL for factor in term.factors):
+        raise InputError(f"The term {str(term)!r} of the formula holds a constant. Put arithmetic inside I(...).")
+    if len(term.factors) > MAX_INTERACTION_ORDER:
+        raise InputError(f"An interaction may join up to {MAX_INTERACTION_ORDER} factors, but {str(term)!r} has more.")
+    return list(term.factors)
+
+
+def _part(factor: Factor, table: Table) -> Part:
+    if factor.eval_method is Factor.EvalMethod.LOOKUP:
+        return Part((table.lookup.position(factor.expr, "formula="),))
+    if (column := categorical_in(factor.expr)) is not None:
+        return Part((table.lookup.position(column, "formula="),), declared=True)
+    positions = table.lookup.positions(columns_in(factor.expr), "formula=")
+    if not positions:
+        raise InputError(f"{factor.expr!r} in the formula uses no column. Remove it.")
+    return Part(tuple(positions), factor.expr)
+
+
+def _response(left: list[Term], table: Table) -> Part:
+    parts = [_part(factor, table) for term in left for factor in _factors(term)]
+    if len(parts) != 1 or parts[0].declared:
+        raise InputError(f"The left side of formula= must be one numeric target, as in {_EXAMPLE}.")
+    return parts[0]
+
+
+def _name(term: Term, table: Table) -> Hashable:
+    first, *others = term.factors
+    is_column = not others and first.eval_method is Factor.EvalMethod.LOOKUP
+    return table.names[table.position(first.expr)] if is_column else ":".join(factor.expr for factor in term.factors)
+
+
+def _margins(key: frozenset[Factor], keys: dict[frozenset[Factor], int]) -> tuple[int, ...]:
+    smaller = (frozenset(some) for size in range(1, len(key)) for some in itertools.combinations(key, size))
+    return tuple(sorted(keys[margin] for margin in smaller if margin in keys))
