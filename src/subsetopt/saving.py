@@ -84,7 +84,7 @@ def _selection(record: dict[str, Any], run: Run) -> Selection:
     _require(record["status"] in get_args(Status), "the status")
     fit = Fit(subset, int(record["size"]), float(record["loss"]), coef, intercept)
     answer = Answer(fit, float(record["objective"]), float(record["bound"]), float(record["gap"]), record["status"])
-    return Selection(run, answer, mrmr_score=_optional_float(record["mrmr_score"]))
+    return Selection(run, answer, mrmr_score=None if record["mrmr_score"] is None else float(record["mrmr_score"]))
 
 
 def _run(record: dict[str, Any], encoding: Encoding) -> Run:
@@ -114,7 +114,10 @@ def _encoding(record: dict[str, Any]) -> Encoding:
     _require(record["missing"] in ("raise", "drop", "fill"), "the rule for gaps")
     medians = np.array(record["medians"], np.float64) if record["missing"] == "fill" else None
     _require(medians is None or (medians.shape == (len(names),) and np.isfinite(medians).all()), "a median")
-    products = {int(feature): tuple(map(_factor, factors)) for feature, factors in record["products"].items()}
+    products = {
+        int(feature): tuple(_factor(factor, fills=medians is not None) for factor in factors)
+        for feature, factors in record["products"].items()
+    }
     _require(all(products.values()) and products.keys() <= set(order), "a product")
     encoding = Encoding(columns, names, order, cuts, products, record["missing"], medians)
     read = {column for feature in order for factor in encoding.factors(feature) for column in factor.inputs}
@@ -122,22 +125,24 @@ def _encoding(record: dict[str, Any]) -> Encoding:
     return encoding
 
 
-def _factor(record: dict[str, Any]) -> Factor:
+def _factor(record: dict[str, Any], fills: bool) -> Factor:
     if record["kind"] == "number":
-        return _number(record)
+        return _number(record, fills)
     if record["kind"] == "category":
         groups = tuple(tuple(None if level is None else str(level) for level in group) for group in record["groups"])
         _require(all(groups) and len(groups) == len(record["shares"]), "a list of levels")
         return Category(_name(record["column"]), groups, tuple(map(float, record["shares"])), bool(record["baseline"]))
     _require(record["kind"] == "expression", "the kind of a factor")
-    sources = tuple(map(_number, record["sources"]))
+    sources = tuple(_number(source, fills) for source in record["sources"])
     _require(columns_in(record["code"]) == [str(source.column) for source in sources], "the input of a transform")
     check_columns(record["width"])
     return Expression(record["code"], sources, _state(record["state"]), int(record["width"]))
 
 
-def _number(record: dict[str, Any]) -> Number:
-    return Number(_name(record["column"]), _optional_float(record["fill"]), bool(record["indicator"]))
+def _number(record: dict[str, Any], fills: bool) -> Number:
+    return Number(
+        _name(record["column"]), float(record["fill"]) if fills else None, fills and bool(record["indicator"])
+    )
 
 
 def _state(record: Any) -> Any:
@@ -156,10 +161,6 @@ def _positions(values: list[Any], count: int) -> list[int]:
     valid = all(type(value) is int and 0 <= value < count for value in values)
     _require(valid and len(set(values)) == len(values), "a list of positions")
     return list(values)
-
-
-def _optional_float(value: Any) -> float | None:
-    return None if value is None else float(value)
 
 
 def _require(holds: object, what: str) -> None:

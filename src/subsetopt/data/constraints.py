@@ -36,7 +36,7 @@ class Constraints:
         self._labelled = {label: group[0] for label, group in zip(labels, groups, strict=False) if group}
         pairs = [(group[0], member) for group in groups for member in group[1:]]
         pairs += [(member, first) for first, member in pairs]
-        needs = [(self._find([name], "requires=")[0], need) for name, need in self._needs(options.requires)]
+        needs = self._needs(options.requires)
         margins = [(feature, margin) for feature, some in menu.margins.items() for margin in some]
         self._grouping = _linking(pairs)
         self._links = _linking([*pairs, *needs, *margins])
@@ -98,10 +98,11 @@ class Constraints:
     def _is_label(self, name: Any) -> bool:
         return isinstance(name, str) and name in self._labelled and self._lookup.find(name) is None
 
-    def _needs(self, requires: Any) -> list[tuple[Any, int]]:
+    def _needs(self, requires: Any) -> list[tuple[int, int]]:
         if not isinstance(requires, Mapping | None):
             raise InputError(f'requires= takes a mapping, such as {{"a": ["b"]}}, not {requires!r}.')
-        return [(name, need) for name, needs in (requires or {}).items() for need in self._find(needs, "requires=")]
+        lists = [self._find([name, *several(needs)], "requires=") for name, needs in (requires or {}).items()]
+        return [(feature, need) for feature, *needs in lists for need in needs]
 
     def _excluded(self, menu: Menu, exclude: Any) -> list[int]:
         """In a formula, the name of a column also stands for every term that reads it."""

@@ -135,7 +135,7 @@ def _parts(node: ast.expr) -> tuple[Any, list[ast.expr]]:
     known = [*FUNCTIONS, *LEARNING_TRANSFORMS]
     name = ast.unparse(node.func).removeprefix("np.") if isinstance(node, ast.Call) else ""
     raise InputError(
-        f"A formula cannot use {ast.unparse(node)!r}.{'' if name in known else nearest(name, known)} It can use "
+        f"A formula cannot use {ast.unparse(node)!r}.{'' if name in ('C', *known) else nearest(name, known)} It can use "
         f"C(column), and on numbers: arithmetic, comparisons, {', '.join(known)}. Compute anything else as a column."
     )
 

@@ -57,13 +57,14 @@ def _sides(formula: Any, spare: list[str]) -> tuple[list[Term] | None, list[Term
         raise InputError(f"formula= takes text, such as {_EXAMPLE}, not {formula!r}.")
     context = {"__formulaic_variables_available__": spare}
     try:
-        _expansion(DefaultFormulaParser().get_ast(formula, context=context), len(spare))
+        nodes = _nodes(DefaultFormulaParser().get_ast(formula, context=context))
+        _check_expansion(nodes, len(spare))
         parsed: Any = Formula(formula, _context=context)
     except (FormulaicError, SyntaxError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise InputError(f"The formula {formula!r} cannot be read: {cause}. An example is {_EXAMPLE}.") from error
-    except RecursionError as error:
-        raise InputError("The formula is too long to read. Write a dot for all the other columns.") from error
+    if "1" in spare and ("`1`" in formula or any(node.operator.symbol == "." for node in nodes)):
+        raise InputError("A formula would take the column called 1 for the intercept. Give the columns other names.")
     if isinstance(parsed, SimpleFormula):
         return None, list(parsed)
     sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
@@ -72,28 +73,39 @@ def _sides(formula: Any, spare: list[str]) -> tuple[list[Term] | None, list[Term
     return list(sides[0]), list(sides[1])
 
 
-def _expansion(node: Any, dot: int) -> float:
+def _nodes(root: Any) -> list[ASTNode]:
+    """Return a tree's operators, each before its operands."""
+    nodes = [root] if isinstance(root, ASTNode) else []
+    for node in nodes:  # not recursion: a sum of a thousand columns is a tree a thousand deep
+        nodes += [argument for argument in node.args if isinstance(argument, ASTNode)]
+    return nodes
+
+
+def _check_expansion(nodes: list[ASTNode], dot: int) -> None:
     """Count the terms that formulaic would build, repeats included, and refuse too many before it starts."""
-    if not isinstance(node, ASTNode):
-        return 1
-    counts = [_expansion(argument, dot) for argument in node.args]
-    match node.operator.symbol:
-        case ".":
-            count: float = dot
-        case ":":
-            count = math.prod(counts)
-        case "*":
-            count = math.prod(counts) + sum(counts)
-        case "**" | "^" if str(power := list(node.args)[1]).isdecimal():
-            count = max(counts[0], 2) ** min(int(str(power)), 64)
-        case _:
-            count = sum(counts)
-    if count > MAX_FORMULA_TERMS:
-        raise InputError(
-            f"The formula expands to over {MAX_FORMULA_TERMS:,} terms, counting repeats, which is the limit. "
-            "Use fewer interactions."
-        )
-    return count
+    counts: dict[int, int] = {}
+    for node in reversed(nodes):
+        counts[id(node)] = _term_count(node, [counts.get(id(argument), 1) for argument in node.args], dot)
+        if counts[id(node)] > MAX_FORMULA_TERMS:
+            raise InputError(
+                f"The formula expands to over {MAX_FORMULA_TERMS:,} terms, counting repeats, which is the limit. "
+                "Use fewer interactions."
+            )
+
+
+def _term_count(node: ASTNode, operands: list[int], dot: int) -> int:
+    match node.operator.symbol, list(node.args):
+        case ".", _:
+            return dot
+        case ":", _:
+            return math.prod(operands)
+        case "*", _:
+            return math.prod(operands) + sum(operands)
+        case "**" | "^", [_, power] if not isinstance(power, ASTNode) and str(power).isdecimal():
+            return max(operands[0], 2) ** min(int(str(power)), 64)
+        case "**" | "^", _:
+            raise InputError("A power in a formula must be a whole number, as in (a + b + c) ** 2.")
+    return sum(operands)
 
 
 def _factors(term: Term) -> list[Factor]:

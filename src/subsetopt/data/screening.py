@@ -24,7 +24,7 @@ def unusable_columns(sample: Sample, positions: Sequence[int], notes: Notes) -> 
     for j in sorted(table.kinds.keys() & positions):
         if table.kinds[j] == "date":
             dates.append(j)
-        elif table.kinds[j] == "text":
+        elif table.kinds[j] == "text" and not np.isnan(table.values[:, j]).all():
             codes, levels = table.levels(j)
             is_number = ~np.isnan([number_in(level) for level in levels])
             _refuse_stray_text(table, j, codes, levels, is_number)

@@ -171,7 +171,10 @@ def _from_frame(frame: Any) -> Table:
     import pandas as pd
 
     if not isinstance(frame, pd.DataFrame):
-        frame = pd.DataFrame(frame)
+        try:
+            frame = pd.DataFrame(frame)
+        except ValueError as error:
+            raise InputError("Each column must be a list of values, and all must have the same length.") from error
     names = frame.columns.tolist()
     if not frame.columns.is_unique:
         repeated = [name for name, count in Counter(names).items() if count > 1]
