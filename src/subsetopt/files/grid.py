@@ -1,0 +1,107 @@
+"""The cells of a text file or a worksheet, and which of its rows and columns are the table."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from subsetopt.arrays import Flags, Ints
+from subsetopt.errors import InputError, warn
+from subsetopt.files.column import Column
+
+_ROW_LABELS = ("", "Unnamed: 0")  # as R and pandas write them, and as pandas writes them after reading them back
+_NUMBER = re.compile(r"[-+(]?[.,]?\d.*")
+_TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A header and the cells below it, as they stand in the file.
+
+    Attributes:
+        cells: For each cell of the header, a column of text, or of numbers where a workbook stores them as such.
+        lines: The line on which each row starts, from 1.
+        usual_decimal: The decimal mark of such files, if it can be relied on when no cell shows it.
+    """
+
+    header: list[str]
+    header_line: int
+    cells: list[pa.ChunkedArray]
+    lines: Ints
+    usual_decimal: str | None = None
+
+    def columns(self, names: list[str], gaps: Collection[str]) -> list[Column]:
+        """Return the columns of data, without padding, row labels, units or totals."""
+        markers = pa.array(["", *gaps], pa.string())
+        columns = [
+            Column(name, _trim(cells, markers), self.lines) for name, cells in zip(names, self.cells, strict=True)
+        ]
+        columns = _keep(columns, self._filled_rows())
+        for is_not_data, row, kind in [(_has_units, 0, "units"), (_has_totals, -1, "totals")]:
+            if len(lines := columns[0].lines) > 2 and is_not_data(columns):
+                warn(f"Line {lines[row]} is left out, since it holds {kind} rather than data.")
+                columns = _keep(columns, lines != lines[row])
+        if not len(columns[0].lines):
+            raise InputError(f"There are no rows of data below the header on line {self.header_line}.")
+        return _named(columns, self.header_line)
+
+    def _filled_rows(self) -> Flags:
+        filled = np.zeros(len(self.lines), bool)
+        for cells in self.cells:
+            filled |= _trim(cells, pa.array([""])).is_valid().to_numpy()
+            if filled.all():
+                break
+        return filled
+
+
+def _trim(cells: pa.ChunkedArray, gaps: pa.Array) -> pa.ChunkedArray:
+    if not pa.types.is_string(cells.type):
+        return cells
+    trimmed = pc.utf8_trim_whitespace(cells)
+    is_gap = pc.is_in(trimmed, gaps)
+    if pc.any(is_gap).as_py():
+        return pc.if_else(is_gap, None, trimmed)
+    return cells if trimmed.equals(cells) else trimmed  # a clean file is not held twice
+
+
+def _keep(columns: list[Column], rows: Flags) -> list[Column]:
+    if rows.all():
+        return columns
+    flags, lines = pa.array(rows), columns[0].lines[rows]
+    return [Column(column.name, column.cells.filter(flags), lines) for column in columns]
+
+
+def _is_number(cell: pa.Scalar) -> bool:
+    return cell.is_valid and bool(_NUMBER.fullmatch(str(cell.as_py())))
+
+
+def _has_units(columns: list[Column]) -> bool:
+    """Say whether the first row holds no number, and has text above several columns of numbers."""
+    if any(_is_number(column.cells[0]) for column in columns):
+        return False
+    return sum(column.cells[0].is_valid and all(map(_is_number, column.cells[1:4])) for column in columns) > 1
+
+
+def _has_totals(columns: list[Column]) -> bool:
+    """Say whether the last row starts with a word such as "Total", which no other row has there."""
+    cells = next((column.cells for column in columns if column.cells[-1].is_valid), None)
+    if cells is None or not _TOTAL.fullmatch(str(cells[-1].as_py())):
+        return False
+    return pc.index(cells, cells[-1]).as_py() == len(cells) - 1
+
+
+def _named(columns: list[Column], header_line: int) -> list[Column]:
+    used = [(position, column) for position, column in enumerate(columns, 1) if column.name or not column.is_empty]
+    if len(used) > 1 and used[0][1].name in _ROW_LABELS:
+        del used[0]
+    for position, column in used:
+        if not column.name:
+            row = pc.index(column.cells.is_valid(), True).as_py()
+            raise InputError(
+                f"Column {position} has no name in the header on line {header_line}, but holds "
+                f"{column.cells[row].as_py()!r} on line {column.lines[row]}. Name the column, or delete it."
+            )
+    return [column for _, column in used]

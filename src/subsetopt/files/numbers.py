@@ -1,0 +1,130 @@
+"""Numbers as people write them: decimal commas, marks between thousands, accountants' negatives and units."""
+
+import contextlib
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from subsetopt.errors import InputError, warn
+from subsetopt.files.column import SAMPLE, Column
+
+AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+"""A number such as 1.234, which is a thousand times larger if its mark groups digits."""
+
+_GROUPING = {".": "[, ']", ",": "[. ']"}
+_GROUPED = {".": r"[1-9]\d{0,2}(?:[, ']\d{3})+|[1-9]\d?(?:,\d\d)+,\d{3}", ",": r"[1-9]\d{0,2}(?:[. ']\d{3})+"}
+_NUMBER = {
+    mark: rf"[-+]?(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+]?\d+)?"
+    for mark, grouped in _GROUPED.items()
+}
+_WITH_UNIT = re.compile(r"[-+(]?([$€£¥₹] ?)[-\d.,' ]+\)?|[-+]?[\d.,' ]*\d( ?[%$€£¥₹]| [^\d\s]\S{0,7})")
+_NEGATIVE = r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$"
+
+
+def read_numbers(columns: Iterable[Column], decimal: str | None, usual: str | None) -> dict[str, pa.ChunkedArray]:
+    """Return the columns that hold numbers, by name.
+
+    A file has one decimal mark: `decimal` if given, else the one that its cells show, else `usual`. A column of
+    numbers with some stray text stays text, with its numbers spelled plainly, for the caller to judge.
+    """
+    numbers: dict[str, pa.ChunkedArray] = {}
+    undecided: dict[str, Column] = {}  # the columns whose values depend on the decimal mark
+    for column in columns:
+        plain = _cast(column.cells)
+        if plain is not None:
+            numbers[column.name] = plain
+            if column.is_text and not column.is_empty and pa.types.is_floating(plain.type):
+                undecided[column.name] = column
+        elif (tidied := _tidy(column)) is not None:
+            undecided[column.name] = tidied
+    mark = decimal or _decimal_mark(undecided, numbers, usual)
+    for name, column in undecided.items():
+        if name not in numbers or mark == ",":
+            spelled = _spell_plainly(column, mark)
+            numbers[name] = spelled if (plain := _cast(spelled)) is None else plain
+    return numbers
+
+
+def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
+    """Return the integers or floats that all cells spell in the way of programs, or None."""
+    try:
+        head = cells[:SAMPLE].cast(pa.float64())  # a cast that fails is slow, so let it fail early
+        floats = cells.cast(pa.float64()) if len(cells) > SAMPLE else head
+    except pa.ArrowInvalid:
+        return None
+    if cells.null_count < len(cells) and (not head[0].is_valid or head[0].as_py().is_integer()):
+        with contextlib.suppress(pa.ArrowInvalid):
+            cells[:SAMPLE].cast(pa.int64())
+            return cells.cast(pa.int64())
+    return floats
+
+
+def _tidy(column: Column) -> Column | None:
+    """Leave only signs, digits and marks in the column's numbers. Return None if most of its cells are not numbers."""
+    sample = column.sample()
+    if 2 * sum(bool(re.search(r"\d", cell)) for cell in sample) < len(sample):
+        return None
+    cells = column.cells
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), "^[\u2212\u2013]", "-")
+        cells = pc.replace_substring(cells, "\u2019", "'")
+    unit = _shared_unit(cells, unicodedata.normalize("NFKC", sample[0]))
+    if unit:
+        cells = pc.replace_substring(cells, unit, "")
+    if pc.any(pc.or_(pc.ends_with(cells, ")"), pc.ends_with(cells, "-"))).as_py():
+        cells = pc.replace_substring_regex(cells, _NEGATIVE, r"-\1\2")
+    tidied = column.holding(cells)
+    is_number = tidied.matches("|".join(_NUMBER.values()))
+    share = pc.mean(is_number).as_py()
+    if share < 0.5:
+        return None
+    if unit:
+        warn(f"Column {column.name!r} is read as numbers, without the {unit.strip()!r} in its cells.")
+    return tidied if share == 1 else column.holding(pc.if_else(is_number, cells, column.cells))
+
+
+def _shared_unit(cells: pa.ChunkedArray, first: str) -> str | None:
+    """Return the currency or unit of the first cell, as in "$5" or "5 kg", if every cell has it."""
+    found = _WITH_UNIT.fullmatch(first.replace("\u2212", "-"))
+    unit = found and (found[1] or found[2])
+    has_it = pc.match_substring if found and found[1] else pc.ends_with
+    return unit if unit and pc.all(has_it(cells, unit)).as_py() else None
+
+
+def _decimal_mark(columns: Mapping[str, Column], plain: Mapping[str, object], usual: str | None) -> str:
+    """Return the mark that the cells show. The `plain` columns are known to hold no commas."""
+    written = [column for name, column in columns.items() if name not in plain]
+    if usual == "." and not written:
+        return usual
+    point, comma = _proof(columns.values(), "."), _proof(written, ",")
+    remedy = 'Say which is the decimal mark: decimal="." or decimal=",".'
+    if point and comma:
+        raise InputError(
+            f"The file has both decimal points, as in {point}, and decimal commas, as in {comma}. {remedy}"
+        )
+    if point or comma:
+        return "." if point else ","
+    for column in written if usual == "." else columns.values():
+        if cell := column.quote_first(column.matches(AMBIGUOUS.replace("[.,]", ",") if usual == "." else AMBIGUOUS)):
+            raise InputError(f"The mark in {cell} could start decimals or group thousands. {remedy}")
+    return "."
+
+
+def _proof(columns: Iterable[Column], mark: str) -> str | None:
+    """Quote a cell that is a number only if `mark` is the decimal mark."""
+    other = "," if mark == "." else "."
+    for column in columns:
+        fits_other = column.matches(_NUMBER[other])
+        if not pc.all(fits_other).as_py() and (
+            cell := column.quote_first(pc.and_not(column.matches(_NUMBER[mark]), fits_other))
+        ):
+            return cell
+    return None
+
+
+def _spell_plainly(column: Column, mark: str) -> pa.ChunkedArray:
+    ungrouped = pc.replace_substring_regex(column.cells, _GROUPING[mark], "")
+    return pc.if_else(column.matches(_NUMBER[mark]), pc.replace_substring(ungrouped, mark, "."), column.cells)

@@ -1,0 +1,63 @@
+"""Columns that are not numbers: truth values, dates and text."""
+
+import re
+import unicodedata
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from subsetopt.errors import warn
+from subsetopt.files.column import Column
+
+_DAY_AND_MONTH = re.compile(r"\d\d?([./-])\d\d?\1(\d{4}|\d\d)(?: \d\d?:\d\d(:\d\d)?( [AP]M)?)?")
+_YEAR_FIRST = re.compile(r"\d{4}([./-])\d\d?\1\d\d?(?:[ T]\d\d?:\d\d.*)?")
+_MONTH_NAME = re.compile(r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}")
+
+
+def read_words(column: Column) -> pd.Series:
+    """Return the column as truth values or dates if every cell is one, and otherwise as text."""
+    sample = column.sample()
+    if {cell.lower() for cell in sample} <= {"true", "false"} and pc.all(column.matches("(?i)true|false")).as_py():
+        truths = column.matches("(?i)true")
+        return truths.to_pandas().astype("boolean" if truths.null_count else bool)
+    text = read_text(column)
+    dates = _read_dates(text, sample[0], column.name)
+    return text if dates is None else dates
+
+
+def read_text(column: Column) -> pd.Series:
+    """Return the cells as text, in which levels that look the same are the same."""
+    cells = column.cells.cast(pa.string())
+    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        levels = cells.unique().drop_null()
+        composed = [unicodedata.normalize("NFC", level).replace("\xa0", " ") for level in levels.to_pylist()]
+        cells = pa.array(composed, pa.string()).take(pc.index_in(cells, levels))
+    return cells.to_pandas().astype("str")
+
+
+def _read_dates(text: pd.Series, first: str, name: str) -> pd.Series | None:
+    readings = [dates for form in _date_formats(first) if (dates := _parse_dates(text, form)) is not None]
+    if len(readings) == 2 and not readings[0].equals(readings[1]):
+        warn(f"Dates such as {first!r} in column {name!r} are read day first, though they could be month first.")
+    return readings[0] if readings else None
+
+
+def _date_formats(cell: str) -> list[str]:
+    """List the formats that this cell could be written in."""
+    if _YEAR_FIRST.fullmatch(cell):
+        return ["ISO8601"]
+    if _MONTH_NAME.fullmatch(cell):
+        return ["mixed"]
+    if not (found := _DAY_AND_MONTH.fullmatch(cell)):
+        return []
+    mark, year, seconds, half_day = found.groups()
+    time = f" {'%I' if half_day else '%H'}:%M{':%S' if seconds else ''}{' %p' if half_day else ''}" * (":" in cell)
+    return [mark.join([*order, "%Y" if len(year) == 4 else "%y"]) + time for order in (("%d", "%m"), ("%m", "%d"))]
+
+
+def _parse_dates(text: pd.Series, form: str) -> pd.Series | None:
+    try:
+        return pd.to_datetime(text, format=form, utc=True).dt.tz_localize(None)  # offsets may differ from row to row
+    except (ValueError, OverflowError):
+        return None

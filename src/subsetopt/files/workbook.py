@@ -1,0 +1,70 @@
+"""Excel and OpenDocument workbooks: from bytes to a grid of cells."""
+
+import io
+import re
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
+
+from subsetopt.errors import InputError, nearest, warn
+from subsetopt.files.column import SAMPLE
+from subsetopt.files.grid import Grid
+from subsetopt.files.header import Header, find_header
+from subsetopt.files.numbers import AMBIGUOUS
+from subsetopt.wording import listing
+
+
+def split_workbook(content: bytes, wanted: Collection[str], sheet: str | None) -> Grid:
+    """Split a sheet into its header and cells. By default it is the first sheet with the most wanted names."""
+    try:
+        sheets = _sheets(content, sheet)
+    except CalamineError as error:
+        raise InputError(f"The file cannot be read as a workbook ({error}). Save it again as xlsx or CSV.") from error
+    headers = {name: header for name in sheets if (header := _header(sheets[name], wanted))}
+    if not headers:
+        raise InputError("The sheet holds no table. It needs a row of column names, and rows of data below it.")
+    best = max(header.merit for header in headers.values())
+    chosen, *rivals = (name for name, header in headers.items() if header.merit == best)
+    if rivals:
+        warn(f"The sheet {chosen!r} is read. To read another, name it, such as sheet={rivals[0]!r}.")
+    rows, line = _rows(sheets[chosen]), headers[chosen].row + 1
+    columns = [_cells(column[1:]) for column in zip(*rows[line - 1 :], strict=True)]
+    return Grid([_text(cell) for cell in rows[line - 1]], line, columns, np.arange(line, len(rows)) + 1)
+
+
+def _sheets(content: bytes, only: str | None) -> dict[str, CalamineSheet]:
+    workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+    names = [each.name for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
+    if only is not None and only not in names:
+        raise InputError(f"No sheet is named {only!r}.{nearest(only, names)} The workbook has {listing(names)}.")
+    return {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names if only in (None, name)}
+
+
+def _rows(sheet: CalamineSheet, count: int | None = None) -> list[list[Any]]:
+    return sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
+
+
+def _header(sheet: CalamineSheet, wanted: Collection[str]) -> Header | None:
+    return find_header([[_text(cell) for cell in row] for row in _rows(sheet, SAMPLE)], wanted)
+
+
+def _cells(values: Sequence[Any]) -> pa.ChunkedArray:
+    """Keep a column of numbers as it is. Any other becomes text, to be read as a CSV file's would be."""
+    if all(type(value) in (int, float) or value == "" for value in values):
+        return pa.chunked_array([[None if value == "" else float(value) for value in values]], pa.float64())
+    return pa.chunked_array([[_unambiguous_text(value) for value in values]], pa.string())
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, CellError):
+        return value.value
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+
+
+def _unambiguous_text(value: Any) -> str:
+    """Write the number 1.234 as 1.2340, so that its point cannot pass for a mark between thousands."""
+    text = _text(value)
+    return text + "0" if isinstance(value, float) and re.fullmatch(AMBIGUOUS, text) else text

@@ -1,0 +1,167 @@
+import gzip
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from subsetopt.errors import InputError, SubsetWarning
+from subsetopt.files import read_table
+
+pytestmark = pytest.mark.filterwarnings("error")
+
+RENTS = pd.DataFrame(
+    {
+        "Fläche m²": [41.5, 0.25, 78.125, 1203.0],
+        "rooms": [1, 2, 3, 12],
+        "heating": ["None", "gas, central", 'the "old" stove', "None"],
+        "rent": [610.5, -20.75, 1150.0, 9000.25],
+    }
+)
+PLAIN = RENTS.to_csv(index=False, lineterminator="\n")
+
+
+def read(content, target="rent", **options):
+    return read_table(io.BytesIO(content.encode() if isinstance(content, str) else content), target, **options)
+
+
+def assert_rents(frame):
+    pd.testing.assert_frame_equal(frame.reset_index(drop=True), RENTS, check_exact=True)
+
+
+FORMS = {
+    "plain": PLAIN,
+    "semicolons and decimal commas": RENTS.to_csv(index=False, sep=";", decimal=","),
+    "quoted decimal commas": RENTS.to_csv(index=False, decimal=","),
+    "tabs": RENTS.to_csv(index=False, sep="\t"),
+    "bars": RENTS.to_csv(index=False, sep="|"),
+    "spaces": RENTS.to_csv(index=False, sep=" "),
+    "declared separator": "sep=:\n" + RENTS.to_csv(index=False, sep=":"),
+    "byte-order mark": PLAIN.encode("utf-8-sig"),
+    "UTF-16": PLAIN.encode("utf-16"),
+    "CRLF": PLAIN.replace("\n", "\r\n"),
+    "CR": PLAIN.replace("\n", "\r"),
+    "no last line end": PLAIN.rstrip(),
+    "titles": "Survey; May 2026\n# source: council\n\n" + PLAIN,
+    "title that is the target": "Rent,,,\n,,,\n" + PLAIN,
+    "blank rows": PLAIN.replace("\n", "\n\n,,,\n"),
+    "lines of spaces": PLAIN.replace("\n", "\n  \n"),
+    "spaces after separators": RENTS.to_csv(index=False, sep=";").replace(";", "; "),
+    "spaces around cells": PLAIN.replace("None", " None ").replace("rooms", "rooms ").replace("41.5", " 41.5\xa0"),
+    "separator at each line end": PLAIN.replace("\n", ",\n"),
+    "separator at the end of rows alone": PLAIN.replace("\n", ",\n").replace("rent,", "rent"),
+    "separator at the end of the header alone": PLAIN.replace("rent", "rent,"),
+    "target in capitals": PLAIN.replace("rent", "RENT"),
+    "decomposed accents": PLAIN.replace("ä", "a\u0308"),
+    "row labels": RENTS.to_csv(),
+    "row labels saved twice": RENTS.to_csv(index_label="Unnamed: 0"),
+    "row labels without a header cell": RENTS.to_csv(sep="\t", index_label=False),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_gives_the_same_table(form):
+    assert_rents(read(FORMS[form]))
+
+
+@pytest.mark.parametrize("form", ["plain", "semicolons and decimal commas", "tabs", "titles", "row labels"])
+def test_the_header_is_found_without_a_target(form):
+    assert_rents(read(FORMS[form], target=None))
+
+
+def test_windows_text_is_read_with_a_warning_that_an_encoding_silences():
+    with pytest.warns(SubsetWarning, match="encoding="):
+        assert_rents(read(PLAIN.encode("cp1252")))
+    assert list(read("miasto,rent\nŁódź,1\n".encode("cp1250"), encoding="cp1250").miasto) == ["Łódź"]
+
+
+@pytest.mark.parametrize("word", ["Guë Dürâ-Biçfîbô", "仓库面积", "Тверь", "👩‍🔬 ✅", "coding: cp1252 é"])
+def test_valid_utf8_is_never_taken_for_a_code_page(word):
+    assert set(read("größe²,rent\n" + f"{word},1\n" * 40)["größe²"]) == {word}
+
+
+def test_compressed_files_are_unpacked(tmp_path):
+    (tmp_path / "rents.csv.gz").write_bytes(gzip.compress(PLAIN.encode()))
+    assert_rents(read_table(tmp_path / "rents.csv.gz", "rent"))
+
+
+@pytest.mark.parametrize(
+    ("content", "lines"),
+    [
+        ("a,rent\n1,2\n3,4\n", [2, 3]),
+        ("Title\n\na,rent\n1,2\n\n,\n3,4\n", [4, 7]),
+        ('"a\nb",rent\n"x\ny\nz",2\nw,4\n', [3, 6]),
+    ],
+)
+def test_the_index_holds_the_lines_of_the_file(content, lines):
+    assert list(read(content).index) == lines
+
+
+@pytest.mark.parametrize(
+    ("content", "row", "kind"),
+    [("a,b,rent\nkg,m,$\n1,2,3\n4,5,6\n", 2, "units"), ("a,b,rent\n1,2,3\n4,5,6\nTotal,7,9\n", 4, "totals")],
+)
+def test_units_and_totals_are_left_out_with_a_warning(content, row, kind):
+    with pytest.warns(SubsetWarning, match=f"Line {row} .* {kind}"):
+        assert read(content).to_numpy().tolist() == [[1, 2, 3], [4, 5, 6]]
+
+
+def test_a_level_named_total_is_data():
+    assert list(read("cover,rent\ntotal,1\npartial,2\ntotal,4\n").rent) == [1, 2, 4]
+
+
+def test_an_unlabelled_row_of_sums_is_kept_with_a_warning():
+    with pytest.warns(SubsetWarning, match="Line 5 holds the sums"):
+        assert len(read("a,rent\n1,2\n3,5\n4,1\n8,8\n")) == 4
+
+
+def test_names_take_the_expected_spelling_unless_that_is_ambiguous():
+    assert list(read("AREA,Rent\n1,2\n", names=["area"])) == ["area", "rent"]
+    assert list(read("Rent,rent\n1,2\n")) == ["Rent", "rent"]
+
+
+def test_a_single_column_is_not_split_at_its_decimal_commas():
+    assert list(read("rent\n1,5\n2,25\n").rent) == [1.5, 2.25]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "no table"),
+        ("a,rent\n\n", "no rows of data below the header on line 1"),
+        ("a,rents\n1,2\n", "No column is named 'rent'. Did you mean 'rents'"),
+        ("a,b,rent\n1,2,3\n\n4,5\n", "Line 4 has 2 cells, but the header on line 1 has 3"),
+        ("a,rent\n1,2,5\n3,4,5\n", "Line 2 has 3 cells.*Put quotes"),
+        ("a,rent\n1,5,2,5\n3,5,4,5\n", "Line 2 has 4 cells"),
+        ('rent,a\n1,x\n2,"y\n3,z\n', "Line 3 has a quote that is not closed"),
+        ('rent,a\n1,x\n2,"y\n', "Line 3 has a quote that is not closed"),
+        ("a,rent,a\n1,2,3\n", "Columns 1 and 3 on line 1 are both named 'a'"),
+        ("a,,rent\n1,,3\n4,5,6\n", "Column 2 has no name .* '5' on line 3"),
+        (b"a,rent\n\x81\x8d,1\n", "encoding="),
+    ],
+)
+def test_faults_are_named(content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize("option", [{"separator": ";;"}, {"decimal": ";"}, {"encoding": "klingon"}])
+def test_bad_options_are_named(option):
+    with pytest.raises(InputError, match=next(iter(option))):
+        read(PLAIN, **option)
+
+
+def test_a_missing_file_suggests_its_neighbour(tmp_path):
+    (tmp_path / "rents.csv").write_text("rent\n1\n")
+    with pytest.raises(InputError, match=r"does not exist\. Did you mean .*rents\.csv"):
+        read_table(tmp_path / "rents")
+
+
+def test_a_wide_table_keeps_its_columns_in_order():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(15, 2500))).add_prefix("gene")
+    assert np.array_equal(read(frame.to_csv(), "gene7"), frame)
+
+
+def test_a_ragged_line_far_down_is_named():
+    with pytest.raises(InputError, match="Line 5002 has 1 cell,"):
+        read("a,rent\n" + "1,2\n" * 5000 + "3\n")
