@@ -124,6 +124,10 @@ def test_a_single_column_is_not_split_at_its_decimal_commas():
     assert list(read("rent\n1,5\n2,25\n").rent) == [1.5, 2.25]
 
 
+def test_a_single_column_is_not_split_at_its_spaces():
+    assert list(read("town\nLe Havre\nSan Remo\n", target=None).town) == ["Le Havre", "San Remo"]
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

@@ -37,7 +37,6 @@ class _Layout(NamedTuple):
 
     separator: str
     header: _Record
-    fitting: float  # the share of rows that are as wide as the header
     merit: tuple[object, ...]
 
 
@@ -65,9 +64,7 @@ def split_text(text: bytes, wanted: Collection[str], separator: str | None) -> G
     layouts = [layout for each in separators if (layout := _layout(text, each, wanted, start=2 if declared else 1))]
     if not layouts:
         raise InputError("The file holds no table. It needs a line of column names, and a line for each row.")
-    if len(layouts) > 1:  # spaces also separate words, so they must fit most rows to count
-        layouts = [layout for layout in layouts if layout.separator != " " or layout.fitting > 0.5] or layouts
-    separator, header, *_ = max(layouts, key=lambda layout: layout.merit)
+    separator, header, _ = max(layouts, key=lambda layout: layout.merit)
     cells, lines = _split_regular(text, separator, header) or _split_irregular(text, separator, header)
     return Grid(header.cells, header.line, cells, lines, usual_decimal="." if separator in ", " else None)
 
@@ -105,7 +102,9 @@ def _layout(text: bytes, separator: str, wanted: Collection[str], start: int) ->
         header = header._replace(cells=["", *header.cells])
     width = len(header.cells)
     fitting = sum(len(row) == width for row in rows) / len(rows) if rows and width > 1 else 0.0
-    return _Layout(separator, header, fitting, (found.merit, fitting, -header.line, width))
+    # Spaces also separate words, so they count only if most rows fit, under a header that is known or comes first.
+    plausible = separator != " " or (fitting > 0.5 and (found.merit[0] > 0 or found.row == 0))
+    return _Layout(separator, header, (plausible, found.merit, fitting, -header.line, width))
 
 
 def _omits_row_labels(header: list[str], rows: list[list[str]], separator: str) -> bool:

@@ -1,0 +1,51 @@
+"""The `subsetopt` command. Each of its commands has a file, and a place in `COMMANDS`."""
+
+import io
+import sys
+from collections.abc import Callable
+from typing import Annotated
+
+import typer
+
+from subsetopt.cli import path, predict, select
+from subsetopt.cli.command import add_command, examples
+
+COMMANDS: dict[Callable[..., None], list[str]] = {
+    select.select: select.EXAMPLES,
+    path.path: path.EXAMPLES,
+    predict.predict: predict.EXAMPLES,
+}
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode="rich",
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for function, usage in COMMANDS.items():
+    add_command(app, function, usage)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"subsetopt {version('subsetopt')}")
+        raise typer.Exit
+
+
+@app.callback(epilog=examples(usage[0] for usage in COMMANDS.values()))
+def _about(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version and exit.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Find the best subset of columns for a linear regression, and prove it."""
+
+
+def main() -> None:
+    """Run the command line, and exit."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not cost the result of a long search
+    app(prog_name="subsetopt")

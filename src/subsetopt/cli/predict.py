@@ -1,0 +1,84 @@
+"""`subsetopt predict`"""
+
+import csv
+import io
+import re
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import subsetopt
+from subsetopt.atomic import write_text
+from subsetopt.cli.command import option
+from subsetopt.cli.names import possible_names, split_names
+from subsetopt.cli.output import Json, check_writable, to_json
+from subsetopt.cli.source import FILE_HELP, Reading
+from subsetopt.errors import InputError, nearest
+from subsetopt.jsonable import jsonable
+from subsetopt.wording import harmless
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+EXAMPLES = [
+    "predict model.json new.csv",
+    "predict model.json new.xlsx --keep id --output predictions.csv",
+]
+_FORMULA = re.compile(r"\s*[-+=@]")
+_SIGNED_NUMBER = re.compile(r"[-+][\d.,]+([eE][-+]?\d+)?")
+
+
+def predict(
+    model: Annotated[str, typer.Argument(help="A file that --save wrote.", metavar="MODEL")],
+    file: Annotated[str, typer.Argument(help=FILE_HELP, metavar="FILE")],
+    reading: Reading,
+    unknown: Annotated[
+        str, option("Rows", "On a level that training never saw: raise an error, or use the average effect.", "RULE")
+    ] = "raise",
+    keep: Annotated[list[str] | None, option("Output", "Columns to copy beside the predictions.", "A,B")] = None,
+    output: Annotated[Path | None, option("Output", "Write to this file instead.", "FILE", "--output", "-o")] = None,
+    json: Json = False,
+) -> None:
+    """Predict new rows with a saved model.
+
+    Prints CSV: each row's line in the file, and its prediction.
+    """
+    check_writable(output, "--output", model, file)
+    selection = subsetopt.load(model)
+    inputs, levels = set(map(str, selection.inputs)), set(map(str, selection.categorical_inputs))
+    frame = reading.read(file, None, inputs, levels | (possible_names(keep or ()) - inputs))
+    table = _kept(frame, split_names(keep or (), frame.columns))
+    table["prediction"] = selection.predict(frame, unknown)  # type: ignore[arg-type]
+    rows = table.astype(object).where(table.notna(), None)
+    text = to_json(jsonable(rows.to_dict("records"))) + "\n" if json else _to_csv(rows)
+    if output:
+        write_text(output, text)
+    else:
+        print(text, end="", flush=True)
+
+
+def _kept(frame: "pd.DataFrame", names: list[str]) -> "pd.DataFrame":
+    """Return the columns to copy, after the rows' lines."""
+    for name in names:
+        if name not in frame.columns:
+            raise InputError(f"--keep names {name!r}, which is not a column.{nearest(name, frame.columns)}")
+        if name == "prediction":
+            raise InputError("--keep names 'prediction', which is the name of the result. Rename that column.")
+    return frame[list(dict.fromkeys(names))].reset_index(drop=frame.index.name in names)
+
+
+def _to_csv(rows: "pd.DataFrame") -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(map(_inert, rows.columns))
+    writer.writerows(map(_inert, row) for row in rows.itertuples(index=False, name=None))
+    return text.getvalue()
+
+
+def _inert(cell: Any) -> Any:
+    """Return a cell that neither a spreadsheet nor a terminal will act on."""
+    if not isinstance(cell, str):
+        return cell
+    text = harmless(cell)
+    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text

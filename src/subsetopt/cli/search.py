@@ -1,0 +1,102 @@
+"""The options of a search. Each field is the keyword of the same name in `Options`."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Collection
+from dataclasses import dataclass
+from typing import Annotated, Any, TypeVar
+
+from subsetopt.cli.command import option
+from subsetopt.cli.messages import announce_compilation
+from subsetopt.cli.names import formula_names, possible_names, split_names, split_requirements
+from subsetopt.cli.source import Source
+from subsetopt.errors import InputError
+from subsetopt.options import CRITERIA, LOSSES, METHODS, Options
+
+Result = TypeVar("Result")
+
+_GOAL, _COLUMNS, _ROWS, _EFFORT = "What to minimise", "Columns", "Rows", "Search"
+_LISTS = ("include", "exclude", "categorical")
+_LISTS_OF_LISTS = ("together", "at_most_one")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """What to search for, and how, as it was typed."""
+
+    criterion: Annotated[str, option(_GOAL, f"One of {', '.join(CRITERIA)}.", "NAME")] = str(Options.criterion)
+    loss: Annotated[str | None, option(_GOAL, f"One of {', '.join(LOSSES)}. Follows the criterion.", "NAME")] = None
+    quantile: Annotated[float | None, option(_GOAL, "Fit this quantile, between 0 and 1.", "Q")] = None
+    variance: Annotated[float | None, option(_GOAL, "The noise variance for cp. Estimated by default.", "V")] = None
+    size: Annotated[int | None, option(_GOAL, "The exact size of the subset. The least loss then wins.", "K")] = None
+    min_size: Annotated[int | None, option(_GOAL, "The least size, forced columns included.", "K")] = None
+    max_size: Annotated[int | None, option(_GOAL, "The greatest size, forced columns included.", "K")] = None
+    n_best: Annotated[int, option(_GOAL, "Rank this many subsets, to see the runners-up.", "N")] = Options.n_best
+
+    include: Annotated[list[str] | None, option(_COLUMNS, "Columns that every subset holds.", "A,B")] = None
+    exclude: Annotated[list[str] | None, option(_COLUMNS, "Columns that no subset holds.", "A,B")] = None
+    categorical: Annotated[list[str] | None, option(_COLUMNS, "Columns of codes, not amounts.", "A,B")] = None
+    together: Annotated[list[str] | None, option(_COLUMNS, "A group that enters as one. Repeatable.", "A,B")] = None
+    requires: Annotated[list[str] | None, option(_COLUMNS, "A enters only with B and C. Repeatable.", "A=B,C")] = None
+    at_most_one: Annotated[list[str] | None, option(_COLUMNS, "Rivals, of which one may enter. Repeatable.", "A,B")] = (
+        None
+    )
+    formula: Annotated[
+        str | None, option(_COLUMNS, "The target and candidates, such as 'price ~ area * age + zone'.", "TEXT")
+    ] = None
+    min_level_rows: Annotated[int, option(_COLUMNS, "Pool levels that have fewer rows.", "N")] = Options.min_level_rows
+    hierarchy: Annotated[bool, option(_COLUMNS, "An interaction requires its main effects.")] = Options.hierarchy
+    intercept: Annotated[bool, option(_COLUMNS, "Every model has an intercept.")] = Options.intercept
+
+    missing: Annotated[str, option(_ROWS, "On gaps: raise an error, drop their rows, or fill them.", "RULE")] = (
+        Options.missing
+    )
+    weights: Annotated[str | None, option(_ROWS, "The column that holds each row's weight.", "NAME")] = None
+    weight_kind: Annotated[
+        str, option(_ROWS, "Either precision (inverse variances) or frequency (counts of rows).", "KIND")
+    ] = Options.weight_kind
+
+    method: Annotated[str, option(_EFFORT, f"One of {', '.join(METHODS)}.", "NAME")] = Options.method
+    time_limit: Annotated[
+        str, option(_EFFORT, "Stop with the best subset so far, as Ctrl-C does. 'none' lifts the limit.", "SECS")
+    ] = str(Options.time_limit)
+    n_jobs: Annotated[int | None, option(_EFFORT, "Threads. -1 is one for each core.", "N")] = Options.n_jobs
+    random_state: Annotated[int | None, option(_EFFORT, "The seed of the heuristics.", "N")] = Options.random_state
+    progress: Annotated[bool | None, option(_EFFORT, "Draw a progress bar. By default, on a terminal.")] = None
+
+    def run(self, function: Callable[..., Result], source: Source, **extra: Any) -> Result:
+        """Read the source, and call a function such as `select` with these options and any `extra` ones."""
+        Options(**self.keywords(columns=()))  # refuse a bad option before a large file is read
+        text = possible_names(self.categorical or ())
+        frame, target = source.load(self._mentioned(), text, has_formula=self.formula is not None)
+        announce_compilation()
+        return function(frame, target, **self.keywords(frame.columns), **extra)
+
+    def keywords(self, columns: Collection[str]) -> dict[str, Any]:
+        """Return the keywords of `Options` for a table with these columns."""
+        typed = dataclasses.asdict(self)
+        return {
+            **typed,
+            **{key: split_names(typed[key] or (), columns) for key in _LISTS},
+            **{key: [split_names([group], columns) for group in typed[key] or ()] for key in _LISTS_OF_LISTS},
+            "requires": split_requirements(self.requires or (), columns),
+            "time_limit": _seconds(self.time_limit),
+        }
+
+    def _mentioned(self) -> set[str]:
+        """Return whatever the options call a column, so that the file's header may spell it in another case."""
+        lists = [getattr(self, key) or () for key in (*_LISTS, *_LISTS_OF_LISTS)]
+        lists += [requirement.split("=") for requirement in self.requires or ()]
+        lists += [[self.weights]] if self.weights else []
+        return possible_names(itertools.chain(*lists)) | formula_names(self.formula or "")
+
+
+def _seconds(text: str) -> float | None:
+    try:
+        seconds = math.inf if text.lower() == "none" else float(text)
+    except ValueError:
+        seconds = math.nan
+    if not seconds > 0:
+        raise InputError(f"--time-limit takes a positive number of seconds, or 'none', not {text!r}.")
+    return None if seconds == math.inf else seconds

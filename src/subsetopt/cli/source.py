@@ -1,0 +1,87 @@
+"""The options that say where the data is and how to read it."""
+
+import sys
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from subsetopt.cli.command import option
+from subsetopt.errors import InputError, nearest
+from subsetopt.wording import listing
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FILE_HELP = "A CSV, TSV, Excel or Parquet file, or - for standard input."
+_READING = "Reading the file"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reading:
+    """The keywords of `read_table` that settle what a file leaves open."""
+
+    separator: Annotated[
+        str | None, option(_READING, "The character between cells, or 'tab'. Detected by default.", "CHAR")
+    ] = None
+    decimal: Annotated[str | None, option(_READING, "The decimal mark: '.' or ','. Detected by default.", "CHAR")] = (
+        None
+    )
+    encoding: Annotated[str | None, option(_READING, "Such as cp1250. Detected by default.", "NAME")] = None
+    sheet: Annotated[str | None, option(_READING, "The sheet of a workbook.", "NAME")] = None
+    gaps: Annotated[
+        str | None,
+        option(_READING, "What marks a missing value, such as '?,-999', in place of NA, NaN and null.", "TEXTS"),
+    ] = None
+
+    def read(self, file: str, target: str | None, names: Collection[str], text: Collection[str]) -> "pd.DataFrame":
+        from subsetopt.files import GAPS, read_table
+
+        return read_table(
+            sys.stdin.buffer if file == "-" else file,
+            target,
+            names=names,
+            text=text,
+            separator="\t" if self.separator in ("tab", r"\t") else self.separator,
+            decimal=self.decimal,
+            encoding=self.encoding,
+            sheet=self.sheet,
+            gaps=GAPS if self.gaps is None else [gap.strip() for gap in self.gaps.split(",")],
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source:
+    """A table to fit and its target, from a file or built in."""
+
+    file: Annotated[str | None, typer.Argument(help=FILE_HELP, metavar="FILE", show_default=False)] = None
+    target: Annotated[str | None, option("Data", "The column to predict.", "NAME", "--target", "-t")] = None
+    example: Annotated[str | None, option("Data", "Use a built-in table and target: diabetes.", "NAME")] = None
+    reading: Reading
+
+    def __post_init__(self) -> None:
+        if self.file is None and self.example is None:
+            raise InputError("Name a file, or - for standard input, or try --example diabetes.")
+        if self.file is not None and self.example is not None:
+            raise InputError(f"--example stands for a file. Remove it, or remove {self.file!r}.")
+        if self.example not in (None, "diabetes"):
+            raise InputError(f"Unknown example {self.example!r}.{nearest(self.example, ['diabetes'])} Try diabetes.")
+
+    def load(
+        self, names: Collection[str], text: Collection[str], has_formula: bool
+    ) -> tuple["pd.DataFrame", str | None]:
+        """Return the table and its target, which is None if it is left to a formula."""
+        if self.file is None:
+            return _diabetes(), self.target or (None if has_formula else "progression")
+        frame = self.reading.read(self.file, self.target, names, text)
+        if self.target is None and not has_formula:
+            raise InputError(f"Say which column to predict with --target. The file has {listing(frame, most=30)}.")
+        return frame, self.target
+
+
+def _diabetes() -> "pd.DataFrame":
+    """Ten measurements of 442 patients, in their own units, and the progress of their disease a year later."""
+    from sklearn.datasets import load_diabetes
+
+    return load_diabetes(as_frame=True, scaled=False).frame.rename(columns={"target": "progression"})

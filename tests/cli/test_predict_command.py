@@ -1,0 +1,70 @@
+import io
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import subsetopt as so
+
+
+@pytest.fixture(autouse=True)
+def model(flats):
+    best = so.select(flats, "rent")
+    best.save("model.json")
+    return best
+
+
+def table(text):
+    return pd.read_csv(io.StringIO(text), keep_default_na=False)
+
+
+def test_only_the_chosen_columns_are_needed_in_any_order_and_case(run, flats, model):
+    rows = flats[model.inputs[::-1]].rename(columns=str.upper).to_csv(index=False, sep=";", decimal=",")
+    predicted = table(run("predict model.json -", input="New flats\n" + rows).stdout)
+    assert list(predicted.line) == list(range(3, 51))
+    assert list(predicted.prediction) == pytest.approx(model.predict(flats), rel=1e-14)
+
+
+def test_json_and_an_output_file(run, flats, model):
+    assert run("predict model.json flats.csv --keep area --json -o out.json").stdout == ""
+    first = {"line": 2, "area": flats.area[0], "prediction": pytest.approx(model.predict(flats)[0])}
+    assert json.loads(Path("out.json").read_text())[0] == first
+
+
+def test_codes_match_as_they_are_written(run, flats):
+    flats.assign(district=flats.district.map({"east": "01", "None": "1", "west": "001"})).to_csv("flats.csv")
+    fitted = json.loads(run("select flats.csv -t rent --categorical district --json --save model.json").stdout)
+    residuals = table(run("predict model.json flats.csv").stdout).prediction - flats.rent
+    assert (residuals**2).sum() == pytest.approx(fitted["loss_value"])
+
+
+def test_kept_text_cannot_act_on_a_spreadsheet_or_a_terminal(run, flats):
+    labels = ["=1+1", "@SUM(A1)", "-2+3", "+x", "-5", "007", "\x1b[2J"]
+    flats.head(7).assign(**{"=id": labels}).to_csv("new.csv", index=False)
+    kept = table(run("predict model.json new.csv --keep =id").stdout)["'=id"]
+    assert list(kept) == ["'=1+1", "'@SUM(A1)", "'-2+3", "'+x", "-5", "007", r"\x1b[2J"]
+
+
+def test_an_unseen_level_is_named_with_the_flag_that_allows_it(run, flats):
+    flats.assign(district="south").to_csv("new.csv", index=False)
+    refusal = run("predict model.json new.csv").stderr
+    assert "'south'" in refusal
+    assert "--unknown average" in refusal
+    assert len(table(run("predict model.json new.csv --unknown average").stdout)) == len(flats)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("predict absent.json flats.csv", "'absent.json'"),
+        ("predict flats.csv model.json", "not a saved model"),
+        ("predict model.json flats.csv --keep nose", "Did you mean 'noise'"),
+        ("predict model.json flats.csv -o flats.csv", "an input of this command"),
+        ("predict model.json flats.csv -o model.json", "an input of this command"),
+    ],
+)
+def test_bad_input_ends_with_one_message(run, line, message):
+    done = run(line)
+    assert (done.exit_code, done.stdout, done.stderr.count("\n")) == (1, "", 1)
+    assert message in done.stderr
