@@ -134,9 +134,10 @@ def _parts(node: ast.expr) -> tuple[Any, list[ast.expr]]:
                 return FUNCTIONS[name][0], arguments
     known = [*FUNCTIONS, *LEARNING_TRANSFORMS]
     name = ast.unparse(node.func).removeprefix("np.") if isinstance(node, ast.Call) else ""
+    hint = "" if name in ("C", *known) else nearest(name, known)
     raise InputError(
-        f"A formula cannot use {ast.unparse(node)!r}.{'' if name in ('C', *known) else nearest(name, known)} It can use "
-        f"C(column), and on numbers: arithmetic, comparisons, {', '.join(known)}. Compute anything else as a column."
+        f"A formula cannot use {ast.unparse(node)!r}.{hint} It can use C(column), and on numbers: arithmetic, "
+        f"comparisons, {', '.join(known)}. Compute anything else as a column."
     )
 
 
