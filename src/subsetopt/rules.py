@@ -42,7 +42,11 @@ class Rules:
 
     def removing(self, subset: Iterable[int], terms: Iterable[int]) -> Subset:
         """Return the subset without `terms` and everything that requires them. It may lack a forced term."""
-        return tuple(sorted(set(subset) - _reachable(terms, self.required_by)))
+        return tuple(sorted(set(subset).difference(self.needing(terms))))
+
+    def needing(self, terms: Iterable[int]) -> Subset:
+        """Return `terms` and everything that requires them."""
+        return tuple(sorted(_reachable(terms, self.required_by)))
 
     def allows(self, subset: Iterable[int]) -> bool:
         """Say whether a subset meets every constraint."""

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numba
 import platformdirs
 from numba.core import event
+from numba.extending import overload, register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,6 +45,27 @@ def kernel(function: Function) -> Function:
         numba.config.CACHE_DIR = theirs
 
 
+def step(function: Function) -> Function:
+    """Let kernels call a function. Python must not."""
+    return register_jitable(**_FLAGS)(function)
+
+
+def inlined(function: Function) -> Function:
+    """Like `step`, for a function too short to be worth a call."""
+    return register_jitable(forceinline=True, **_FLAGS)(function)
+
+
+def hook(declaration: Callable[..., Any]) -> Any:
+    """Declare a step that each kind of state implements for itself, as `functools.singledispatch` would.
+
+    The first argument is a reference to a named tuple, and `@declaration.register(TupleClass)` marks each version.
+    """
+    versions: dict[type, Callable[..., Any]] = {}
+    overload(declaration, jit_options=_FLAGS, strict=False)(lambda *types: versions[types[0].target.instance_class])
+    declaration.register = lambda kind: lambda version: versions.setdefault(kind, version)  # type: ignore[attr-defined]
+    return declaration
+
+
 class _Compilation(event.Listener):
     """Keeps the time that Numba spends compiling and loading, and announces the first kernel that must be compiled."""
 
@@ -68,8 +90,11 @@ class _Compilation(event.Listener):
         self._depth += 1
 
     def on_end(self, happening: Any) -> None:
-        if happening.kind != "numba:compile":
-            self._finished, self._depth = self.seconds if self._depth == 1 else self._finished, self._depth - 1
+        if happening.kind == "numba:compile":
+            return
+        if self._depth == 1:
+            self._finished = self.seconds
+        self._depth -= 1
 
 
 compilation = _Compilation()

@@ -1,0 +1,125 @@
+"""Fresh fits of given subsets, from which every reported number comes."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from subsetopt.arrays import Floats, Ints
+from subsetopt.engines.dense import EPSILON
+from subsetopt.engines.geometry import MAX_FACTORED, Geometry, geometry_of
+from subsetopt.engines.orthogonal import Bench, least_squares
+from subsetopt.errors import InputError
+from subsetopt.outcome import ColumnFacts, Fit
+from subsetopt.problem import Problem
+from subsetopt.rules import Subset
+
+
+class FullFit(NamedTuple):
+    """The fit on every column. If that was too costly, `loss` is zero and `rank` is an upper limit."""
+
+    loss: float
+    rank: int
+    dependent: Ints
+    error: float = 0.0
+
+
+class Fitter:
+    """Fits subsets of a problem by least squares. One thread at a time may use it.
+
+    Attributes:
+        unit: Kernels work on a target of unit length. A loss of theirs times this is in the data's units.
+        zero: A loss up to this, in the data's units, is a perfect fit.
+    """
+
+    power = 2
+
+    def __init__(self, problem: Problem, geometry: Geometry | None = None) -> None:
+        self.problem = problem
+        self.geometry = geometry or geometry_of(problem)
+        length = float(self.geometry.lengths[-1])
+        if not 1e-140 < length ** (self.power / 2) < 1e140:
+            raise InputError("The target is too large or too small for its loss to be a number. Rescale it.")
+        self.unit = length**self.power
+        self.zero = self.unit * float(self.geometry.floors[-1]) ** self.power
+        self._to_data = length / self.geometry.lengths
+        self._bench = Bench.allocate(self.geometry.columns, self.geometry.floors, min(problem.n_columns, 128))
+
+    def fit(self, subset: Subset) -> Fit:
+        columns = self.problem.columns_of(subset)
+        loss, rank, coef, offset = self._solve(columns)
+        coef = coef * self._to_data[columns]
+        centres = self.geometry.centres
+        intercept = float(centres[-1] - coef @ centres[columns]) + offset
+        return Fit(subset, rank, self._in_data_units(loss), coef, intercept)
+
+    def rank(self, subset: Subset) -> int:
+        return self._least_squares(self.problem.columns_of(subset))[1]
+
+    @cached_property
+    def full(self) -> FullFit:
+        """The fit that bounds every other."""
+        geometry, m = self.geometry, self.problem.n_columns
+        most = len(self.problem.y) - self.problem.intercept
+        if m >= most or m > MAX_FACTORED:
+            # A few more columns than rows nearly always span everything, and then the rest need no work.
+            sample = np.arange(m) if m <= 2 * most else np.linspace(0, m - 1, 2 * most).astype(np.int64)
+            if len(sample) > MAX_FACTORED:
+                return FullFit(0.0, min(m, most), np.arange(0))
+            rank = least_squares(Bench.allocate(geometry.columns, geometry.floors, len(sample), False), sample, 0)[1]
+            if rank >= most or m > MAX_FACTORED:
+                return FullFit(0.0, min(m, most), np.arange(0))
+        rank = self._least_squares(np.arange(m))[1]
+        relations = self._bench.work[self._bench.order[rank:m], self._bench.height :][:, :m]
+        dependent = np.flatnonzero((np.abs(relations) > 1e-8).any(axis=0))
+        loss, _, coef, _ = self._solve(np.arange(m))
+        error = 4 * (m + 2) * EPSILON * (1 + float(np.abs(coef).sum())) * loss ** (1 - 1 / self.power)
+        return FullFit(self._in_data_units(loss), rank, dependent, error * self.unit)
+
+    @property
+    def floor(self) -> float:
+        """A loss that no subset undercuts: that of the full fit, less what rounding may have added to it."""
+        return max(self.full.loss - self.full.error, 0.0)
+
+    def column_facts(self) -> ColumnFacts:
+        columns, target = self.geometry.columns[:-1], self.geometry.columns[-1]
+        explained = np.einsum("ij,j->i", columns, target) ** 2
+        if self.full.rank == len(columns):
+            return ColumnFacts((), {}, (), explained)
+        constant = np.flatnonzero(~columns.any(axis=1)).tolist()
+        duplicates = _duplicates(columns, self.geometry.floors)
+        dependent = set(self.full.dependent.tolist()).difference(constant, duplicates, duplicates.values())
+        return ColumnFacts(tuple(constant), duplicates, tuple(sorted(dependent)), explained)
+
+    def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
+        """Return the loss, rank and coefficients on the standardised columns, and a shift of the intercept."""
+        loss, rank = self._least_squares(columns)
+        bench = self._bench
+        return loss, rank, 0.0 - bench.work[len(columns), bench.height : bench.height + len(columns)], 0.0
+
+    def _least_squares(self, columns: Ints) -> tuple[float, int]:
+        if len(columns) >= len(self._bench.order):
+            self._bench = Bench.allocate(self.geometry.columns, self.geometry.floors, math.ceil(1.25 * len(columns)))
+        return least_squares(self._bench, columns, len(columns))
+
+    def _in_data_units(self, loss: float) -> float:
+        return loss * self.unit if loss * self.unit > self.zero else 0.0
+
+
+def _duplicates(columns: Floats, floors: Floats) -> dict[int, int]:
+    """Find parallel columns. They sort next to each other by their shadow on an arbitrary direction."""
+    shadows = np.einsum("ij,j->i", columns, np.sin(1.0 + np.arange(columns.shape[1]) ** 2))
+    order = np.argsort(np.abs(shadows), kind="stable")
+    breaks = np.flatnonzero(np.diff(np.abs(shadows[order]), prepend=-1.0, append=np.inf) > 1e-7)
+    found: dict[int, int] = {}
+    for run in np.flatnonzero(np.diff(breaks) > 1):
+        members = np.sort(order[breaks[run] : breaks[run + 1]])
+        members = members[shadows[members] != 0]
+        while len(members) > 1:
+            first, rest = members[0], members[1:]
+            aligned = columns[rest] * np.sign(shadows[rest] * shadows[first])[:, None]
+            same = np.linalg.norm(aligned - columns[first], axis=1) <= np.maximum(floors[rest], floors[first])
+            found |= dict.fromkeys(rest[same].tolist(), int(first))
+            members = rest[~same]
+    return dict(sorted(found.items()))

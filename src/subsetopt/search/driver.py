@@ -1,0 +1,113 @@
+"""Runs an exact engine on threads, in rounds. Between rounds nothing moves, so the open subproblems can be read."""
+
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import wait
+
+import numpy as np
+
+from subsetopt.search.explorer import Explorer, Subproblem
+from subsetopt.search.state import Search
+
+_ROUND_SECONDS = 0.25
+_SLICE = 1_000_000  # of work between looks at the other threads: about a millisecond
+_HUNGRY_SLICE = 50_000  # the same just after a thread asked for work
+
+
+class Driver:
+    """Owns the open subproblems of one tree, and hands them to as many explorers as there are threads."""
+
+    def __init__(self, search: Search, make_explorer: Callable[[], Explorer], waiting: list[Subproblem]) -> None:
+        self.search, self.waiting = search, waiting
+        self._make_explorer = make_explorer
+        self._explorers = [make_explorer()]
+        self._counted_nodes = 0
+        self._turn = threading.Condition()  # guards the pool, `waiting` and what follows
+        self._hungry = 0
+        self._deadline = 0.0
+
+    @property
+    def finished(self) -> bool:
+        return not self.waiting and all(explorer.idle for explorer in self._explorers)
+
+    def open_subproblems(self) -> list[Subproblem]:
+        """Return subproblems that together hold every subset not yet ruled out."""
+        return self.waiting + [subproblem for explorer in self._explorers for subproblem in explorer.remaining()]
+
+    def run_alone(self, work: int) -> bool:
+        """Do a fixed amount of work on this thread, the same on every run. Say whether the tree is finished."""
+        explorer, pool = self._explorers[0], self.search.pool
+        stop = explorer.work + work
+        while explorer.work < stop and (self.waiting or not explorer.idle) and self.search.clock.remaining > 0:
+            if explorer.idle:
+                explorer.load(self.waiting.pop())
+            if (subset := explorer.run(pool.goal(), stop - explorer.work)) is not None:
+                pool.offer(subset)
+                stop -= 50_000
+        return self._publish()
+
+    def run(self, seconds: float) -> bool:
+        """Search on all threads for up to this long, within the time limit. Say whether the tree is finished."""
+        search = self.search
+        self._explorers += [self._make_explorer() for _ in range(search.options.threads - len(self._explorers))]
+        stop = search.clock.elapsed + seconds
+        while search.pause() and search.clock.elapsed < stop:
+            self._round(min(_ROUND_SECONDS, stop - search.clock.elapsed, search.clock.remaining))
+            if self._publish():
+                return True
+        return False
+
+    def _round(self, seconds: float) -> None:
+        self._deadline, self._hungry = time.perf_counter() + seconds, 0
+        others = [self.search.threads.submit(self._work, explorer) for explorer in self._explorers[1:]]
+        try:
+            self._work(self._explorers[0])
+        finally:
+            self._end_round()
+            wait(others)
+        for other in others:
+            other.result()
+
+    def _end_round(self) -> None:
+        with self._turn:
+            self._deadline = 0.0
+            self._turn.notify_all()
+
+    def _work(self, explorer: Explorer) -> None:
+        pool, subset = self.search.pool, None
+        try:
+            while True:
+                with self._turn:
+                    if subset is not None:
+                        pool.offer(subset)
+                    if time.perf_counter() > self._deadline or (explorer.idle and not self._take(explorer)):
+                        return
+                    while self._hungry > len(self.waiting) and (spare := explorer.split()) is not None:
+                        self.waiting.append(spare)
+                        self._turn.notify()
+                    goal, budget = pool.goal(), _HUNGRY_SLICE if self._hungry else _SLICE
+                subset = explorer.run(goal, budget)
+        finally:
+            self._end_round()
+
+    def _take(self, explorer: Explorer) -> bool:
+        """Load the next subproblem, waiting for another thread to spare one. Fail when the round or the tree ends."""
+        self._hungry += 1
+        while not self.waiting:
+            if self._hungry == len(self._explorers) or not self._deadline:
+                return False
+            self._turn.wait()
+        self._hungry -= 1
+        explorer.load(self.waiting.pop())
+        return True
+
+    def _publish(self) -> bool:
+        """Tell the search what is proven so far, and say whether that is everything."""
+        search, nodes = self.search, sum(explorer.nodes for explorer in self._explorers)
+        search.nodes, self._counted_nodes = search.nodes + nodes - self._counted_nodes, nodes
+        least = np.full_like(search.bounds, np.inf)
+        for subproblem in self.open_subproblems():
+            np.minimum(least, subproblem.bounds, out=least)
+        search.bounds = np.maximum(search.bounds, least * search.fitter.unit)
+        return self.finished

@@ -1,0 +1,112 @@
+"""The best subsets so far, and the thresholds that follow from them."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from subsetopt.arrays import Floats
+from subsetopt.criteria import Criterion
+from subsetopt.engines.fitter import Fitter
+from subsetopt.engines.tree import NO_TERM, Goal
+from subsetopt.outcome import Fit
+from subsetopt.rules import Subset
+
+TOLERANCE = 1e-9
+"""Losses within this fraction of each other tie."""
+
+
+class Entry(NamedTuple):
+    """A fit, with its criterion and the greatest value that still ties with it."""
+
+    fit: Fit
+    value: float
+    tying_value: float
+
+    def beats(self, other: "Entry") -> bool:
+        if self.tying_value < other.value or other.tying_value < self.value:
+            return self.value < other.value
+        return (self.fit.size, self.fit.subset) < (other.fit.size, other.fit.subset)
+
+
+class Pool:
+    """Refits each subset that it is offered, and ranks the `n_best` overall or at each size.
+
+    Only refitted losses lower a threshold, since a prune against a drifted incumbent could not be undone.
+    """
+
+    def __init__(self, fitter: Fitter, criterion: Criterion, sizes: range, n_best: int, each_size: bool) -> None:
+        self.fitter, self.criterion, self.sizes = fitter, criterion, sizes
+        self.n_best, self.each_size = n_best, each_size
+        self.rankings: dict[int, list[Entry]] = {}  # by size, or all under 0
+        self.improvements = 0
+        self._goal: Goal | None = None
+
+    @property
+    def best(self) -> Entry | None:
+        """The overall winner so far. A path has none."""
+        return None if self.each_size or not self.rankings else self.rankings[0][0]
+
+    def offer(self, subset: Subset) -> bool:
+        """Consider a subset, and say whether it entered a ranking."""
+        if not self.fitter.problem.rules.allows(subset):
+            return False
+        fit = self._without_padding(self.fitter.fit(subset))
+        if fit.size not in self.sizes:
+            return False
+        value = self.criterion.value
+        entry = Entry(fit, value(fit.loss, fit.size), value(fit.loss * (1 + TOLERANCE), fit.size))
+        key = fit.size if self.each_size else 0
+        ranking = self.rankings.get(key, [])
+        place = len(ranking)
+        while place and not ranking[place - 1].beats(entry):
+            place -= 1
+            if ranking[place].fit.subset == fit.subset:
+                return False
+        if place == self.n_best:
+            return False
+        # Each change is one assignment, so that Ctrl-C finds the pool whole.
+        self._goal = None
+        self.rankings[key] = [*ranking[:place], entry, *ranking[place : self.n_best - 1]]
+        self.improvements += 1
+        return True
+
+    def goal(self) -> Goal:
+        """Return what a subset must do to enter a ranking, in the kernels' units. It is never changed in place."""
+        if self._goal is None:
+            last = [ranking[-1] for ranking in self.rankings.values() if len(ranking) == self.n_best]
+            thresholds, ties = self.to_beat(last)
+            holders = np.full((len(ties), max((len(entry.fit.subset) for entry in last), default=0) + 1), NO_TERM)
+            for entry in last:
+                holders[entry.fit.size, : len(entry.fit.subset)] = entry.fit.subset
+            self._goal = Goal(thresholds / self.fitter.unit, ties / self.fitter.unit, holders)
+        return self._goal
+
+    def to_beat(self, entries: list[Entry]) -> tuple[Floats, Floats]:
+        """Return, by size, the losses above which a subset loses to these entries, and below which it wins.
+
+        There is at most one entry for each ranking.
+        """
+        sizes = [entry.fit.size for entry in entries]
+        level = np.full(self.sizes.stop, math.inf)
+        if entries and not self.each_size:
+            level = self.criterion.thresholds(entries[0].value)
+        level[sizes] = [entry.fit.loss for entry in entries]
+        # A loss up to `zero` is refitted as exactly zero, so that it ties with a level of zero and beats any other.
+        losing = np.where(level >= 0, np.maximum(level * (1 + TOLERANCE), self.fitter.zero), -math.inf)
+        winning = np.where(level > 0, np.maximum(level / (1 + TOLERANCE), self.fitter.zero), -math.inf)
+        if entries and not self.each_size:  # a tie goes to the smaller subset
+            winning[: sizes[0]], losing[sizes[0] + 1 :] = losing[: sizes[0]], winning[sizes[0] + 1 :]
+        losing[: self.sizes.start] = winning[: self.sizes.start] = -math.inf
+        return losing, winning
+
+    def _without_padding(self, fit: Fit) -> Fit:
+        """Remove the terms that add no rank, latest first, as far as the constraints allow."""
+        if fit.size == len(fit.coef):
+            return fit
+        subset, rules = fit.subset, self.fitter.problem.rules
+        for term in reversed(fit.subset):
+            smaller = rules.removing(subset, [term])
+            if term in subset and rules.allows(smaller) and self.fitter.rank(smaller) == fit.size:
+                subset = smaller
+        return fit if subset == fit.subset else self.fitter.fit(subset)

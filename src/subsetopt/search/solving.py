@@ -1,0 +1,109 @@
+"""One search from start to finish."""
+
+import math
+
+import numpy as np
+
+from subsetopt.criteria import least_loss
+from subsetopt.engines.fitter import Fitter
+from subsetopt.errors import InputError, UnprovenWarning, warn
+from subsetopt.options import Options
+from subsetopt.outcome import Answer, Moment, Outcome, Status
+from subsetopt.problem import Problem
+from subsetopt.search.aims import allowed_sizes, criterion_of, default_cap
+from subsetopt.search.claims import claim
+from subsetopt.search.clock import Clock
+from subsetopt.search.methods import fitter_for, method_for
+from subsetopt.search.pool import Pool
+from subsetopt.search.progress import History, ProgressBar
+from subsetopt.search.state import Method, Search
+
+
+def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = False) -> Outcome:
+    """Find the best subset, or with `each_size` the subset of least loss at every size."""
+    fitter = fitter_for(problem)
+    sizes = allowed_sizes(fitter, options)
+    cap = default_cap(fitter, options, sizes)
+    if cap is not None and not each_size:
+        sizes = range(sizes.start, cap + 1)
+    criterion = least_loss(sizes[-1]) if options.size is not None else criterion_of(fitter, options, sizes[-1])
+    pool = Pool(fitter, least_loss(sizes[-1]) if each_size else criterion, sizes, options.n_best, each_size)
+    search = begin(pool, options, clock)
+    rankings, history = conduct(search, method_for(options))
+
+    fits = [ranking[0].fit for ranking in rankings]
+    scores = [math.inf if cap is not None and fit.size > cap else criterion.value(fit.loss, fit.size) for fit in fits]
+    if not each_size:
+        _warn_of_overfitting(fitter, options, at_cap=fits[0].size == cap)
+    facts = fitter.column_facts()
+    return Outcome(rankings, pool.criterion.name, facts, search.nodes, clock.elapsed, history, tuple(scores))
+
+
+def begin(pool: Pool, options: Options, clock: Clock) -> Search:
+    """Start a search from the smallest subset, and from the bound that the fit on all columns gives."""
+    pool.offer(pool.fitter.problem.rules.smallest)
+    bounds = np.full(pool.sizes.stop, pool.fitter.floor)
+    bounds[: pool.sizes.start] = np.inf
+    return Search(pool, options, clock, bounds)
+
+
+def conduct(search: Search, method: Method) -> tuple[tuple[tuple[Answer, ...], ...], tuple[Moment, ...]]:
+    """Run a method until it ends or Ctrl-C comes. Return the rankings and the history."""
+    history, bar, pool = History(), ProgressBar(), search.pool
+    search.watchers += [history, bar] if bar.is_wanted(search.options.progress) else [history]
+    status: Status
+    try:
+        status = method.run(search)
+    except KeyboardInterrupt:
+        if not pool.rankings:
+            raise
+        status = "interrupted"
+    finally:
+        search.close()
+        bar.close()
+    if not pool.rankings:
+        raise InputError(_nothing_found(search, status))
+    rankings = tuple(
+        tuple(claim(entry, pool, search.bounds, status) for entry in ranking)
+        for _, ranking in sorted(pool.rankings.items())
+    )
+    if status != "heuristic":
+        _warn_if_unproven(search, [answer for ranking in rankings for answer in ranking], status)
+    if pool.each_size:
+        return rankings, ()
+    return rankings, (*history.moments, Moment(search.clock.elapsed, rankings[0][0].objective, rankings[0][0].bound))
+
+
+def _nothing_found(search: Search, status: Status) -> str:
+    sizes = search.pool.sizes
+    wanted = f"size {sizes.start}" if len(sizes) == 1 else f"a size from {sizes.start} to {sizes[-1]}"
+    if search.bounds.min() == np.inf:
+        return (
+            f"No subset has {wanted} and meets the constraints. A categorical or a group enters whole, "
+            "and counts all its columns. Change the size limits, or use max_size= alone."
+        )
+    remedy = "Raise time_limit=" if status == "time_limit" else 'Try method="exact"'
+    return f"The search found no subset that has {wanted} and meets the constraints. {remedy}, or widen the limits."
+
+
+def _warn_if_unproven(search: Search, answers: list[Answer], status: Status) -> None:
+    pool = search.pool
+    gaps = [answer.gap for answer in answers if answer.status != "optimal"]
+    unreached = [size for size in pool.sizes if size not in pool.rankings and search.bounds[size] < np.inf]
+    if gaps or (pool.each_size and unreached):
+        cause = "was interrupted" if status == "interrupted" else "reached its time limit"
+        remedy = "" if status == "interrupted" else " Raise time_limit= for a proof."
+        gap = max(gaps, default=1.0)
+        warn(f"The search {cause} with a gap of {100 * gap:.3g}%, so a better subset may exist.{remedy}", UnprovenWarning)
+
+
+def _warn_of_overfitting(fitter: Fitter, options: Options, at_cap: bool) -> None:
+    problem = fitter.problem
+    if at_cap:
+        warn("The best subset is as large as 'ric' allows by default, half the rows. Set max_size= to look further.")
+    is_wide = problem.n_columns >= problem.n - problem.intercept
+    if is_wide and options.size is None and options.criterion != "ric":
+        warn(
+            f"With {problem.n_columns:,} columns and {problem.n:g} rows, this criterion can choose many columns that "
+            "fit only noise. Prefer the default criterion, or cross-validate."
+        )

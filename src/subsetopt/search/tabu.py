@@ -1,0 +1,135 @@
+"""Plans tabu tours, runs them on threads, and offers what they find."""
+
+import queue
+from concurrent.futures import wait
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from subsetopt.arrays import Floats, Ints
+from subsetopt.engines.moves import NEVER, Neighbourhood
+from subsetopt.engines.sweep import Sweep
+from subsetopt.engines.tabu import LeastSquaresJudge, Tour
+from subsetopt.engines.tree import NO_TERM
+from subsetopt.outcome import Status
+from subsetopt.search.state import Search
+
+_TOURS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
+_MAX_RECORDS = 50  # for each size in one tour
+
+
+class Scout:
+    """Looks for good subsets with growing effort. It starts the exact search, and is the heuristic on its own."""
+
+    def __init__(self, search: Search) -> None:
+        self.search = search
+        self._judges: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._halt = np.zeros(1, np.int64)
+        self._tours = 0
+        self._seed = search.rng.integers(1 << 62) if search.options.random_state is None else search.options.random_state
+        rules = search.problem.rules
+        impossible = [term for term in rules.linked if not rules.allows(rules.adding(rules.smallest, [term]))]
+        self._fixed = [*rules.smallest, *impossible]
+
+    def glance(self, moves: int, work: int) -> None:
+        """Make one short tour on this thread."""
+        tour = self._plan(moves, work)
+        self._travel(tour)
+        self._collect(tour)
+
+    def survey(self, moves: int, work: int) -> None:
+        """Make a round of tours on all threads, each with up to this many idle moves and this much work."""
+        tours = [self._plan(moves, work) for _ in range(_TOURS)]
+        running = [self.search.threads.submit(self._travel, tour) for tour in tours]
+        try:
+            while wait(running, timeout=min(0.1, max(self.search.clock.remaining, 0))).not_done and self.search.pause():
+                pass
+        finally:
+            self._halt[0] = 1
+            wait(running)
+            self._halt[0] = 0
+            for tour in tours:
+                self._collect(tour)
+        for future in running:
+            future.result()
+
+    def _plan(self, moves: int, work: int) -> Tour:
+        pool = self.search.pool
+        thresholds, records = pool.goal().ties, min(pool.n_best, _MAX_RECORDS)
+        bars = self._bars()
+        longest = min(self.search.problem.n_terms, pool.sizes.stop + len(self.search.problem.rules.linked))
+        subsets = np.empty((len(bars), records, longest + 1), np.int64)
+        subsets[:, :, 0] = -1
+        self._tours += 1
+        seed = np.array([(int(self._seed) << 20 | self._tours) * 0x9E3779B97F4A7C15 % (1 << 64) | 1], np.uint64)
+        losses = thresholds[:, None].repeat(records, axis=1)
+        return Tour(self._legs(bars, moves), bars, work, seed, self._halt, losses, subsets)
+
+    def _bars(self) -> Floats:
+        """Return losses that are equally good at each size."""
+        pool = self.search.pool
+        if pool.best is not None and pool.best.fit.loss > 0 and pool.best.value < np.inf:
+            return pool.criterion.thresholds(pool.best.value) / pool.fitter.unit
+        return 0.98 ** np.arange(pool.sizes.stop)
+
+    def _legs(self, bars: Floats, moves: int) -> Ints:
+        sizes = self.search.pool.sizes
+        if not self.search.pool.each_size:
+            return np.array([[sizes.start, max(sizes.start, np.flatnonzero(bars > 0).max(initial=0)), moves]])
+        there_and_back = np.array([*sizes, *sizes[-2::-1]])
+        return np.column_stack([there_and_back, there_and_back, np.full_like(there_and_back, 1 + moves // 16)])
+
+    def _travel(self, tour: Tour) -> None:
+        try:
+            judge = self._judges.get_nowait()
+        except queue.Empty:
+            judge = self._make_judge()
+        hood, best = judge.hood, self.search.pool.best
+        hood.member[:], hood.frozen_until[:] = False, 0
+        hood.member[list(self.search.problem.rules.smallest if best is None else best.fit.subset)] = True
+        hood.frozen_until[self._fixed] = NEVER
+        judge.travel(tour)
+        self._judges.put(judge)
+
+    def _make_judge(self) -> Any:
+        search = self.search
+        sweep = Sweep.allocate(search.fitter.geometry.columns, search.pool.sizes.stop - 1)
+        return LeastSquaresJudge(Neighbourhood.allocate(search.problem, sweep, search.implications, 1))
+
+    def _collect(self, tour: Tour) -> None:
+        """Offer the records, the most promising first, since those may rule out the rest."""
+        pool = self.search.pool
+        sizes, places = np.nonzero(tour.subsets[:, :, 0] >= 0)
+        losses, thresholds = tour.losses[sizes, places], pool.goal().thresholds
+        for at in np.argsort(losses / np.maximum(tour.bars[sizes], 1e-300), kind="stable").tolist():
+            if losses[at] < thresholds[sizes[at]]:
+                terms = tour.subsets[sizes[at], places[at]].tolist()
+                if pool.offer(tuple(terms[: terms.index(NO_TERM)])) and not pool.each_size:
+                    thresholds = pool.goal().thresholds
+
+
+@dataclass(frozen=True)
+class Tabu:
+    """Tabu search over additions, deletions and swaps. It proves nothing.
+
+    Attributes:
+        patience: It stops after about this many seconds' work for one core without an improvement. Work is counted
+            and not timed, so the answer is the same on every machine that stays within the time limit.
+    """
+
+    patience: float = 3.0
+
+    def run(self, search: Search) -> Status:
+        self.improve(Scout(search))
+        return "heuristic"
+
+    def improve(self, scout: Scout) -> None:
+        search, moves, idle = scout.search, 50, 0.0
+        patience = min(self.patience * 1e9, 1000 * 2.0 ** min(search.problem.n_terms, 60))
+        while idle < patience and search.pause():
+            before = search.pool.improvements
+            work = int(patience / _TOURS / 2)
+            scout.survey(moves, work)
+            idle = 0.0 if search.pool.improvements > before else idle + min(work, 1000 * moves) * _TOURS
+            moves = min(4 * moves, 1 << 40)
