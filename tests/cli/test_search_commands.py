@@ -5,11 +5,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
+from sklearn.datasets import load_diabetes
 
 import subsetopt as so
-from subsetopt.cli import COMMANDS
+from subsetopt.cli import COMMANDS, diabetes
+from subsetopt.cli.messages import announce_compilation
 from subsetopt.cli.search import Search
+from subsetopt.engines.jit import compilation
 from subsetopt.options import Options
 
 pytestmark = pytest.mark.usefixtures("flats")
@@ -68,6 +72,11 @@ def test_the_example_is_in_its_own_units(run):
     assert printed["coefficients"] == {"bmi": pytest.approx(10.2331, abs=1e-4)}
 
 
+def test_the_example_is_the_table_that_scikit_learn_loads():
+    theirs = load_diabetes(as_frame=True, scaled=False).frame.rename(columns={"target": diabetes.TARGET})
+    pd.testing.assert_frame_equal(diabetes.table(), theirs, check_dtype=False)
+
+
 def test_warnings_are_single_lines_that_leave_the_json_alone(run, flats):
     flats.assign(listed="2026-01-15").to_csv("flats.csv", index=False)
     done = run("select flats.csv -t rent --json")
@@ -118,6 +127,13 @@ def test_a_bad_cell_is_named_with_its_remedy(run, flats, cell, words):
     done = run("select - -t rent", input=flats.to_csv(index=False))
     assert done.exit_code == 1
     assert all(word in done.stderr for word in words)
+
+
+def test_compilation_is_announced_on_standard_error(monkeypatch, capsys):
+    monkeypatch.setattr(compilation, "announce", None)
+    announce_compilation()
+    compilation.announce()
+    assert capsys.readouterr().err.startswith("Note: Compiling")
 
 
 def test_a_failed_save_does_not_lose_the_result(run, monkeypatch):

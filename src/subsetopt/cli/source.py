@@ -73,15 +73,10 @@ class Source:
     ) -> tuple["pd.DataFrame", str | None]:
         """Return the table and its target, which is None if it is left to a formula."""
         if self.file is None:
-            return _diabetes(), self.target or (None if has_formula else "progression")
+            from subsetopt.cli import diabetes
+
+            return diabetes.table(), self.target or (None if has_formula else diabetes.TARGET)
         frame = self.reading.read(self.file, self.target, names, text)
         if self.target is None and not has_formula:
             raise InputError(f"Say which column to predict with --target. The file has {listing(frame, most=30)}.")
         return frame, self.target
-
-
-def _diabetes() -> "pd.DataFrame":
-    """Ten measurements of 442 patients, in their own units, and the progress of their disease a year later."""
-    from sklearn.datasets import load_diabetes
-
-    return load_diabetes(as_frame=True, scaled=False).frame.rename(columns={"target": "progression"})
