@@ -53,6 +53,9 @@ class Problem:
     loss: Loss = Loss()
     rules: Rules = field(default_factory=Rules)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "starts", np.array(self.starts, np.int64))  # the one layout that kernels expect
+
     @property
     def n_terms(self) -> int:
         return len(self.starts) - 1

@@ -53,7 +53,7 @@ def rescale(row: Floats, scale: float, n: int) -> None:
 
 @inlined
 def argmax(row: Floats, n: int) -> int:
-    """Return the position of a largest entry below n, which must be positive."""
+    """Return the position of a largest entry below n, or 0 if there is none."""
     best, at = spread(-np.inf), spread(0.0)
     for b in blocks(n):
         values = where(positions(b) < n, row[b], -np.inf)

@@ -95,8 +95,7 @@ class Fitter:
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
         """Return the loss, rank and coefficients on the standardised columns, and a shift of the intercept."""
         loss, rank = self._least_squares(columns)
-        bench = self._bench
-        return loss, rank, 0.0 - bench.work[len(columns), bench.height : bench.height + len(columns)], 0.0
+        return loss, rank, self._bench.coefficients(len(columns)), 0.0
 
     def _least_squares(self, columns: Ints) -> tuple[float, int]:
         if len(columns) >= len(self._bench.order):

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -37,6 +37,7 @@ class Geometry:
     lengths: Floats
     ones: Floats
     ones_length: float
+    is_reduced: bool = False
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ def reduced(framing: Framing, batches: Iterable[tuple[Floats, Floats, Floats | N
     along_ones = factor[1:, 0] * np.sign(factor[0, 0])
     vectors = padded_zeros(width, width - 1)
     vectors[:, : width - 1] = factor[:, 1:width]
-    return _standardised(framing, vectors, along_ones, abs(factor[0, 0]), unit)
+    return replace(_standardised(framing, vectors, along_ones, abs(factor[0, 0]), unit), is_reduced=True)
 
 
 def _slices(n: int, size: int) -> Iterator[slice]:
@@ -112,4 +113,6 @@ def _standardised(framing: Framing, vectors: Floats, along_ones: Floats, ones_le
     columns[constant], lengths[constant], floors[constant] = 0.0, 1.0, 1.0
     columns /= lengths[:, None]
     scales = framing.scales
-    return Geometry(columns, floors / lengths, centres / scales, lengths * unit / scales, vectors[0], ones_length * unit)
+    return Geometry(
+        columns, floors / lengths, centres / scales, lengths * unit / scales, vectors[0], ones_length * unit
+    )

@@ -12,6 +12,8 @@ import platformdirs
 from numba.core import event
 from numba.extending import overload, register_jitable
 
+from subsetopt.engines.pipeline import KernelCompiler, StepCompiler
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _FLAGS = {
@@ -20,7 +22,10 @@ _FLAGS = {
     "fastmath": {"contract"},  # no other flag: kernels rely on infinities, NaN and the order of sums
     "_nrt": False,  # kernels allocate nothing, so views need no atomic reference counts
     "no_cfunc_wrapper": True,
+    "no_rewrites": True,
 }
+_KERNEL = _FLAGS | {"pipeline_class": KernelCompiler}
+_STEP = _FLAGS | {"pipeline_class": StepCompiler}
 
 
 def _cache_folder() -> str:
@@ -38,21 +43,21 @@ def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls, and keep it on disk."""
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
     try:
-        return numba.njit(function, cache=True, **_FLAGS)
+        return numba.njit(function, cache=True, **_KERNEL)
     except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return numba.njit(function, **_FLAGS)
+        return numba.njit(function, **_KERNEL)
     finally:
         numba.config.CACHE_DIR = theirs
 
 
 def step(function: Function) -> Function:
     """Let kernels call a function. Python must not."""
-    return register_jitable(**_FLAGS)(function)
+    return register_jitable(**_STEP)(function)
 
 
 def inlined(function: Function) -> Function:
     """Like `step`, for a function too short to be worth a call."""
-    return register_jitable(forceinline=True, **_FLAGS)(function)
+    return register_jitable(forceinline=True, **_STEP)(function)
 
 
 def hook(declaration: Callable[..., Any]) -> Any:
@@ -61,7 +66,7 @@ def hook(declaration: Callable[..., Any]) -> Any:
     The first argument is a reference to a named tuple, and `@declaration.register(TupleClass)` marks each version.
     """
     versions: dict[type, Callable[..., Any]] = {}
-    overload(declaration, jit_options=_FLAGS, strict=False)(lambda *types: versions[types[0].target.instance_class])
+    overload(declaration, jit_options=_STEP, strict=False)(lambda *types: versions[types[0].target.instance_class])
     declaration.register = lambda kind: lambda version: versions.setdefault(kind, version)  # type: ignore[attr-defined]
     return declaration
 

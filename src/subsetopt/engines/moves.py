@@ -18,7 +18,7 @@ from subsetopt.problem import Problem
 
 NEVER = 1 << 60
 NOTHING = -1
-MOVE = np.dtype([("score", np.float64), ("dropped", np.int64), ("added", np.int64)])
+MOVE = np.dtype([("score", np.float64), ("dropped", np.int64), ("added", np.int64), ("growth", np.int64)])
 _MAX_BLOCK = 1000  # a term that brings more columns than this with it is never moved
 
 
@@ -52,7 +52,7 @@ class Neighbourhood(NamedTuple):
             shortlist=np.zeros(shortlist, MOVE),
             simple=simple,
             others=others,
-            starts=np.array(problem.starts, np.int64),
+            starts=problem.starts,
             term_of=problem.term_of_column,
             implications=implications,
             gains=gains,
@@ -103,18 +103,19 @@ def toggle(hood: Neighbourhood, term: int, frozen_until: int) -> None:
 
 
 @step
-def _consider(shortlist: Any, score: float, dropped: int, added: int) -> None:
+def _consider(shortlist: Any, score: float, dropped: int, added: int, growth: int) -> None:
     place = len(shortlist) - 1
     if score < shortlist[place].score:
         while place and score < shortlist[place - 1].score:
             shortlist[place] = shortlist[place - 1]
             place -= 1
-        shortlist[place].score, shortlist[place].dropped, shortlist[place].added = score, dropped, added
+        move = shortlist[place]
+        move.score, move.dropped, move.added, move.growth = score, dropped, added, growth
 
 
 @step
 def score_of(loss: float, size: int, change: float, growth: int, window: Ints, bars: Floats) -> float:
-    """Score a move by its loss over the bar at its size, or by its change for each column if it heads for the window."""
+    """Score a move by its loss over the bar at its size, or by its change per column if it nears the window."""
     low, high = window[0], window[1]
     if low <= size <= high:
         return max(loss + change, 1e-13) / bars[size + growth] if low <= size + growth <= high else np.inf
@@ -135,13 +136,13 @@ def list_moves(hood: Neighbourhood, now: int, window: Ints, bars: Floats) -> Non
             j = argmax(hood.gains, m)
             if hood.gains[j] >= 0:
                 score = score_of(head.loss, head.size, -hood.gains[j], 1, window, bars)
-                _consider(shortlist, score, NOTHING, hood.term_of[j])
+                _consider(shortlist, score, NOTHING, hood.term_of[j], 1)
                 hood.gains[j] = -1.0
     for i in range(head.size):
         term = hood.term_of[sweep.chosen[i]]
         if hood.simple[term] and hood.frozen_until[term] <= now:
             cost = sweep.coefficients[i] ** 2 / sweep.inverse[i, i]
-            _consider(shortlist, score_of(head.loss, head.size, cost, -1, window, bars), term, NOTHING)
+            _consider(shortlist, score_of(head.loss, head.size, cost, -1, window, bars), term, NOTHING, -1)
             if window[0] <= head.size <= window[1]:
                 _list_swap(hood, i, cost, now, bars[head.size])
     for term in hood.others:
@@ -155,7 +156,10 @@ def _score_entrants(hood: Neighbourhood, loadings: Floats, shift: float, scale: 
     """Write what each simple term would take off the loss once a chosen column has left, or -1 if it may not enter."""
     sweep = hood.sweep
     for b in blocks(len(hood.term_of)):
-        covariance, norm = sweep.covariances[b] + shift * loadings[b], sweep.norms[b] + scale * loadings[b] * loadings[b]
+        covariance, norm = (
+            sweep.covariances[b] + shift * loadings[b],
+            sweep.norms[b] + scale * loadings[b] * loadings[b],
+        )
         hood.gains[b] = where((hood.enters_from[b] <= now) & (norm > SPANNED), covariance * covariance / norm, -1.0)
 
 
@@ -175,7 +179,7 @@ def _list_swap(hood: Neighbourhood, i: int, cost: float, now: int, bar: float) -
         j = argmax(hood.gains, m)
         if hood.gains[j] >= 0:
             score = max(loss - hood.gains[j], 1e-13) / bar
-            _consider(hood.shortlist, score, hood.term_of[sweep.chosen[i]], hood.term_of[j])
+            _consider(hood.shortlist, score, hood.term_of[sweep.chosen[i]], hood.term_of[j], 0)
 
 
 @inlined
@@ -201,8 +205,10 @@ def _list_toggle(hood: Neighbourhood, term: int, window: Ints, bars: Floats) -> 
         return
     if inside:
         cost = cost_of_dropping(sweep, indices, n, hood.block)
-        _consider(hood.shortlist, score_of(head.loss, head.size, cost, -n, window, bars), term, NOTHING)
+        _consider(hood.shortlist, score_of(head.loss, head.size, cost, -n, window, bars), term, NOTHING, -n)
     else:
         gain, growth = gain_of_adding(sweep, indices, n, hood.block)
         if growth:
-            _consider(hood.shortlist, score_of(head.loss, head.size, -gain, growth, window, bars), NOTHING, term)
+            _consider(
+                hood.shortlist, score_of(head.loss, head.size, -gain, growth, window, bars), NOTHING, term, growth
+            )

@@ -50,6 +50,10 @@ class Bench(NamedTuple):
         work = padded_zeros(capacity + 1, height + (capacity + 2 * WIDTH if coordinates else 0))
         return cls(columns, floors, height, work, np.empty(capacity + 1), np.empty(capacity + 1, np.int64))
 
+    def coefficients(self, count: int) -> Floats:
+        """Return the coefficients of the last regression, which was on `count` columns."""
+        return 0.0 - self.work[count, self.height : self.height + count]
+
 
 @step
 def lay_out(bench: Bench, row: int, column: int, coordinate: int, coordinates: int) -> None:
@@ -86,12 +90,17 @@ def orthogonalise(bench: Bench, begin: int, end: int, target: int, coordinates: 
     return end - begin
 
 
-@kernel
-def least_squares(state: Bench, chosen: Ints, coordinates: int) -> tuple[float, int]:
+@step
+def regress(bench: Bench, chosen: Ints, coordinates: int) -> tuple[float, int]:
     """Regress the target on the chosen columns. Return the sum of squared errors, and the rank."""
-    bench, target = by_reference(state), len(chosen)
+    target = len(chosen)
     for i in range(target):
         lay_out(bench, i, chosen[i], i, whole_blocks(coordinates))
     lay_out(bench, target, len(bench.columns) - 1, whole_blocks(coordinates), whole_blocks(coordinates))
     rank = orthogonalise(bench, 0, target, target, coordinates)
     return dot(bench.work[target], bench.work[target], bench.height), rank
+
+
+@kernel
+def least_squares(bench: Bench, chosen: Ints, coordinates: int) -> tuple[float, int]:
+    return regress(by_reference(bench), chosen, coordinates)

@@ -10,51 +10,58 @@ Only d needs a certificate. Everything else here merely looks for a good w, so i
 
 import math
 
-import numpy as np
-
 from subsetopt.arrays import Floats
 from subsetopt.engines.dense import combine_rows, fill
 from subsetopt.engines.jit import inlined, step
-from subsetopt.engines.simd import WIDTH, blocks, maximum, positions, root, spread, start, total, where
-from subsetopt.engines.span import COEFFICIENTS, CURVATURES, DIRECTIONS, NORMS, RELAXED, VARIANCES, Span
+from subsetopt.engines.simd import blocks, maximum, minimum, positions, root, spread, start, total, where
+from subsetopt.engines.span import COEFFICIENTS, CURVATURES, DIRECTIONS, EASE, NORMS, RELAXED, VARIANCES, Span
 
-SPARE_ROWS = 10
+SPARE_ROWS = 6
+
+_MAX_SWEEPS = 30
+_SETTLED = 0.005  # a sweep that gains less than this share of a column's price is the last
+_DAMPING = 0.9  # of the curvature that a coordinate step assumes, so that it overshoots a little
 
 
 @step
-def renew_curvatures(span: Span, slot: int, estimable: Floats, spare: Floats, factor: Floats, knobs: Floats) -> None:
+def renew_curvatures(span: Span, slot: int, estimable: Floats, spare: Floats, factor: Floats) -> None:
     """Find a large d, and certify it. It stays valid in all the node's descendants.
 
-    With C for H scaled to a unit diagonal, the least trace of a diagonal matrix above C is a max-cut relaxation. A few
-    power steps on a unit vector v_j in four dimensions for each column come close to it, at diag(|(C v)_j|).
+    Let C be H with its diagonal scaled to 1 - ease. The least trace of a diagonal matrix above C is a max-cut
+    relaxation. A few power steps on a unit vector v_j in four dimensions for each column come close to it.
     """
     vectors, inverse, free = span.vectors[slot], span.inverse[slot], span.heads[slot].free
-    scales, diagonal = spare[8], spare[9]
+    scales, diagonal = spare[4], spare[5]
     for b in blocks(free):
-        scales[b] = where(estimable[b] > 0, 1 / root(vectors[VARIANCES][b]), 0.0)
-    rounds = int(knobs[0])
+        scales[b] = where(estimable[b] > 0, root((1 - vectors[EASE][b]) / vectors[VARIANCES][b]), 0.0)
+    turns = 5
     for j in range(free):
-        if estimable[j] and vectors[CURVATURES, j] == 0:
-            rounds = 20
+        if estimable[j] and vectors[CURVATURES, j] == 0:  # a column with no direction yet gets an arbitrary one
+            turns = 20
             for axis in range(4):
                 vectors[DIRECTIONS + axis, j] = 0.5 - (j * (2 * axis + 3) * 0.6180339887) % 1
-    for _ in range(rounds):
-        _turn_directions(inverse, vectors[DIRECTIONS:], scales, spare, free, knobs[1])
-    margin = knobs[2]
-    for _ in range(40):
+    for _ in range(turns):
+        _turn_directions(inverse, vectors, spare, free)
+    for attempt in range(12):
         for b in blocks(free):
-            diagonal[b] *= margin
+            diagonal[b] *= 1.05 + 0.04 * attempt
         if _dominates(diagonal, inverse, scales, factor, free):
             for b in blocks(free):
-                vectors[CURVATURES][b] = where(estimable[b] > 0, scales[b] * scales[b] / diagonal[b], 0.0)
+                vectors[CURVATURES][b] = scales[b] * scales[b] / diagonal[b]
             return
-        margin = knobs[3]
 
 
 @inlined
-def _turn_directions(inverse: Floats, directions: Floats, scales: Floats, spare: Floats, n: int, damping: float) -> None:
-    """Turn each v_j towards (C v)_j, and leave 1 + |(C v)_j - v_j| in spare[9]."""
-    first, second, third, fourth = spare[0], spare[1], spare[2], spare[3]
+def _turn_directions(inverse: Floats, vectors: Floats, spare: Floats, n: int) -> None:
+    """Turn each v_j towards t_j, the sum of C_jk v_k over the other columns. Leave C_jj + |t_j| in spare[5]."""
+    first, second, third, fourth, scales, directions = (
+        spare[0],
+        spare[1],
+        spare[2],
+        spare[3],
+        spare[4],
+        vectors[DIRECTIONS:],
+    )
     for axis in range(4):
         for b in blocks(n):
             spare[axis][b] = directions[axis][b] * scales[b]
@@ -63,13 +70,14 @@ def _turn_directions(inverse: Floats, directions: Floats, scales: Floats, spare:
         for i in range(n):
             row = inverse[i][b]
             p, q, r, s = p + first[i] * row, q + second[i] * row, r + third[i] * row, s + fourth[i] * row
+        own, scale = 1 - vectors[EASE][b], scales[b]
         vp, vq, vr, vs = directions[0][b], directions[1][b], directions[2][b], directions[3][b]
-        p, q, r, s = p * scales[b] - vp, q * scales[b] - vq, r * scales[b] - vr, s * scales[b] - vs
+        p, q, r, s = p * scale - own * vp, q * scale - own * vq, r * scale - own * vr, s * scale - own * vs
         pull = root(p * p + q * q + r * r + s * s)
-        spare[9][b] = 1 + pull
-        inertia = damping * pull
+        spare[5][b] = own + pull
+        inertia = 0.1 * pull  # all turn at once, and without it they could swing back and forth
         p, q, r, s = p + inertia * vp, q + inertia * vq, r + inertia * vr, s + inertia * vs
-        shrink = where(scales[b] > 0, 1 / root(p * p + q * q + r * r + s * s + 1e-30), 0.0)
+        shrink = where(scale > 0, 1 / root(p * p + q * q + r * r + s * s + 1e-30), 0.0)
         directions[0][b], directions[1][b] = p * shrink, q * shrink
         directions[2][b], directions[3][b] = r * shrink, s * shrink
 
@@ -94,8 +102,12 @@ def _dominates(diagonal: Floats, inverse: Floats, scales: Floats, factor: Floats
 
 
 @step
-def relax(span: Span, slot: int, spare: Floats, sweeps: int) -> None:
-    """Improve x, the minimiser of the relaxed loss, by coordinate descent. Leave Q (x - beta) in spare[0]."""
+def relax(span: Span, slot: int, spare: Floats) -> None:
+    """Improve x, the minimiser of the relaxed loss, by coordinate descent. Leave Q (x - beta) in spare[0].
+
+    With s = sqrt(price d_j), a step to u is cut to zero if |u| Q_jj <= s, is left whole if |u| d_j >= s, and is
+    shrunk along the line between those two otherwise.
+    """
     head, vectors, gram = span.heads[slot], span.vectors[slot], span.gram[slot]
     relaxed, free = vectors[RELAXED], head.free
     gradient, steps, slopes, offsets = spare[0], spare[1], spare[2], spare[3]
@@ -103,17 +115,28 @@ def relax(span: Span, slot: int, spare: Floats, sweeps: int) -> None:
         steps[b] = relaxed[b] - vectors[COEFFICIENTS][b]
     combine_rows(gram, steps, gradient, free, free)
     for b in blocks(free):
-        norms, curvatures = vectors[NORMS][b], vectors[CURVATURES][b]
-        excess = 1 / maximum(norms - curvatures, 1e-9 * norms)
-        steps[b], slopes[b], offsets[b] = 1 / norms, norms * excess, root(head.price * curvatures) * excess
-    for _ in range(sweeps):
+        curvatures = vectors[CURVATURES][b]
+        excess = _DAMPING * maximum(vectors[NORMS][b] - curvatures, 1e-9 * vectors[NORMS][b])
+        steps[b], slopes[b] = 1 / (curvatures + excess), 1 + curvatures / excess
+        offsets[b] = root(head.price * curvatures) / excess
+    for _ in range(_MAX_SWEEPS):
+        slope, gained = gradient[0], 0.0
         for j in range(free):
-            free_value = relaxed[j] - gradient[j] * steps[j]
-            shrunk = min(max(abs(free_value) * slopes[j] - offsets[j], 0.0), abs(free_value))
-            change = math.copysign(shrunk, free_value) - relaxed[j]
+            unshrunk = relaxed[j] - slope * steps[j]
+            length = min(max(abs(unshrunk) * slopes[j] - offsets[j], 0.0), abs(unshrunk))
+            change = math.copysign(length, unshrunk) - relaxed[j]
             relaxed[j] += change
+            gained += change * change * gram[j, j]
+            following = min(j + 1, free - 1)
+            slope = gradient[following] + change * gram[j, following]  # the next step need not wait for the whole row
             for b in blocks(free):
                 gradient[b] += change * gram[j][b]
+        if not gained > _SETTLED * head.price:
+            break
+    for b in blocks(free):  # only a column whose gradient presses against s gains from a larger d
+        limits = head.price * vectors[CURVATURES][b]
+        pressure = where(limits > 0, minimum(1.0, gradient[b] * gradient[b] / limits), 1.0)
+        vectors[EASE][b] = 0.5 * vectors[EASE][b] + 0.4 * (1 - pressure)
 
 
 @step

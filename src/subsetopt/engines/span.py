@@ -35,10 +35,12 @@ COEFFICIENTS = 0  # in the fit with every free column
 VARIANCES = 1  # the diagonal of H
 COVARIANCES = 2  # with the target, beside Q
 NORMS = 3  # the diagonal of Q
-RELAXED = 4  # the perspective bound's x, d and the four rows that lead to d
-CURVATURES = 5
-DIRECTIONS = 6
-N_VECTORS = 10
+COLUMNS = 4  # which column of the problem it is
+RELAXED = 5  # the perspective bound's x
+CURVATURES = 6  # its d
+EASE = 7  # how little the column needs a large d, from 0 to 1
+DIRECTIONS = 8  # four rows that lead to d
+N_VECTORS = 12
 
 HEAD = np.dtype(
     [
@@ -49,7 +51,8 @@ HEAD = np.dtype(
         ("kept_loss", np.float64),  # with none; never above the true value
         ("built_loss", np.float64),  # `kept_loss` at the last rebuild
         ("spread", np.float64),  # the sum of sqrt(H_jj) at the last rebuild, which scales rounding errors
-        ("price", np.float64),  # the perspective bound's lambda
+        ("price", np.float64),  # of a column in the perspective bound: its lambda
+        ("renewed", np.int64),  # how many columns were free when its d was last renewed
         ("fresh", np.bool_),  # not updated since the last rebuild
         ("reshaped", np.bool_),  # the last advance changed the basis
     ],
@@ -135,7 +138,9 @@ def _copy_all_but_matrices(span: Span, source: int, slot: int) -> None:
 
 
 @step
-def _eliminate(source: Floats, matrix: Floats, border: Floats, diagonal: Floats, spare: Floats, j: int, n: int) -> float:
+def _eliminate(
+    source: Floats, matrix: Floats, border: Floats, diagonal: Floats, spare: Floats, j: int, n: int
+) -> float:
     """Take the Schur complement on j of a matrix and its border. Return what that takes off the border's corner."""
     scale, entry = 1 / diagonal[j], border[j]
     for b in blocks(n):
@@ -158,7 +163,9 @@ def _keep(span: Span, source: int, slot: int, j: int) -> None:
         if not vectors[NORMS, j] > 0:
             head.kept_loss = -np.inf
         gram, spare = span.gram, span.spare[0]
-        head.kept_loss -= _eliminate(gram[source], gram[slot], vectors[COVARIANCES], vectors[NORMS], spare, j, head.free)
+        head.kept_loss -= _eliminate(
+            gram[source], gram[slot], vectors[COVARIANCES], vectors[NORMS], spare, j, head.free
+        )
         head.size += 1
     _remove(span, slot, j)
 
@@ -228,7 +235,9 @@ def _shed_redundant_columns(span: Span, tree: Tree, slot: int) -> None:
                 left += terms[at] == term
             if not left and tree.states[term] == FREE and entails_nothing(rules, 2 * term + DROP):
                 decide(tree, 2 * term + DROP)
-        elif others == 1 and span.one_of_twins and _is_simple(span, tree, term) and _is_simple(span, tree, terms[other]):
+        elif (
+            others == 1 and span.one_of_twins and _is_simple(span, tree, term) and _is_simple(span, tree, terms[other])
+        ):
             decide(tree, 2 * max(term, terms[other]) + DROP)
 
 
@@ -248,6 +257,8 @@ def _rebuild(span: Span, tree: Tree, slot: int) -> None:
         kept += (tree.states[term] == KEEP) * (starts[term + 1] - starts[term])
         free += (tree.states[term] == FREE) * (starts[term + 1] - starts[term])
     target, coordinates = kept + free, whole_blocks(free) + whole_blocks(kept)
+    for row in range(N_VECTORS):
+        fill(span.vectors[slot, row], 0.0, free)
     i = j = 0
     for term in range(len(tree.states)):
         for column in range(starts[term], starts[term + 1]):
@@ -256,11 +267,11 @@ def _rebuild(span: Span, tree: Tree, slot: int) -> None:
                 i += 1
             elif tree.states[term] == FREE:
                 lay_out(bench, kept + j, column, j, coordinates)
-                span.terms[slot, j] = term
+                span.terms[slot, j], span.vectors[slot, COLUMNS, j] = term, column
                 j += 1
     lay_out(bench, target, len(bench.columns) - 1, coordinates, coordinates)
 
-    head.free, head.price, head.fresh, head.reshaped = free, 0.0, True, True
+    head.free, head.price, head.renewed, head.fresh, head.reshaped = free, 0.0, 0, True, True
     head.size = orthogonalise(bench, 0, kept, target, coordinates)
     _read_gram(span, slot, kept)
     head.nullity = free - orthogonalise(bench, kept, target, target, coordinates)
@@ -270,12 +281,10 @@ def _rebuild(span: Span, tree: Tree, slot: int) -> None:
 
 @inlined
 def _read_gram(span: Span, slot: int, kept: int) -> None:
-    """Form Q with its diagonal lowered by the rounding allowance, so that losses computed from it err on the low side."""
+    """Form Q with its diagonal lowered by the rounding allowance, so that losses computed from it err low."""
     head, gram, vectors = span.heads[slot], span.gram[slot], span.vectors[slot]
     work, height = span.bench.work, span.bench.height
     residual = work[kept + head.free]
-    for i in range(N_VECTORS):
-        fill(vectors[i], 0.0, head.free)
     for i in range(head.free):
         fill(gram[i], 0.0, head.free)
         for j in range(i + 1):
@@ -311,6 +320,8 @@ def _read_inverse(span: Span, slot: int, kept: int, coordinates: int) -> None:
         row = order[basis_end + i]
         span.pivots[slot, i] = row - kept
         for b in blocks(free):
-            # Without column j, z_j / sqrt(H_jj) of this column would be left. If that is under its floor, j has no part.
+            # Without column j, z_j / sqrt(H_jj) of this one would be left. Under its floor, j has no part.
             z = work[row][height:][b]
-            span.relations[slot][i][b] = where(magnitude(z) > bench.work_floors[row] * root(vectors[VARIANCES][b]), z, 0)
+            span.relations[slot][i][b] = where(
+                magnitude(z) > bench.work_floors[row] * root(vectors[VARIANCES][b]), z, 0
+            )

@@ -1,17 +1,16 @@
 """The exact engine for least squares."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from subsetopt.arrays import Floats, Ints
+from subsetopt.arrays import Floats
 from subsetopt.engines import perspective, scan
-from subsetopt.engines.dense import argmax
-from subsetopt.engines.geometry import Geometry
+from subsetopt.engines.branching import UNDECIDED, branch, keep_the_indispensable, mark_estimable
 from subsetopt.engines.jit import inlined, kernel, step
 from subsetopt.engines.reference import by_reference
-from subsetopt.engines.simd import blocks, count, magnitude, minimum, padded_zeros, positions, root, where
+from subsetopt.engines.simd import blocks, magnitude, minimum, padded_zeros, root, where
 from subsetopt.engines.span import (
     COEFFICIENTS,
     COVARIANCES,
@@ -23,11 +22,11 @@ from subsetopt.engines.span import (
     advance,
     allowance,
 )
-from subsetopt.engines.branching import UNDECIDED, branch, keep_the_indispensable, mark_estimable
 from subsetopt.engines.tree import (
     CLOSED,
     DROP,
     KEEP,
+    NOWHERE,
     OFFER,
     REVISED,
     Goal,
@@ -39,8 +38,12 @@ from subsetopt.engines.tree import (
     walk,
 )
 
-KNOBS = np.array([3, 0.3, 1.04, 1.1, 4, 1, 30, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0], float)
-STATS = np.zeros((8, 64))
+_MAX_TRIPLE_SCAN = 100  # free columns
+
+# The perspective bound costs some five cheap nodes, and on collinear columns it earns nothing. So it runs on credit:
+# each node that it closes pays for a few more tries, and credit creeps back while it rests. The walk is depth first,
+# so the balance reflects the subtree at hand.
+_MAX_CREDIT, _COST_OF_A_TRY, _REST = 20.0, 0.18, 0.002
 
 
 class Squared(NamedTuple):
@@ -51,16 +54,14 @@ class Squared(NamedTuple):
     spare: Floats
     matrix: Floats
     term_sums: Floats
-    knobs: Floats
-    stats: Floats
+    credit: Floats
 
     @classmethod
-    def allocate(cls, geometry: Geometry, starts: Ints, slots: int, one_of_twins: bool) -> Self:
-        m = len(geometry.columns) - 1
-        estimable, costs, ordered = padded_zeros(3, m)
+    def allocate(cls, span: Span) -> Self:
+        m, n_terms = len(span.bench.columns) - 1, len(span.starts) - 1
         spare, matrix = padded_zeros(perspective.SPARE_ROWS, m), padded_zeros(m + 2, m)
-        span = Span.allocate(geometry, starts, slots, one_of_twins)
-        return cls(span, estimable, costs, ordered, spare, matrix, np.zeros((len(starts) - 1, 2)), KNOBS, STATS)
+        estimable, costs, ordered = padded_zeros(3, m + 1)
+        return cls(span, estimable, costs, ordered, spare, matrix, np.zeros((n_terms, 2)), np.zeros(1))
 
     def explore(self, tree: Tree, goal: Goal, budget: int) -> bool:
         return _explore(self, tree, goal, budget)
@@ -72,10 +73,12 @@ def _explore(engine: Squared, tree: Tree, goal: Goal, budget: int) -> bool:
 
 
 @examine.register(Squared)
-def _examine(engine: Squared, tree: Tree, goal: Goal, source: int, slot: int) -> int:
+def examine_squared(engine: Squared, tree: Tree, goal: Goal, source: int, slot: int) -> int:
     span, node = engine.span, current(tree)
     head, decided = span.heads[slot], node.decided
     advance(span, tree, source, slot)
+    if source == NOWHERE:  # enough to reach the leaves of a new subproblem
+        engine.credit[0] = max(engine.credit[0], head.free / 5)
     if node.decided > decided:
         return REVISED
     if node.size > node.high:
@@ -97,24 +100,27 @@ def _examine(engine: Squared, tree: Tree, goal: Goal, source: int, slot: int) ->
     verdict = keep_the_indispensable(span, tree, goal, base, costs)
     if verdict == UNDECIDED and node.low <= node.size + 3 and _scan_additions(engine, tree, goal, kept_floor):
         verdict = keep_the_indispensable(span, tree, goal, base, costs) if narrow(tree, goal, 0.0) else CLOSED
-    if verdict == UNDECIDED and _perspective_pays(engine, tree):
-        verdict = _apply_perspective(engine, tree, goal)
+    if verdict == UNDECIDED:
+        credit = engine.credit[0]
+        if credit > 0 and node.high - node.size >= 4 and head.free >= 18 and node.ceiling < np.inf:
+            verdict = _apply_perspective(engine, tree, goal)
+            credit += (verdict == CLOSED) - _COST_OF_A_TRY
+        engine.credit[0] = min(credit + _REST, _MAX_CREDIT + len(tree.states) / 5)
     return branch(span, tree, costs) if verdict == UNDECIDED else verdict
 
 
 @inlined
 def _scan_additions(engine: Squared, tree: Tree, goal: Goal, kept_loss: float) -> bool:
     """Close what sizes the scans can, smallest first, and say whether there were any."""
-    node, bounds, cursor = current(tree), tree.bounds[tree.cursor[0].depth], tree.cursor[0]
+    node, bounds, cursor = current(tree), tree.bounds[current(tree).depth], tree.cursor[0]
     vectors, gram, free = engine.span.vectors[node.slot], engine.span.gram[node.slot], engine.span.heads[node.slot].free
     closed = False
     for size in range(node.low, min(node.size + 3, node.high) + 1):
         if bounds[size] == np.inf:
             continue
         margin, added = kept_loss - goal.thresholds[size], size - node.size
-        if added == 3 and free > engine.knobs[6]:
+        if added == 3 and free > _MAX_TRIPLE_SCAN:
             break
-        engine.stats[1, added] += 1
         if added == 1:
             passed = scan.no_single_wins(vectors[COVARIANCES], vectors[NORMS], margin, free)
         else:
@@ -129,35 +135,20 @@ def _scan_additions(engine: Squared, tree: Tree, goal: Goal, kept_loss: float) -
     return closed
 
 
-@inlined
-def _perspective_pays(engine: Squared, tree: Tree) -> bool:
-    node = current(tree)
-    return node.ceiling < np.inf and node.high - node.size >= engine.knobs[5] and engine.span.heads[node.slot].free >= engine.knobs[7]
-
-
 @step
 def _apply_perspective(engine: Squared, tree: Tree, goal: Goal) -> int:
     """Bound every live size, and fix the columns that the bounds decide. Leave priorities for branching in `costs`."""
-    span, node, bounds, thresholds = engine.span, current(tree), tree.bounds[tree.cursor[0].depth], goal.thresholds
-    slot, costs, ordered = node.slot, engine.costs, engine.ordered
+    span, node, costs, ordered = engine.span, current(tree), engine.costs, engine.ordered
+    slot, bounds, thresholds = node.slot, tree.bounds[node.depth], goal.thresholds
     head, vectors = span.heads[slot], span.vectors[slot]
     free, most = head.free, node.size + head.free
-    tree.cursor[0].work += 300 + 40 * free + free**2 + free**3 // 100
-    engine.stats[0, 0] += 1
+    tree.cursor[0].work += 300 + 60 * free + free**2 + free**3 // 300
 
-    threat = node.low
-    for size in range(node.low, node.high + 1):
-        if thresholds[size] - bounds[size] > thresholds[threat] - bounds[threat]:
-            threat = size
-    below, above = max(threat - 1, 0), min(threat + 1, len(thresholds) - 1)
-    fall = (thresholds[below] - thresholds[above]) / max(above - below, 1)
-    if 0 < fall < np.inf and (engine.knobs[8] == 0 or head.price == 0):
-        head.price = fall
-    elif head.price == 0:
-        head.price = (thresholds[threat] - head.loss) / max(most - threat, 1)
-
-    perspective.renew_curvatures(span, slot, engine.estimable, engine.spare, engine.matrix, engine.knobs)
-    perspective.relax(span, slot, engine.spare, int(engine.knobs[4]))
+    target = _set_price(head, node, bounds, thresholds)
+    if not 0 <= head.renewed - free < 3:
+        perspective.renew_curvatures(span, slot, engine.estimable, engine.spare, engine.matrix)
+        head.renewed = free
+    perspective.relax(span, slot, engine.spare)
     bound = perspective.price_columns(span, slot, engine.spare, costs) - allowance(span, head, node.ceiling)
     if not bound > -np.inf:
         return UNDECIDED
@@ -165,35 +156,50 @@ def _apply_perspective(engine: Squared, tree: Tree, goal: Goal) -> int:
         _share_costs_within_terms(engine, slot)
     perspective.sort_costs(costs, engine.spare[0], ordered, free)
 
+    # A size that drops k columns pays at least the k smallest costs. Dropping a dearer column takes the place of the
+    # last of those, and keeping one of those brings in the next.
     keep_above, drop_below = -np.inf, np.inf
     for dropped in range(most - node.low + 1):
-        size = most - dropped
-        last = ordered[dropped - 1] if dropped else 0.0
+        size, last = most - dropped, ordered[dropped - 1] if dropped else 0.0
         bound += last
         if size <= node.high:
             bounds[size] = max(bounds[size], bound)
-            slack = thresholds[size] - bound
             if bounds[size] <= thresholds[size]:
-                # Dropping a dearer column replaces the last of these, and keeping one of them brings in the next.
-                keep_above = max(keep_above, last + slack)
-                drop_below = min(drop_below, ordered[dropped] - slack)
+                slack = thresholds[size] - bound
+                keep_above, drop_below = max(keep_above, last + slack), min(drop_below, ordered[dropped] - slack)
     if not narrow(tree, goal, 0.0):
         return CLOSED
-    price = head.price
-    if 0 < most - threat < free:
-        head.price = math.sqrt(price * (ordered[most - threat - 1] + ordered[most - threat]) / 2)
-
     decided, terms = node.decided, span.terms[slot]
     for j in range(free):
         if costs[j] > keep_above:
             decide(tree, 2 * terms[j] + KEEP)
         elif costs[j] < drop_below and engine.estimable[j]:
             decide(tree, 2 * terms[j] + DROP)
-    for b in blocks(free):
+
+    for b in blocks(free):  # branch on a column that matters, and that the relaxation takes only in part
         relaxed = vectors[RELAXED][b]
-        share = minimum(1.0, magnitude(relaxed) * root(vectors[CURVATURES][b] * (1 / price)))
-        costs[b] = where(engine.estimable[b] > 0, relaxed * relaxed / vectors[VARIANCES][b] * (1.05 + engine.knobs[9] - share), 0.0)
+        share = minimum(1.0, magnitude(relaxed) * root(vectors[CURVATURES][b] * (1 / head.price)))
+        costs[b] = where(engine.estimable[b] > 0, relaxed * relaxed / vectors[VARIANCES][b] * (1.2 - share), 0.0)
+    if 0 < most - target < free:  # for a fixed size, steer the price to where the relaxation has that size
+        head.price = math.sqrt(head.price * (ordered[most - target - 1] + ordered[most - target]) / 2)
     return REVISED if node.decided > decided else UNDECIDED
+
+
+@inlined
+def _set_price(head: Any, node: Any, bounds: Floats, thresholds: Floats) -> int:
+    """Aim at the largest size that is still far from closed, and price a column at the threshold's fall there."""
+    widest, target = 0.0, node.low
+    for size in range(node.low, node.high + 1):
+        widest = max(widest, thresholds[size] - bounds[size])
+        if thresholds[size] - bounds[size] > widest / 2:
+            target = size
+    below, above = max(target - 1, 0), min(target + 1, len(thresholds) - 1)
+    fall = (thresholds[below] - thresholds[above]) / max(above - below, 1)
+    if 0 < fall < np.inf:
+        head.price = 0.92 * fall
+    elif not head.price > 0:
+        head.price = (thresholds[target] - head.loss) / max(node.size + head.free - target, 1)
+    return target
 
 
 @step

@@ -67,6 +67,19 @@ def clear(sweep: Sweep) -> None:
 
 
 @inlined
+def retarget(sweep: Sweep, covariances: Floats, loss: float) -> None:
+    """Switch to another target, given its covariance with every column and its loss on the chosen ones."""
+    size, m = sweep.head[0].size, len(sweep.columns) - 1
+    for i in range(size):
+        sweep.small[i] = covariances[sweep.chosen[i]]
+    combine_rows(sweep.inverse, sweep.small, sweep.coefficients, size, size)
+    combine_rows(sweep.loadings, sweep.small, sweep.spare, size, m)
+    for b in blocks(m):
+        sweep.covariances[b] = covariances[b] - sweep.spare[b]
+    sweep.head[0].loss = loss
+
+
+@inlined
 def _cache_gram_row(sweep: Sweep, j: int) -> int:
     slot, columns = j % len(sweep.cached), sweep.columns
     row = sweep.gram_rows[slot]

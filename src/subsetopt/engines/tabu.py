@@ -66,6 +66,7 @@ def travel(judge: Any, tour: Tour) -> None:
     _record(tour, hood, true_loss(judge))
     for leg in range(len(tour.legs)):
         window, moves, best, stalled = tour.legs[leg], 0, np.inf, 0
+        now += 10  # thaws what the last leg froze
         while moves < window[2]:
             if tour.halt[0] or head.work > tour.budget:
                 return
@@ -97,7 +98,7 @@ def _random(tour: Tour, stop: int) -> int:
     state ^= state >> np.uint64(7)
     state ^= state << np.uint64(17)
     tour.seed[0] = state
-    return np.int64(state >> np.uint64(11)) % stop
+    return int(np.int64(state >> np.uint64(11))) % stop
 
 
 @inlined

@@ -44,7 +44,6 @@ CURSOR = np.dtype(
         ("base", np.int64),  # shallower nodes have been given away
         ("nodes", np.int64),
         ("work", np.int64),  # roughly in nanoseconds, but the same on every run
-        ("coins", np.uint64),  # if not zero, follow one branch only, as these bits say
     ]
 )
 
@@ -101,7 +100,7 @@ class Tree(NamedTuple):
 
 @hook
 def examine(engine: Any, tree: Tree, goal: Goal, source: int, slot: int) -> Any:
-    """Bring the node saved at `source` (or NOWHERE) up to date in `slot`, bound it, and return a decision or verdict."""
+    """Update the node saved at `source` (or NOWHERE) into `slot`, and bound it. Return a decision or a verdict."""
 
 
 @inlined
@@ -208,10 +207,6 @@ def walk(engine: Any, tree: Tree, goal: Goal, budget: int) -> bool:
             _ascend(tree)
         elif verdict != REVISED:
             cursor.nodes += 1
-            if cursor.coins:
-                verdict ^= np.int64(cursor.coins & np.uint64(1))
-                cursor.coins = cursor.coins >> np.uint64(1) | cursor.coins << np.uint64(63)
-            else:
-                _descend(tree, verdict)
+            _descend(tree, verdict)
             decide(tree, verdict)
     return False

@@ -16,7 +16,9 @@ def allowed_sizes(fitter: Fitter, options: Options) -> range:
     low_name, low = ("size", options.size) if options.size is not None else ("min_size", options.min_size or 0)
     high_name, high = ("size", options.size) if options.size is not None else ("max_size", options.max_size)
     if high is not None and forced > high:
-        raise InputError(f"The included columns have size {forced}, above {high_name}={high}. Raise it, or include fewer.")
+        raise InputError(
+            f"The included columns have size {forced}, above {high_name}={high}. Raise it, or include fewer."
+        )
     if max(low, forced) > n - 2:
         cause = f"{low_name}={low}" if low > forced else f"including columns of size {forced}"
         raise InputError(f"{n:g} rows allow a size of at most {max(n - 2, 0):g}, so {cause} is too much. Lower it.")

@@ -12,8 +12,8 @@ def claim(entry: Entry, pool: Pool, bounds: Floats, otherwise: Status) -> Answer
     fit, size = entry.fit, entry.fit.size
     if (bounds[size] if pool.each_size else bounds.min()) == np.inf:
         return Answer(fit, entry.value, entry.value, 0.0, "optimal")
-    _, winning = pool.to_beat([entry])
-    threatened = [at for at in np.flatnonzero(bounds < winning).tolist() if at == size or not pool.each_size]
+    _, winning = pool.to_beat(entry)
+    threatened = np.flatnonzero(bounds < winning).tolist()
     if not threatened:
         return Answer(fit, entry.value, entry.value, 0.0, "optimal")
     bound = min(entry.value, *(pool.criterion.value(float(bounds[at]), at) for at in threatened))

@@ -9,6 +9,7 @@ import numpy as np
 
 from subsetopt.search.explorer import Explorer, Subproblem
 from subsetopt.search.state import Search
+from subsetopt.search.trees import whole_tree
 
 _ROUND_SECONDS = 0.25
 _SLICE = 1_000_000  # of work between looks at the other threads: about a millisecond
@@ -18,8 +19,10 @@ _HUNGRY_SLICE = 50_000  # the same just after a thread asked for work
 class Driver:
     """Owns the open subproblems of one tree, and hands them to as many explorers as there are threads."""
 
-    def __init__(self, search: Search, make_explorer: Callable[[], Explorer], waiting: list[Subproblem]) -> None:
-        self.search, self.waiting = search, waiting
+    def __init__(self, search: Search, make_explorer: Callable[[], Explorer], sizes: range | None = None) -> None:
+        """Start on all the subsets of these sizes, which by default are all that the search allows."""
+        self.search, self.sizes = search, sizes or search.pool.sizes
+        self.waiting = [whole_tree(search, self.sizes)]
         self._make_explorer = make_explorer
         self._explorers = [make_explorer()]
         self._counted_nodes = 0
@@ -109,5 +112,6 @@ class Driver:
         least = np.full_like(search.bounds, np.inf)
         for subproblem in self.open_subproblems():
             np.minimum(least, subproblem.bounds, out=least)
+        least[: self.sizes.start] = least[self.sizes.stop :] = 0.0
         search.bounds = np.maximum(search.bounds, least * search.fitter.unit)
         return self.finished

@@ -1,46 +1,92 @@
-"""Branch and bound, started and helped along by tabu search."""
+"""The methods that prove: "exact", which always tries, and "auto", which first asks whether a proof can finish."""
 
-import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from subsetopt.engines.squared import Squared
-from subsetopt.engines.tree import KEEP, Tree
 from subsetopt.outcome import Status
 from subsetopt.search.driver import Driver
-from subsetopt.search.explorer import Explorer, Subproblem, entailing
+from subsetopt.search.forecast import is_hopeless
 from subsetopt.search.state import Search
-from subsetopt.search.tabu import Scout
+from subsetopt.search.tabu import Scout, Tabu
+from subsetopt.search.trees import Enumeration, bounding, can_bound
 
-_SAVED_BYTES = 1 << 28  # for the nodes that one thread keeps
-
-
-def make_explorer(search: Search) -> Explorer:
-    problem, sizes = search.problem, search.pool.sizes.stop
-    depth = problem.n_terms + 2
-    slots = max(2, min(depth, _SAVED_BYTES // (24 * (problem.n_columns + 16) ** 2)))
-    engine = Squared.allocate(search.fitter.geometry, np.array(problem.starts, np.int64), slots, search.pool.n_best == 1)
-    return Explorer(engine, Tree.allocate(search.implications, sizes, depth, slots))
-
-
-def whole_tree(search: Search) -> Subproblem:
-    forced = [2 * term + KEEP for term in search.problem.rules.forced]
-    decisions = entailing(np.arange(0), forced, search.implications)
-    assert decisions is not None
-    return Subproblem(decisions, search.bounds / search.fitter.unit)
+_SOLO_WORK = 4_000_000  # a few milliseconds, which finish most small problems before threads would pay
+_NO_LIMIT = 86_400.0  # seconds that stand in for no time limit
+_SIDE_PROOFS = 6.0  # seconds that "auto" spends to prove the small sizes of a path that it cannot finish
+_NEVER_HOPELESS = {True: 64, False: 45}  # columns, by whether the loss is squared
 
 
 @dataclass(frozen=True)
 class Exact:
+    """Branch and bound, or enumeration on wide data, until the proof is done or the time is up."""
+
     def run(self, search: Search) -> Status:
-        scout = Scout(search)
-        driver = Driver(search, lambda: make_explorer(search), [whole_tree(search)])
-        scout.glance(moves=10, work=50_000_000)
-        if driver.run_alone(1_000_000):
-            return "time_limit"
-        seconds, moves = 0.02, 10
-        while not driver.run(seconds) and search.pause():
-            scout.survey(moves, work=int(seconds * 1e9 / 100))
-            seconds, moves = 8 * seconds, 8 * moves
+        scout = _start(search)
+        if can_bound(search):
+            prove(Driver(search, bounding(search)), scout)
+        else:
+            _enumerate(search, scout, _live_sizes(search))
         return "time_limit"
+
+
+@dataclass(frozen=True)
+class Auto:
+    """Proves what can be proven in time. Otherwise it searches until that stalls, and says "heuristic".
+
+    Every choice rests on counted work and never on the clock, so a given `random_state` gives the same answer.
+    """
+
+    def run(self, search: Search) -> Status:
+        scout, seconds = _start(search), min(search.clock.limit, _NO_LIMIT)
+        driver = Driver(search, bounding(search)) if can_bound(search) else None
+        is_small = search.problem.n_columns <= _NEVER_HOPELESS[search.problem.loss.is_squared]
+        if driver is not None and not is_small and driver.run_alone(20 * _SOLO_WORK):
+            return "time_limit"
+        for _ in range(2):
+            if driver is not None and (is_small or not is_hopeless(search, seconds)):
+                prove(driver, scout)
+                return "time_limit"
+            sizes = _live_sizes(search)
+            if not sizes or Enumeration(search, sizes[-1]).seconds() <= seconds:
+                _enumerate(search, scout, sizes)
+                return "time_limit"
+            if scout.is_spent:
+                break
+            Tabu().improve(scout)  # a better incumbent may bring the proof within reach
+        if search.pool.each_size:
+            top = sizes.start
+            while Enumeration(search, top).seconds() <= min(_SIDE_PROOFS, seconds / 10):
+                top += 1
+            _enumerate(search, None, range(sizes.start, top))
+        return "heuristic"
+
+
+def prove(driver: Driver, scout: Scout | None) -> None:
+    """Run a tree to its end or to the time limit. A tenth of the time goes to looking for better incumbents."""
+    seconds, moves = 0.05, 20
+    if driver.run_alone(_SOLO_WORK):
+        return
+    while not driver.run(seconds) and driver.search.pause():
+        if scout is not None and not scout.is_spent:
+            scout.survey(moves, work=int(min(seconds, 20) * 1e9 / 80))
+        seconds, moves = 8 * seconds, 8 * moves
+
+
+def _start(search: Search) -> Scout:
+    scout = Scout(search)
+    scout.glance(moves=24, work=100_000_000)
+    return scout
+
+
+def _live_sizes(search: Search) -> range:
+    """Return the sizes at which a subset might still win."""
+    live = np.flatnonzero(search.bounds / search.fitter.unit <= search.pool.goal().thresholds)
+    return range(live[0], live[-1] + 1) if len(live) else range(0)
+
+
+def _enumerate(search: Search, scout: Scout | None, sizes: range) -> None:
+    """Enumerate one size after another, so that a search that is cut short has proven the small ones."""
+    for size in sizes:
+        if size in _live_sizes(search) and search.pause():
+            prove(Driver(search, Enumeration(search, size), range(size, size + 1)), scout)

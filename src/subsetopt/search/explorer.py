@@ -56,15 +56,15 @@ class Explorer:
     def work(self) -> int:
         return int(self._cursor["work"])
 
-    def load(self, subproblem: Subproblem, coins: int = 0) -> None:
-        """Start on a subproblem. With `coins`, follow the one branch that their bits choose."""
+    def load(self, subproblem: Subproblem) -> None:
+        """Start on a subproblem."""
         tree, (decisions, bounds) = self.tree, subproblem
         tree.states[:] = FREE
         tree.states[decisions >> 1] = decisions & 1
         tree.trail[: len(decisions)] = decisions
         tree.bounds[0] = bounds
         tree.nodes[0] = (0, len(decisions), NOWHERE, NOWHERE, 0, 0, len(bounds) - 1, np.inf, False, False)
-        self._cursor["depth"], self._cursor["base"], self._cursor["coins"] = 0, 0, coins
+        self._cursor["depth"] = self._cursor["base"] = 0
 
     def run(self, goal: Goal, budget: int) -> Subset | None:
         """Do about `budget` of work, stopping early to return a subset that may win."""

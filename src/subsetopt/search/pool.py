@@ -40,6 +40,9 @@ class Pool:
         self.n_best, self.each_size = n_best, each_size
         self.rankings: dict[int, list[Entry]] = {}  # by size, or all under 0
         self.improvements = 0
+        self._bar: Entry | None = None
+        self._levels = np.full(sizes.stop, math.inf)
+        self._holders = np.full((sizes.stop, min(sizes.stop, 64)), NO_TERM)
         self._goal: Goal | None = None
 
     @property
@@ -65,40 +68,44 @@ class Pool:
                 return False
         if place == self.n_best:
             return False
-        # Each change is one assignment, so that Ctrl-C finds the pool whole.
-        self._goal = None
-        self.rankings[key] = [*ranking[:place], entry, *ranking[place : self.n_best - 1]]
+        # One assignment, so that Ctrl-C finds the rankings whole.
+        self.rankings[key] = ranking = [*ranking[:place], entry, *ranking[place : self.n_best - 1]]
+        if len(ranking) == self.n_best:
+            self._set_bar(ranking[-1])
         self.improvements += 1
         return True
 
     def goal(self) -> Goal:
         """Return what a subset must do to enter a ranking, in the kernels' units. It is never changed in place."""
         if self._goal is None:
-            last = [ranking[-1] for ranking in self.rankings.values() if len(ranking) == self.n_best]
-            thresholds, ties = self.to_beat(last)
-            holders = np.full((len(ties), max((len(entry.fit.subset) for entry in last), default=0) + 1), NO_TERM)
-            for entry in last:
-                holders[entry.fit.size, : len(entry.fit.subset)] = entry.fit.subset
-            self._goal = Goal(thresholds / self.fitter.unit, ties / self.fitter.unit, holders)
+            thresholds, ties = self._margins(self._levels) if self._bar is None else self.to_beat(self._bar)
+            self._goal = Goal(thresholds / self.fitter.unit, ties / self.fitter.unit, self._holders.copy())
         return self._goal
 
-    def to_beat(self, entries: list[Entry]) -> tuple[Floats, Floats]:
-        """Return, by size, the losses above which a subset loses to these entries, and below which it wins.
+    def to_beat(self, entry: Entry) -> tuple[Floats, Floats]:
+        """Return, by size, the losses above which a subset loses to an entry, and below which it wins."""
+        size = entry.fit.size
+        levels = np.full(self.sizes.stop, -1.0) if self.each_size else self.criterion.thresholds(entry.value)
+        levels[size] = entry.fit.loss
+        losing, winning = self._margins(levels)
+        winning[:size], losing[size + 1 :] = losing[:size], winning[size + 1 :]  # a tie goes to the smaller subset
+        return losing, winning
 
-        There is at most one entry for each ranking.
-        """
-        sizes = [entry.fit.size for entry in entries]
-        level = np.full(self.sizes.stop, math.inf)
-        if entries and not self.each_size:
-            level = self.criterion.thresholds(entries[0].value)
-        level[sizes] = [entry.fit.loss for entry in entries]
-        # A loss up to `zero` is refitted as exactly zero, so that it ties with a level of zero and beats any other.
-        losing = np.where(level >= 0, np.maximum(level * (1 + TOLERANCE), self.fitter.zero), -math.inf)
-        winning = np.where(level > 0, np.maximum(level / (1 + TOLERANCE), self.fitter.zero), -math.inf)
-        if entries and not self.each_size:  # a tie goes to the smaller subset
-            winning[: sizes[0]], losing[sizes[0] + 1 :] = losing[: sizes[0]], winning[sizes[0] + 1 :]
+    def _margins(self, levels: Floats) -> tuple[Floats, Floats]:
+        """Return the ends of the range of losses that tie with each level."""
+        # A loss up to `zero` is refitted as exactly zero, so it ties with a level of zero and beats any other.
+        losing = np.where(levels >= 0, np.maximum(levels * (1 + TOLERANCE), self.fitter.zero), -math.inf)
+        winning = np.where(levels > 0, np.maximum(levels / (1 + TOLERANCE), self.fitter.zero), -math.inf)
         losing[: self.sizes.start] = winning[: self.sizes.start] = -math.inf
         return losing, winning
+
+    def _set_bar(self, last: Entry) -> None:
+        """Note the last entry of a full ranking, which newcomers must beat."""
+        size, subset = last.fit.size, last.fit.subset
+        if len(subset) >= self._holders.shape[1]:
+            self._holders = np.pad(self._holders, ((0, 0), (0, len(subset) + 1)))
+        self._holders[size, : len(subset) + 1] = *subset, NO_TERM
+        self._levels[size], self._bar, self._goal = last.fit.loss, None if self.each_size else last, None
 
     def _without_padding(self, fit: Fit) -> Fit:
         """Remove the terms that add no rank, latest first, as far as the constraints allow."""

@@ -94,7 +94,9 @@ def _warn_if_unproven(search: Search, answers: list[Answer], status: Status) -> 
         cause = "was interrupted" if status == "interrupted" else "reached its time limit"
         remedy = "" if status == "interrupted" else " Raise time_limit= for a proof."
         gap = max(gaps, default=1.0)
-        warn(f"The search {cause} with a gap of {100 * gap:.3g}%, so a better subset may exist.{remedy}", UnprovenWarning)
+        warn(
+            f"The search {cause} with a gap of {100 * gap:.3g}%, so a better subset may exist.{remedy}", UnprovenWarning
+        )
 
 
 def _warn_of_overfitting(fitter: Fitter, options: Options, at_cap: bool) -> None:

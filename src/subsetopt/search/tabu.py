@@ -9,12 +9,15 @@ import numpy as np
 
 from subsetopt.arrays import Floats, Ints
 from subsetopt.engines.moves import NEVER, Neighbourhood
+from subsetopt.engines.quantile_fit import QuantileFitter
+from subsetopt.engines.quantile_judge import QuantileJudge
 from subsetopt.engines.sweep import Sweep
 from subsetopt.engines.tabu import LeastSquaresJudge, Tour
 from subsetopt.engines.tree import NO_TERM
 from subsetopt.outcome import Status
 from subsetopt.search.state import Search
 
+SHORT = [4]
 _TOURS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
 _MAX_RECORDS = 50  # for each size in one tour
 
@@ -27,7 +30,10 @@ class Scout:
         self._judges: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._halt = np.zeros(1, np.int64)
         self._tours = 0
-        self._seed = search.rng.integers(1 << 62) if search.options.random_state is None else search.options.random_state
+        self.is_spent = False  # whether it has already searched until it stalled
+        self._seed = (
+            search.rng.integers(1 << 62) if search.options.random_state is None else search.options.random_state
+        )
         rules = search.problem.rules
         impossible = [term for term in rules.linked if not rules.allows(rules.adding(rules.smallest, [term]))]
         self._fixed = [*rules.smallest, *impossible]
@@ -71,7 +77,7 @@ class Scout:
         pool = self.search.pool
         if pool.best is not None and pool.best.fit.loss > 0 and pool.best.value < np.inf:
             return pool.criterion.thresholds(pool.best.value) / pool.fitter.unit
-        return 0.98 ** np.arange(pool.sizes.stop)
+        return np.exp(np.arange(pool.sizes.stop) / -50)
 
     def _legs(self, bars: Floats, moves: int) -> Ints:
         sizes = self.search.pool.sizes
@@ -95,7 +101,12 @@ class Scout:
     def _make_judge(self) -> Any:
         search = self.search
         sweep = Sweep.allocate(search.fitter.geometry.columns, search.pool.sizes.stop - 1)
-        return LeastSquaresJudge(Neighbourhood.allocate(search.problem, sweep, search.implications, 1))
+        if not isinstance(search.fitter, QuantileFitter):
+            return LeastSquaresJudge(Neighbourhood.allocate(search.problem, sweep, search.implications, 1))
+        hood = Neighbourhood.allocate(
+            search.problem, sweep, search.implications, SHORT[0] if len(search.problem.y) < 1000 else 1
+        )
+        return QuantileJudge.allocate(search.problem, search.fitter.rows, hood)
 
     def _collect(self, tour: Tour) -> None:
         """Offer the records, the most promising first, since those may rule out the rest."""
@@ -133,3 +144,4 @@ class Tabu:
             scout.survey(moves, work)
             idle = 0.0 if search.pool.improvements > before else idle + min(work, 1000 * moves) * _TOURS
             moves = min(4 * moves, 1 << 40)
+        scout.is_spent = True

@@ -1,0 +1,48 @@
+"""Turn a tableau's duals into a bound that holds however far the tableau has drifted."""
+
+import math
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from subsetopt.arrays import Flags, Floats
+from subsetopt.engines.dense import EPSILON, dot
+from subsetopt.engines.geometry import Geometry
+from subsetopt.engines.jit import step
+from subsetopt.engines.simd import WIDTH, padded_zeros
+from subsetopt.engines.simplex import read_duals
+from subsetopt.engines.tableau import Tableau
+
+
+class Rows(NamedTuple):
+    """The standardised data with all its rows, and room to work beside it."""
+
+    columns: Floats  # the target last
+    ones: Floats
+    present: Flags  # by column, and two spare entries
+    duals: Floats
+
+    @classmethod
+    def allocate(cls, rows: Geometry) -> Self:
+        present, duals = np.zeros(len(rows.columns) + 1, bool), padded_zeros(rows.columns.shape[1] + WIDTH)
+        return cls(rows.columns, rows.ones, present, duals)
+
+
+@step
+def certified_bound(tableau: Tableau, slot: int, rows: Rows, spread: float) -> float:
+    """Return a lower bound on the loss of any fit on the `present` columns. `spread` is their sum of sqrt(H_jj).
+
+    For duals u between the slopes, a fit b has loss L >= u'y - (X'u)'b. Its fitted values are no longer than
+    1 + L / (the gentler slope), and |b|_1 is at most 1 + `spread` times that. The allowance for rounding in X'u and
+    u'y is 4 eps sqrt(n).
+    """
+    duals, columns, n = rows.duals, rows.columns, tableau.n
+    read_duals(tableau, slot, duals)
+    imbalance = abs(dot(rows.ones, duals, n))
+    for column in range(len(columns) - 1):
+        if rows.present[column]:
+            imbalance = max(imbalance, abs(dot(columns[column], duals, n)))
+    tableau.work[0] += n + n * len(columns) // 30
+    error = (imbalance + 4 * EPSILON * math.sqrt(n)) * (1 + spread)
+    bound = (dot(columns[-1], duals, n) - error) / (1 + error / min(-tableau.below, tableau.above))
+    return bound if bound > 0 else 0.0
