@@ -7,12 +7,14 @@ from typing import Annotated
 
 import typer
 
-from subsetopt.cli import path, predict, select
+from subsetopt.cli import export, mrmr, path, predict, select
 from subsetopt.cli.command import add_command, examples
 
 COMMANDS: dict[Callable[..., None], list[str]] = {
     select.select: select.EXAMPLES,
     path.path: path.EXAMPLES,
+    mrmr.mrmr: mrmr.EXAMPLES,
+    export.export: export.EXAMPLES,
     predict.predict: predict.EXAMPLES,
 }
 

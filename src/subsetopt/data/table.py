@@ -56,7 +56,7 @@ class Table:
         """Return the table with only these rows."""
         if rows.all():
             return self
-        labels = np.asarray(self.row_labels)[rows]
+        labels = (self.row_labels if hasattr(self.row_labels, "name") else np.asarray(self.row_labels))[rows]
         if self.kinds:  # a column may have been text only for the sake of a row that is gone
             return replace(_from_frame(self.frame[rows]), names=self.names, row_labels=labels)
         return Table(self.names, self.values[rows], labels, frame=None if self.frame is None else self.frame[rows])
@@ -68,7 +68,8 @@ class Table:
         return Table([self.names[j] for j in positions], self.block(positions), self.row_labels, kinds, frame)
 
     def row_name(self, row: int) -> str:
-        return f"row {plain(self.row_labels[row])!r}"
+        unit = "line" if getattr(self.row_labels, "name", None) == "line" else "row"  # as `read_table` labels text
+        return f"{unit} {plain(self.row_labels[row])!r}"
 
     def block(self, positions: Sequence[int]) -> Floats:
         """Return these columns of `values`, without a copy if they are neighbours."""

@@ -1,0 +1,8 @@
+"""`subsetopt export`"""
+
+EXAMPLES = ["export --help"]
+
+
+def export() -> None:
+    """Not written yet."""
+    raise NotImplementedError

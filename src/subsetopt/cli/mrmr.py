@@ -1,0 +1,8 @@
+"""`subsetopt mrmr`"""
+
+EXAMPLES = ["mrmr --help"]
+
+
+def mrmr() -> None:
+    """Not written yet."""
+    raise NotImplementedError
