@@ -1,5 +1,6 @@
 """A selection problem as numbers alone: no names, no gaps and no excluded columns."""
 
+import hashlib
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -30,6 +31,21 @@ class Loss:
         below, above = self.slopes
         losses = residuals**2 if self.is_squared else np.maximum(below * residuals, above * residuals)
         return float(losses.sum() if weights is None else (losses * weights).sum())
+
+
+class Digest:
+    """A fingerprint of some rows, which is the same however they are laid out or cut into batches."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+
+    def add(self, X: Floats, y: Floats, weights: Floats | None) -> None:
+        parts, step = [X, y] if weights is None else [X, y, weights], 1 + 100_000 // (1 + X.shape[1])
+        for begin in range(0, len(y), step):
+            self._hash.update(np.column_stack([part[begin : begin + step] for part in parts]).astype("<f8").tobytes())
+
+    def __str__(self) -> str:
+        return self._hash.hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +79,17 @@ class Problem:
     @property
     def n_columns(self) -> int:
         return int(self.starts[-1])
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.weights is not None
+
+    @cached_property
+    def digest(self) -> str:
+        """A fingerprint of the rows."""
+        digest = Digest()
+        digest.add(self.X, self.y, self.weights)
+        return str(digest)
 
     @cached_property
     def n(self) -> float:

@@ -1,9 +1,10 @@
 """The options of a search. Each field is the keyword of the same name in `Options`."""
 
+import contextlib
 import dataclasses
 import itertools
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
@@ -17,6 +18,7 @@ from subsetopt.options import CRITERIA, LOSSES, METHODS, Options
 Result = TypeVar("Result")
 
 _GOAL, _COLUMNS, _ROWS, _EFFORT = "What to minimise", "Columns", "Rows", "Search"
+_CONNECT_SECONDS = 10
 _LISTS = ("include", "exclude", "categorical")
 _LISTS_OF_LISTS = ("together", "at_most_one")
 
@@ -64,18 +66,24 @@ class Search:
     n_jobs: Annotated[int | None, option(_EFFORT, "Threads. -1 is one for each core.", "N")] = Options.n_jobs
     random_state: Annotated[int | None, option(_EFFORT, "The seed of the heuristics.", "N")] = Options.random_state
     progress: Annotated[bool | None, option(_EFFORT, "Draw a progress bar. By default, on a terminal.")] = None
+    checkpoint: Annotated[str | None, option(_EFFORT, "Save the search to this file, and resume from it.", "FILE")] = (
+        None
+    )
+    scheduler: Annotated[str | None, option(_EFFORT, "Search on this Dask scheduler's workers.", "ADDRESS")] = None
 
     def run(self, function: Callable[..., Result], source: Source, **extra: Any) -> Result:
         """Read the source, and call a function such as `select` with these options and any `extra` ones."""
         Options(**self.keywords(columns=()))  # refuse a bad option before a large file is read
         text = possible_names(self.categorical or ())
-        frame, target = source.load(self._mentioned(), text, has_formula=self.formula is not None)
-        announce_compilation()
-        return function(frame, target, **self.keywords(frame.columns), **extra)
+        with _connected(self.scheduler) as cluster:
+            frame, target = source.load(self._mentioned(), text, has_formula=self.formula is not None)
+            announce_compilation()
+            return function(frame, target, **self.keywords(frame.columns), **cluster, **extra)
 
     def keywords(self, columns: Collection[str]) -> dict[str, Any]:
         """Return the keywords of `Options` for a table with these columns."""
         typed = dataclasses.asdict(self)
+        del typed["scheduler"]  # `run` turns it into a client
         return {
             **typed,
             **{key: split_names(typed[key] or (), columns) for key in _LISTS},
@@ -90,6 +98,26 @@ class Search:
         lists += [requirement.split("=") for requirement in self.requires or ()]
         lists += [[self.weights]] if self.weights else []
         return possible_names(itertools.chain(*lists)) | formula_names(self.formula or "")
+
+
+@contextlib.contextmanager
+def _connected(scheduler: str | None) -> Iterator[dict[str, Any]]:
+    """Yield the keywords that put a search on this scheduler's cluster."""
+    if scheduler is None:
+        yield {}
+        return
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise InputError("--scheduler needs Dask. Install it with: pip install 'subsetopt[dask]'") from error
+    try:
+        client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {scheduler!r}. Give the address that `dask scheduler` prints."
+        ) from error
+    with client:
+        yield {"client": client}
 
 
 def _seconds(text: str) -> float | None:

@@ -1,4 +1,4 @@
-"""Runs an exact engine on threads, in rounds. Between rounds nothing moves, so the open subproblems can be read."""
+"""Runs an exact engine on threads or a cluster, in rounds. Between rounds the open subproblems can be read."""
 
 import threading
 import time
@@ -7,6 +7,8 @@ from concurrent.futures import wait
 
 import numpy as np
 
+from subsetopt.search.cluster import Crew
+from subsetopt.search.dealer import Dealer
 from subsetopt.search.explorer import Explorer, Subproblem
 from subsetopt.search.state import Search
 from subsetopt.search.trees import whole_tree
@@ -20,11 +22,16 @@ class Driver:
     """Owns the open subproblems of one tree, and hands them to as many explorers as there are threads."""
 
     def __init__(self, search: Search, make_explorer: Callable[[], Explorer], sizes: range | None = None) -> None:
-        """Start on all the subsets of these sizes, which by default are all that the search allows."""
+        """Start on the subsets of these sizes, by default all that are allowed, or where a checkpoint left off.
+
+        With a client, `make_explorer` is pickled along with the search, and called on the workers.
+        """
         self.search, self.sizes = search, sizes or search.pool.sizes
-        self.waiting = [whole_tree(search, self.sizes)]
         self._make_explorer = make_explorer
         self._explorers = [make_explorer()]
+        self._name = f"{type(self._explorers[0].engine).__name__} {self.sizes.start} to {self.sizes.stop - 1}"
+        self.waiting = list(search.frontiers.get(self._name) or [whole_tree(search, self.sizes)])
+        self._dealer: Dealer | None = None
         self._counted_nodes = 0
         self._turn = threading.Condition()  # guards the pool, `waiting` and what follows
         self._hungry = 0
@@ -32,36 +39,42 @@ class Driver:
 
     @property
     def finished(self) -> bool:
-        return not self.waiting and all(explorer.idle for explorer in self._explorers)
+        return not self.waiting and not self._dealt() and all(explorer.idle for explorer in self._explorers)
 
     def open_subproblems(self) -> list[Subproblem]:
         """Return subproblems that together hold every subset not yet ruled out."""
-        return self.waiting + [subproblem for explorer in self._explorers for subproblem in explorer.remaining()]
+        in_hand = [subproblem for explorer in self._explorers for subproblem in explorer.remaining()]
+        return self.waiting + self._dealt() + in_hand
 
     def run_alone(self, work: int) -> bool:
         """Do a fixed amount of work on this thread, the same on every run. Say whether the tree is finished."""
-        explorer, pool = self._explorers[0], self.search.pool
-        stop = explorer.work + work
-        while explorer.work < stop and (self.waiting or not explorer.idle) and self.search.clock.remaining > 0:
-            if explorer.idle:
-                explorer.load(self.waiting.pop())
-            if (subset := explorer.run(pool.goal(), stop - explorer.work)) is not None:
-                pool.offer(subset)
-                stop -= 50_000
+        self._explorers[0].spend(self.search.pool, self.waiting, work, lambda: self.search.clock.remaining > 0)
         return self._publish()
 
     def run(self, seconds: float) -> bool:
-        """Search on all threads for up to this long, within the time limit. Say whether the tree is finished."""
+        """Search on all threads or workers for this long, within the time limit. Say whether the tree is finished."""
         search = self.search
-        self._explorers += [self._make_explorer() for _ in range(search.options.threads - len(self._explorers))]
+        run_round = self._round if search.options.client is None else self._cluster_round
         stop = search.clock.elapsed + seconds
         while search.pause() and search.clock.elapsed < stop:
-            self._round(min(_ROUND_SECONDS, stop - search.clock.elapsed, search.clock.remaining))
+            run_round(min(_ROUND_SECONDS, stop - search.clock.elapsed, search.clock.remaining))
             if self._publish():
                 return True
         return False
 
+    def _dealt(self) -> list[Subproblem]:
+        return [] if self._dealer is None else self._dealer.dealt()
+
+    def _cluster_round(self, seconds: float) -> None:
+        """Keep the workers busy. Their tasks run on when the round ends."""
+        dealer = self._dealer = self._dealer or Dealer(Crew(self.search, self._make_explorer))
+        self.waiting += self._explorers[0].unload()
+        deadline = time.perf_counter() + seconds
+        while (self.waiting or dealer.crew.running) and (left := deadline - time.perf_counter()) > 0:
+            dealer.step(self.waiting, left)
+
     def _round(self, seconds: float) -> None:
+        self._explorers += [self._make_explorer() for _ in range(self.search.options.threads - len(self._explorers))]
         self._deadline, self._hungry = time.perf_counter() + seconds, 0
         others = [self.search.threads.submit(self._work, explorer) for explorer in self._explorers[1:]]
         try:
@@ -108,9 +121,11 @@ class Driver:
     def _publish(self) -> bool:
         """Tell the search what is proven so far, and say whether that is everything."""
         search, nodes = self.search, sum(explorer.nodes for explorer in self._explorers)
+        nodes += 0 if self._dealer is None else self._dealer.nodes
         search.nodes, self._counted_nodes = search.nodes + nodes - self._counted_nodes, nodes
         least = np.full_like(search.bounds, np.inf)
-        for subproblem in self.open_subproblems():
+        frontier = search.frontiers[self._name] = self.open_subproblems()
+        for subproblem in frontier:
             np.minimum(least, subproblem.bounds, out=least)
         least[: self.sizes.start] = least[self.sizes.stop :] = 0.0
         search.bounds = np.maximum(search.bounds, least * search.fitter.unit)

@@ -7,6 +7,7 @@ import numpy as np
 from subsetopt.outcome import Status
 from subsetopt.search.driver import Driver
 from subsetopt.search.forecast import is_hopeless
+from subsetopt.search.remote_scout import RemoteScout, scout_for
 from subsetopt.search.state import Search
 from subsetopt.search.tabu import Scout, Tabu
 from subsetopt.search.trees import Enumeration, bounding, can_bound
@@ -38,7 +39,7 @@ class Auto:
     """
 
     def run(self, search: Search) -> Status:
-        scout, seconds = _start(search), min(search.clock.limit, _NO_LIMIT)
+        scout, seconds = _start(search), _horizon(search)
         driver = Driver(search, bounding(search)) if can_bound(search) else None
         is_small = search.problem.n_columns <= _NEVER_HOPELESS[search.problem.loss.is_squared]
         if driver is not None and not is_small and driver.run_alone(20 * _SOLO_WORK):
@@ -69,12 +70,20 @@ def prove(driver: Driver, scout: Scout | None) -> None:
         return
     while not driver.run(seconds) and driver.search.pause():
         if scout is not None and not scout.is_spent:
-            scout.survey(moves, work=int(min(seconds, 20) * 1e9 / 80))
+            look = scout.launch if isinstance(scout, RemoteScout) else scout.survey  # workers must not wait for it
+            look(moves, int(min(seconds, 20) * 1e9 / 80))
         seconds, moves = 8 * seconds, 8 * moves
 
 
+def _horizon(search: Search) -> float:
+    """Return the seconds of work that a proof may take. A checkpoint outlasts the call, and a cluster multiplies it."""
+    options = search.options
+    seconds = _NO_LIMIT if options.checkpoint is not None else min(search.clock.limit, _NO_LIMIT)
+    return seconds if options.client is None else seconds * max(1, sum(options.client.nthreads().values()))
+
+
 def _start(search: Search) -> Scout:
-    scout = Scout(search)
+    scout = scout_for(search)
     scout.glance(moves=24, work=100_000_000)
     return scout
 

@@ -1,5 +1,6 @@
 """The seam between Python and the tree walk: open subproblems go in, and come back out."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -7,6 +8,9 @@ import numpy as np
 from subsetopt.arrays import Floats, Ints
 from subsetopt.engines.tree import FREE, NOWHERE, Goal, Implications, Tree
 from subsetopt.rules import Subset
+from subsetopt.search.pool import Pool
+
+_OFFER_WORK = 50_000
 
 
 class Subproblem(NamedTuple):
@@ -72,6 +76,22 @@ class Explorer:
             return None
         decisions = self._decisions(self._cursor["depth"]).tolist()
         return tuple(sorted(decision >> 1 for decision in decisions if not decision & 1))
+
+    def spend(self, pool: Pool, waiting: list[Subproblem], work: int, has_time: Callable[[], bool]) -> None:
+        """Do a fixed amount of work, taking subproblems from the end of `waiting` and offering what may win."""
+        stop = self.work + work
+        while self.work < stop and (waiting or not self.idle) and has_time():
+            if self.idle:
+                self.load(waiting.pop())
+            if (subset := self.run(pool.goal(), stop - self.work)) is not None:
+                pool.offer(subset)
+                stop -= _OFFER_WORK
+
+    def unload(self) -> list[Subproblem]:
+        """Give away all that is left."""
+        remaining = self.remaining()
+        self._cursor["depth"] = self._cursor["base"] - 1
+        return remaining
 
     def split(self) -> Subproblem | None:
         """Give away the shallowest branch that is waiting, which is likely the largest."""

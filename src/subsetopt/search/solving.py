@@ -1,6 +1,8 @@
 """One search from start to finish."""
 
 import math
+import os
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,12 +13,17 @@ from subsetopt.options import Options
 from subsetopt.outcome import Answer, Moment, Outcome, Status
 from subsetopt.problem import Problem
 from subsetopt.search.aims import allowed_sizes, criterion_of, default_cap
+from subsetopt.search.checkpoint import checkpointed
 from subsetopt.search.claims import claim
 from subsetopt.search.clock import Clock
+from subsetopt.search.cluster import check_client
+from subsetopt.search.exact import Auto, Exact
 from subsetopt.search.methods import fitter_for, method_for
 from subsetopt.search.pool import Pool
 from subsetopt.search.progress import History, ProgressBar
+from subsetopt.search.remote_scout import RemoteTabu
 from subsetopt.search.state import Method, Search
+from subsetopt.search.tabu import Tabu
 
 
 def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = False) -> Outcome:
@@ -53,7 +60,7 @@ def conduct(search: Search, method: Method) -> tuple[tuple[tuple[Answer, ...], .
     search.watchers += [history, bar] if bar.is_wanted(search.options.progress) else [history]
     status: Status
     try:
-        status = method.run(search)
+        status = _run(search, method)
     except KeyboardInterrupt:
         if not pool.rankings:
             raise
@@ -72,6 +79,30 @@ def conduct(search: Search, method: Method) -> tuple[tuple[tuple[Answer, ...], .
     if pool.each_size:
         return rankings, ()
     return rankings, (*history.moments, Moment(search.clock.elapsed, rankings[0][0].objective, rankings[0][0].bound))
+
+
+def _run(search: Search, method: Method) -> Status:
+    """Run a method with the checkpoint and the client, or say that it cannot use them."""
+    options = search.options
+    if options.checkpoint is None and options.client is None:
+        return method.run(search)
+    name = options.method if isinstance(options.method, str) else type(options.method).__name__
+    proves = name in ("auto", "exact") or isinstance(options.method, Auto | Exact)
+    if options.client is not None:
+        check_client(options.client)
+        if isinstance(method, Tabu):
+            method = RemoteTabu(method)
+        elif not proves:
+            warn(f"The method {name!r} runs on this machine alone, and leaves the cluster idle.")
+            search.options = replace(options, client=None)
+    if options.checkpoint is None:
+        return method.run(search)
+    if not proves:
+        raise InputError(f'The method {name!r} has no proof to resume. Remove checkpoint=, or use method="exact".')
+    if not isinstance(options.checkpoint, str | os.PathLike):
+        raise InputError(f"checkpoint= takes the name of a file, not {options.checkpoint!r}.")
+    with checkpointed(search, options.checkpoint):
+        return method.run(search)
 
 
 def _nothing_found(search: Search, status: Status) -> str:

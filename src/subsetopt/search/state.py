@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from subsetopt.engines.tree import Implications
 from subsetopt.options import Options
 from subsetopt.outcome import Status
 from subsetopt.problem import Problem
+from subsetopt.rules import Subset
 from subsetopt.search.clock import Clock
+from subsetopt.search.explorer import Subproblem
 from subsetopt.search.pool import Pool
 
 
@@ -25,6 +27,8 @@ class Search:
         bounds: By size and in the data's units, a lower bound on the loss of every subset that has not been ruled
             out against the pool. It must be true at every moment, since Ctrl-C can come at any.
         watchers: Called whenever a method pauses, several times a second.
+        frontiers: The open subproblems of each tree, as its driver last published them. A new driver starts there.
+        closers: Called when the search ends.
     """
 
     pool: Pool
@@ -33,6 +37,13 @@ class Search:
     bounds: Floats
     nodes: int = 0
     watchers: list[Callable[["Search"], None]] = field(default_factory=list)
+    frontiers: dict[str, list[Subproblem]] = field(default_factory=dict)
+    closers: list[Callable[[], None]] = field(default_factory=list)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy on a worker has the problem and the pool, and nothing that belongs to this process."""
+        options = replace(self.options, client=None, checkpoint=None, weights=None, method="auto", n_jobs=1)
+        return vars(Search(self.pool, options, Clock(None), self.bounds))
 
     @property
     def fitter(self) -> Fitter:
@@ -54,6 +65,10 @@ class Search:
     def threads(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self.options.threads, thread_name_prefix="subsetopt")
 
+    def ranked_subsets(self) -> list[Subset]:
+        """Return the subsets that the pool holds. Offered to a new pool, they make it the same."""
+        return [entry.fit.subset for ranking in self.pool.rankings.values() for entry in ranking]
+
     def pause(self) -> bool:
         """Let the watchers look, and say whether there is time to go on."""
         for watcher in self.watchers:
@@ -61,6 +76,8 @@ class Search:
         return self.clock.remaining > 0
 
     def close(self) -> None:
+        while self.closers:
+            self.closers.pop()()
         if "threads" in vars(self):
             self.threads.shutdown(cancel_futures=True)
 

@@ -1,0 +1,143 @@
+"""Saves a search as it goes, and resumes it."""
+
+import contextlib
+import dataclasses
+import hashlib
+import os
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from subsetopt.errors import InputError, warn
+from subsetopt.options import Options
+from subsetopt.search import checkpoint_file
+from subsetopt.search.checkpoint_file import Snapshot
+from subsetopt.search.state import Search
+
+_SHARE_AT_RISK = 0.02  # of the time so far
+_LEAST_INTERVAL, _GREATEST_INTERVAL = 0.1, 30.0
+_SHARE_SAVING = 0.05  # at most, however slow the disk
+
+
+class Checkpoint:
+    """A watcher that keeps a file up to date.
+
+    It may save at any instant. The bounds and the frontiers are each replaced whole, and the pool only improves.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], search: Search) -> None:
+        self._path = Path(path).expanduser()
+        self._identity = _identity(search)
+        self._due = 0.0
+
+    def __call__(self, search: Search) -> None:
+        if time.perf_counter() >= self._due:
+            self.save(search)
+
+    def resume(self, search: Search) -> None:
+        """Bring the search to where the file left off, if there is one."""
+        saved = checkpoint_file.read(self._path)
+        if saved is None:
+            return
+        for aspect, ours in self._identity.items():
+            if not _agree(ours, saved.identity.get(aspect)):
+                raise InputError(
+                    f"The checkpoint {str(self._path)!r} is from a search that differs in its {aspect}. "
+                    "Repeat that call, or give checkpoint= another name."
+                )
+        for subset in saved.subsets:
+            search.pool.offer(subset)
+        search.bounds, search.nodes = np.maximum(search.bounds, saved.bounds), saved.nodes
+        search.frontiers = saved.frontiers
+
+    def save(self, search: Search) -> None:
+        start = time.perf_counter()
+        frontiers = {tree: frontier for tree, frontier in search.frontiers.items() if frontier}
+        snapshot = Snapshot(self._identity, search.ranked_subsets(), search.bounds, frontiers, search.nodes)
+        checkpoint_file.write(self._path, snapshot)
+        interval = min(max(_SHARE_AT_RISK * search.clock.elapsed, _LEAST_INTERVAL), _GREATEST_INTERVAL)
+        self._due = start + max(interval, (time.perf_counter() - start) / _SHARE_SAVING)
+
+
+@contextlib.contextmanager
+def checkpointed(search: Search, path: str | os.PathLike[str]) -> Iterator[None]:
+    """Resume from the file, and save to it at intervals and however the block ends."""
+    checkpoint = Checkpoint(path, search)
+    checkpoint.resume(search)
+    checkpoint.save(search)  # a place that cannot be written is refused before any work
+    search.watchers.append(checkpoint)
+    with _sigterm_deferred():
+        try:
+            yield
+        except InputError:
+            raise  # most likely from saving
+        except BaseException:
+            _save_or_warn(checkpoint, search)
+            raise
+        _save_or_warn(checkpoint, search)
+
+
+def _save_or_warn(checkpoint: Checkpoint, search: Search) -> None:
+    """The last save must not cost the user the answer."""
+    try:
+        checkpoint.save(search)
+    except InputError as error:
+        warn(str(error))
+
+
+@contextlib.contextmanager
+def _sigterm_deferred() -> Iterator[None]:
+    """Let SIGTERM unwind the block as Ctrl-C does, and then take its usual course."""
+    usual, received = signal.getsignal(signal.SIGTERM), []
+    if threading.current_thread() is not threading.main_thread() or usual in (None, signal.SIG_IGN):
+        yield
+        return
+
+    def unwind(*_: object) -> None:
+        received.append(True)
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    signal.signal(signal.SIGTERM, unwind)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+        if received:
+            signal.raise_signal(signal.SIGTERM)
+
+
+def _identity(search: Search) -> dict[str, Any]:
+    """Describe all that decides which subsets win, under the names that a refusal uses."""
+    problem, pool, options = search.problem, search.pool, search.options
+    rules = problem.rules
+    structure = [problem.starts, rules.forced, *([term, *rules.requires[term]] for term in sorted(rules.requires))]
+    structure += [(), *rules.at_most_one]
+    # Further kinds of search, such as mRMR, bring options of their own.
+    further = [field.name for field in dataclasses.fields(options) if field.name not in Options.__dataclass_fields__]
+    losses = [share * search.fitter.unit for share in (0.01, 0.3, 0.9)]
+    return {
+        "data": problem.digest,
+        "kind": "path" if pool.each_size else "selection",
+        "loss": f"{problem.loss.name} {float(problem.loss.quantile)}",
+        "intercept": str(bool(problem.intercept)),
+        "weight_kind": str(problem.frequency and problem.is_weighted),
+        "constraints": hashlib.sha256(str([[int(t) for t in terms] for terms in structure]).encode()).hexdigest(),
+        "sizes": f"{pool.sizes.start} to {pool.sizes.stop - 1}",
+        "n_best": str(pool.n_best),
+        **{name: str(getattr(options, name)) for name in further},
+        # A criterion may be any function, so it is known by its values.
+        "criterion": [str(pool.criterion.value(loss, size)) for size in pool.sizes for loss in losses],
+    }
+
+
+def _agree(ours: str | list[str], theirs: Any) -> bool:
+    """Compare two descriptions. Lists hold numbers, which another machine may round differently."""
+    if isinstance(ours, str) or theirs is None or len(ours) != len(theirs):
+        return ours == theirs
+    return np.allclose(np.array(ours, float), np.array(theirs, float), rtol=1e-10, atol=0, equal_nan=True)

@@ -1,0 +1,120 @@
+import threading
+
+import numpy as np
+import pytest
+from distributed import Client, LocalCluster
+
+import subsetopt as so
+from subsetopt.datasets import make_autocorrelated, make_grouped
+from subsetopt.search import cluster, dealer, exact
+
+pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False, "protocol": "tcp://"}
+
+
+@pytest.fixture(scope="module")
+def client():
+    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as workers, Client(workers) as connection:
+        yield connection
+
+
+@pytest.fixture(autouse=True)
+def jobs(monkeypatch):
+    """Send even small trees to the workers, in many pieces, and list the jobs."""
+    monkeypatch.setattr(exact, "_SOLO_WORK", 1)
+    for name in ("_LEAST_WORK", "_WORK_PER_THREAD"):
+        monkeypatch.setattr(dealer, name, 100_000)
+    sent, submit = [], cluster.Crew.submit
+    monkeypatch.setattr(cluster.Crew, "submit", lambda *call: sent.append(call[2].__name__) or submit(*call))
+    return sent
+
+
+def ranking(best):
+    return [(each.features, each.status) for each in [best, *best.runners_up]]
+
+
+@pytest.mark.parametrize(
+    ("shape", "options"),
+    [
+        ((60, 30), {"criterion": "aic", "n_best": 5}),
+        ((60, 16), {"criterion": "mae"}),
+        ((60, 26), {"criterion": lambda loss, size, n: loss * 1.02**size, "requires": {1: [2]}, "include": [4]}),
+        ((20, 60), {"size": 4}),
+    ],
+)
+def test_workers_prove_what_one_thread_proves(client, jobs, shape, options):
+    X, y = make_grouped(*shape)
+    found = so.select(X, y, client=client, **options)
+    assert "explore" in jobs
+    assert found.status == "optimal"
+    assert ranking(found) == ranking(so.select(X, y, n_jobs=1, **options))
+
+
+def test_workers_prove_a_path(client):
+    X, y = make_grouped(60, 22)
+    found, alone = so.path(X, y, client=client), so.path(X, y, n_jobs=1)
+    assert [ranking(found[k]) for k in range(23)] == [ranking(alone[k]) for k in range(23)]
+
+
+def test_workers_may_leave_and_join(jobs):
+    X, y = make_grouped(80, 32)
+    with LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as workers, Client(workers) as connection:
+        replaced = threading.Event()
+
+        class Disturbed(exact.Exact):
+            def run(self, search):
+                search.watchers.append(self.replace_worker)
+                return super().run(search)
+
+            def replace_worker(self, search):
+                if jobs and not replaced.is_set():
+                    replaced.set()
+                    for count in (0, 2):
+                        workers.scale(count)
+                        workers.sync(workers._correct_state)
+
+        found = so.select(X, y, criterion="mae", client=connection, method=Disturbed())
+    assert replaced.is_set()
+    assert ranking(found) == ranking(so.select(X, y, criterion="mae"))
+
+
+def test_unfinished_tasks_stay_in_the_gap_and_in_the_checkpoint(client, tmp_path):
+    X, y = make_grouped(100, 36)
+    options = {"criterion": "mae", "method": "exact", "checkpoint": tmp_path / "search"}
+    cut = so.select(X, y, client=client, time_limit=0.15, **options)
+    whole = so.select(X, y, criterion="mae")
+    assert cut.status == "time_limit"
+    assert cut.bound < whole.objective <= cut.objective
+    assert ranking(so.select(X, y, n_jobs=1, **options)) == ranking(whole)
+
+
+def test_tours_on_workers_find_what_threads_find(client, jobs):
+    X, y = make_autocorrelated(40, 300, active=6)
+    options = {"size": 12, "method": so.Tabu(patience=0.02)}
+    found = so.select(X, y, client=client, **options)
+    assert found.features == so.select(X, y, **options).features
+    assert set(jobs) == {"_travel"}
+
+
+def test_a_cluster_without_workers_ends_at_the_time_limit():
+    with (
+        LocalCluster(n_workers=0, **LOOPBACK) as empty,
+        Client(empty) as connection,
+        pytest.warns(so.SubsetWarning, match="no workers"),
+    ):
+        assert so.select(*make_grouped(60, 30), client=connection, time_limit=0.2).status == "time_limit"
+
+
+def test_a_method_that_cannot_use_the_cluster_says_so(client):
+    class Nothing:
+        def run(self, search):
+            assert search.options.client is None
+            return "heuristic"
+
+    with pytest.warns(so.SubsetWarning, match="leaves the cluster idle"):
+        so.select(*make_grouped(30, 5), client=client, method=Nothing())
+
+
+def test_an_address_is_not_a_client():
+    with pytest.raises(so.InputError, match="takes a Dask client"):
+        so.select(np.eye(5), np.arange(5.0), client="tcp://127.0.0.1:8786")
