@@ -26,6 +26,7 @@ from subsetopt.search.state import Method, Search
 from subsetopt.search.stepwise import Walk, ending, stepwise
 
 _HOUR = 3600
+_MAX_FIRST_ROOM = 500  # factoring a larger core takes seconds, during which the clock cannot stop it
 
 
 @dataclass
@@ -114,7 +115,8 @@ class _CoreMethod:
         room = math.floor(min(theta * problem.n + 1e-9, problem.n - 2))
         if room >= problem.n_columns:
             return method.run(search)
-        turns = deque((walker, self.cores(walker)) for walker in self.walkers(search, room, method))
+        walkers = self.walkers(search, min(room, _MAX_FIRST_ROOM), method)
+        turns = deque((walker, self.cores(walker)) for walker in walkers)
         while turns and turns[0][0].walk.neighbours.has_time():
             walker, cores = turns.popleft()
             walker.shares = len(turns) + 1
@@ -128,7 +130,7 @@ class CoreHeuristic(_CoreMethod):
     """Solves the core of the subset and the columns whose addition scores best, for as long as that improves.
 
     Attributes:
-        theta: A core starts with min(theta * rows, rows - 2) columns. By default it follows the paper's rule.
+        theta: A core starts with min(theta * rows, rows - 2, 500) columns. By default it follows the paper's rule.
         method: What solves each core: a method's name, or an object such as `Mip()`.
     """
 
@@ -156,7 +158,7 @@ class CoreRandom(_CoreMethod):
     """Solves random cores, which favour the columns whose addition scores best, until the time is up.
 
     Attributes:
-        theta: A core starts with min(theta * rows, rows - 2) columns. By default it follows the paper's rule.
+        theta: A core starts with min(theta * rows, rows - 2, 500) columns. By default it follows the paper's rule.
         iterations: Stop after this many cores, for each size on a path. The answer is then reproducible.
         method: What solves each core: a method's name, or an object such as `Mip()`.
     """
