@@ -1,0 +1,18 @@
+"""Park & Klabjan's mixed-integer models, written in Pyomo."""
+
+try:
+    import highspy  # noqa: F401
+    import pyomo  # noqa: F401
+except ImportError as error:
+    from subsetopt.errors import InputError
+
+    class MissingExtraError(ImportError, InputError):
+        """Programs see a failed import, and the command reports it as it does bad input."""
+
+    raise MissingExtraError(
+        f"The mixed-integer models need {error.name}, which is not installed. Run: pip install 'subsetopt[mip]'"
+    ) from error
+
+from subsetopt.mip.method import Mip
+
+__all__ = ["Mip"]

@@ -1,0 +1,129 @@
+"""Solves a model until a refit confirms the solver's answer.
+
+A subset that the refit does not confirm, because a coefficient leaked through a tolerance or its rank is not what the
+model counted, is cut off and the model is solved again. So are the leaders when several subsets are ranked.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyomo.environ as pyo
+
+from subsetopt.errors import UnprovenWarning, warn
+from subsetopt.mip.choice import chosen, rule_out
+from subsetopt.mip.formulation import Formulation
+from subsetopt.mip.inequalities import add_valid_inequalities
+from subsetopt.mip.settings import Settings
+from subsetopt.mip.solvers import Solver, Verdict
+from subsetopt.outcome import Fit, Status
+from subsetopt.rules import Subset
+from subsetopt.search.state import Search
+
+TOLERANCE = 1e-6
+"""A refit confirms a solver's bound that is within this fraction of it."""
+
+_HEADROOM = 1 + 1e-4  # keeps the incumbent well inside the model
+
+
+@dataclass
+class Proof:
+    """The search of one model's sizes.
+
+    Attributes:
+        offer: Takes each subset that the solver finds.
+        is_sound: Whether the solver's bounds hold for the true problem.
+        loss_limit: The greatest loss of any subset, which limits the model until the pool can.
+    """
+
+    settings: Settings
+    search: Search
+    formulation: Formulation
+    offer: Callable[[Subset], object]
+    is_sound: bool
+    loss_limit: float
+    _cut: set[Subset] = field(default_factory=set)
+
+    def run(self) -> Status:
+        """Raise the bounds of the model's sizes as far as can be proven, and return the status of the rest."""
+        search, ratio, unit = self.search, self.formulation.ratio, self.formulation.data.unit
+        sizes = slice(self.formulation.sizes.start, self.formulation.sizes.stop)
+        while levels := self._levels():
+            if not search.pause():
+                return "time_limit" if self.is_sound else "heuristic"
+            live = range(min(levels), max(levels) + 1)
+            witness = self._cut_leaders(live)
+            verdict = self._solve(live, max(levels.values()), witness)
+            search.nodes += verdict.nodes
+            subset = chosen(self.formulation.model) if verdict.has_solution else None
+            if subset is not None:
+                self.offer(subset)
+            bound = verdict.bound * unit
+            self._check(verdict, witness)
+            if self.is_sound:
+                np.maximum(search.bounds[sizes], ratio.losses(max(bound, 0))[sizes], out=search.bounds[sizes])
+            if verdict.ending == "interrupted":
+                raise KeyboardInterrupt
+            if bound >= (1 - TOLERANCE) * max(self._levels().values(), default=-math.inf):
+                break
+            if subset is None or verdict.ending != "finished":
+                return "time_limit" if self.is_sound else "heuristic"
+            self._rule_out(subset)
+        if not self.is_sound:
+            return "heuristic"
+        search.bounds[sizes] = np.inf
+        return "time_limit"
+
+    def _levels(self) -> dict[int, float]:
+        """Return, for each size at which a subset might still win, the ratio that it must undercut."""
+        search, ratio = self.search, self.formulation.ratio
+        winning = search.pool.goal().ties * search.fitter.unit
+        live = [size for size in self.formulation.sizes if search.bounds[size] < winning[size]]
+        return {size: ratio.value(min(float(winning[size]), self.loss_limit * _HEADROOM), size) for size in live}
+
+    def _cut_leaders(self, sizes: range) -> Fit | None:
+        """Cut off the ranked subsets, but for the one to beat. Return that one if the model holds it."""
+        pool = self.search.pool
+        ranking = pool.rankings.get(sizes.start if pool.each_size else 0, [])
+        for entry in ranking[: pool.n_best - 1]:
+            self._rule_out(entry.fit.subset)
+        last = ranking[-1].fit if ranking else None
+        return last if last is not None and last.size in sizes and last.subset not in self._cut else None
+
+    def _rule_out(self, subset: Subset) -> None:
+        if subset not in self._cut:
+            self._cut.add(subset)
+            rule_out(self.formulation.model, subset)
+
+    def _solve(self, sizes: range, level: float, witness: Fit | None) -> Verdict:
+        formulation, search, data = self.formulation, self.search, self.formulation.data
+        ceiling = level * _HEADROOM / data.unit + TOLERANCE
+        loss = min(float(formulation.ratio.losses(ceiling * data.unit)[sizes].max()), self.loss_limit * _HEADROOM)
+        try:
+            formulation.link(sizes, ceiling, self.settings.limits(data, loss, search))
+        except TimeoutError:
+            return Verdict("time_limit")
+        solver = self._solver()
+        if self.settings.valid_inequalities:
+            add_valid_inequalities(formulation, ceiling, solver, search.clock)
+        start = witness if self.settings.warm_start else None
+        if start is not None:
+            formulation.start_from(start.subset)
+        return solver.solve(formulation.model, search.clock, warm=start is not None)
+
+    def _solver(self) -> Solver:
+        model = self.formulation.model
+        rows = model.component_data_objects(pyo.Constraint, active=True)
+        has_sets = any(True for _ in model.component_data_objects(pyo.SOSConstraint, active=True))
+        is_linear = not has_sets and all(row.body.polynomial_degree() in (0, 1) for row in rows)
+        return self.settings.solver_for(self.search.options.threads, is_linear)
+
+    def _check(self, verdict: Verdict, witness: Fit | None) -> None:
+        """Stop believing a solver that gave up, or whose bound is above a subset that its model holds."""
+        known = math.inf if witness is None else self.formulation.ratio.value(witness.loss, witness.size)
+        is_refuted = verdict.bound > known / self.formulation.data.unit * (1 + 10 * TOLERANCE) + TOLERANCE
+        if self.is_sound and (is_refuted or verdict.ending == "failed"):
+            cause = "gave a bound that a refit refutes" if is_refuted else "stopped before it had finished"
+            warn(f'The solver {cause}, so nothing is proven. Try another solver, or method="exact".', UnprovenWarning)
+            self.is_sound = False

@@ -1,0 +1,87 @@
+"""The data as a solver sees it: of order one, since solvers' tolerances are absolute."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from subsetopt.arrays import Flags, Floats
+from subsetopt.engines.fitter import Fitter
+from subsetopt.engines.quantile_fit import QuantileFitter
+from subsetopt.problem import Problem
+
+_MAX_ZOOM = 1e3
+_ROUNDING = 1e-11  # a singular value under this share of the largest stands for an exact relation
+_MAX_CONDITION = 1e5
+
+
+@dataclass(frozen=True, eq=False)
+class Scaled:
+    """A regression with the residuals `target - columns @ x - ones * offset`. The weights are in the rows.
+
+    Under squared loss the rows of tall data are those of its triangular factor, which changes no loss.
+
+    Attributes:
+        unit: A loss here, times this, is in the data's units.
+        coef_units: `x` times this is in the data's units.
+        offset_unit: The same for `offset`, which is the intercept's distance from that of least squares.
+        centres: Those of the columns and then the target, in the data's units.
+    """
+
+    problem: Problem
+    columns: Floats
+    ones: Floats
+    target: Floats
+    unit: float
+    coef_units: Floats
+    offset_unit: float
+    centres: Floats
+
+    @classmethod
+    def of(cls, fitter: Fitter) -> Self:
+        """Give each column a root mean square of one, and the full fit a loss of about one in each row."""
+        problem = fitter.problem
+        geometry = fitter.rows if isinstance(fitter, QuantileFitter) else fitter.geometry
+        vectors, ones = geometry.columns.T, geometry.ones
+        if geometry.is_reduced:
+            vectors = np.pad(vectors, ((1, 0), (0, 0)))
+            ones = np.eye(1, len(vectors))[0] * problem.intercept
+        rows, n = vectors.any(axis=1) | (ones != 0), len(problem.y)
+        root, share = math.sqrt(n), fitter.full.loss / fitter.unit
+        zoom = min(max((n / share) ** (1 / fitter.power) / root, 1.0), _MAX_ZOOM) if share else 10.0
+        length = float(geometry.lengths[-1]) / zoom
+        return cls(
+            problem,
+            columns=vectors[rows, :-1] * root,
+            ones=ones[rows] * root,
+            target=vectors[rows, -1] * root * zoom,
+            unit=fitter.unit / (root * zoom) ** fitter.power,
+            coef_units=length / geometry.lengths[:-1],
+            offset_unit=length / geometry.ones_length if problem.intercept else 0.0,
+            centres=geometry.centres,
+        )
+
+    @cached_property
+    def varying(self) -> Flags:
+        """Which columns are not constant."""
+        return np.asarray(self.columns.any(axis=0))
+
+    @property
+    def is_independent(self) -> bool:
+        """Whether the loss limits the coefficient of every column that varies."""
+        return len(self._singular_values) == self.varying.sum()
+
+    @property
+    def is_well_conditioned(self) -> bool:
+        """Whether a solver's tolerances are fine enough to tell the columns apart."""
+        return bool((self._singular_values > 1 / _MAX_CONDITION).all())
+
+    @cached_property
+    def _singular_values(self) -> Floats:
+        """Those that are more than rounding, as shares of the largest."""
+        if not self.varying.any():
+            return np.empty(0)
+        values = np.linalg.svd(self.columns[:, self.varying], compute_uv=False)
+        return values[values > _ROUNDING * values[0]] / values[0]

@@ -1,0 +1,117 @@
+"""Hands a Pyomo model to a solver, with tight tolerances, and reads what it proved."""
+
+import importlib.util
+import math
+import threading
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import highspy
+import pyomo.environ as pyo
+from pyomo.contrib.solver.common.factory import SolverFactory
+from pyomo.contrib.solver.common.results import SolutionStatus, TerminationCondition
+
+from subsetopt.errors import InputError
+from subsetopt.search.clock import Clock
+
+_GAP = 1e-7
+_ONE_AT_A_TIME = threading.Lock()  # Pyomo redirects the whole process's output while a solver runs
+
+Ending = Literal["finished", "infeasible", "time_limit", "interrupted", "failed"]
+
+
+class _Vendor(NamedTuple):
+    package: str
+    interface: str
+    tolerances: Mapping[str, float]
+
+
+VENDORS = {
+    "highs": _Vendor("highspy", "highs", {"mip_feasibility_tolerance": 1e-8}),
+    "scip": _Vendor("pyscipopt", "scip_direct", {"numerics/feastol": 1e-7}),
+    "gurobi": _Vendor("gurobipy", "gurobi_persistent", {"IntFeasTol": 1e-9, "FeasibilityTol": 1e-8}),
+    "cplex": _Vendor("cplex", "cplex_direct", {"mip_tolerances_integrality": 1e-9}),
+}
+
+_ENDINGS: dict[Any, Ending] = {
+    TerminationCondition.convergenceCriteriaSatisfied: "finished",
+    TerminationCondition.provenInfeasible: "infeasible",
+    TerminationCondition.infeasibleOrUnbounded: "infeasible",  # every objective here is bounded
+    TerminationCondition.maxTimeLimit: "time_limit",
+    TerminationCondition.interrupted: "interrupted",
+    pyo.TerminationCondition.optimal: "finished",
+    pyo.TerminationCondition.infeasible: "infeasible",
+    pyo.TerminationCondition.infeasibleOrUnbounded: "infeasible",
+    pyo.TerminationCondition.maxTimeLimit: "time_limit",
+}
+
+
+class Verdict(NamedTuple):
+    """How a minimisation ended. If it has a solution, the model's variables hold it."""
+
+    ending: Ending
+    has_solution: bool = False
+    bound: float = -math.inf
+    nodes: int = 0
+
+    @classmethod
+    def of(cls, condition: Any, has_solution: bool, bound: float | None, nodes: float) -> "Verdict":
+        ending = _ENDINGS.get(condition, "failed")
+        if ending == "infeasible":
+            return cls(ending, False, math.inf, max(int(nodes), 0))
+        is_known = bound is not None and math.isfinite(bound)
+        return cls(ending, has_solution, bound if bound is not None and is_known else -math.inf, max(int(nodes), 0))
+
+
+@dataclass(frozen=True)
+class Solver:
+    """One of `VENDORS`, with options in that vendor's own spelling."""
+
+    name: str
+    threads: int = 1
+    options: Mapping[str, Any] = field(default_factory=dict)
+
+    def solve(self, model: Any, clock: Clock, warm: bool = False) -> Verdict:
+        """Minimise within the time that is left. With `warm`, start from the values of the integer variables."""
+        vendor = VENDORS[self.name]
+        if importlib.util.find_spec(vendor.package) is None:
+            raise InputError(
+                f"solver={self.name!r} is not installed. Run 'pip install {vendor.package}', or choose another."
+            )
+        with _ONE_AT_A_TIME:
+            if (seconds := min(clock.remaining, 1e9)) <= 0:
+                return Verdict("time_limit")
+            run = self._run_cplex if self.name == "cplex" else self._run
+            return run(model, vendor.interface, {**vendor.tolerances, **self.options}, seconds, warm)
+
+    def _run(self, model: Any, interface: str, options: dict[str, Any], seconds: float, warm: bool) -> Verdict:
+        if self.name == "highs":
+            highspy.Highs.resetGlobalScheduler(True)  # it refuses any number of threads but the one it first met
+        results = SolverFactory(interface).solve(
+            model,
+            time_limit=seconds,
+            threads=self.threads,
+            rel_gap=_GAP,
+            abs_gap=0.0,
+            solver_options=options,
+            warmstart_discrete_vars=warm,
+            load_solutions=False,
+            raise_exception_on_nonoptimal_result=False,
+        )
+        has_solution = results.solution_status in (SolutionStatus.optimal, SolutionStatus.feasible)
+        if has_solution:
+            results.solution_loader.load_vars()
+        nodes = max(results.extra_info.value().get(key, 0) for key in ("mip_node_count", "NNodes", "NodeCount"))
+        return Verdict.of(results.termination_condition, has_solution, results.objective_bound, nodes)
+
+    def _run_cplex(self, model: Any, interface: str, options: dict[str, Any], seconds: float, warm: bool) -> Verdict:
+        """Pyomo reaches CPLEX only through its older interface."""
+        solver = pyo.SolverFactory(interface)
+        limits = {"timelimit": seconds, "threads": self.threads}
+        gaps = {"mip_tolerances_mipgap": _GAP, "mip_tolerances_absmipgap": 0.0}
+        results = solver.solve(model, options={**limits, **gaps, **options}, warmstart=warm, load_solutions=False)
+        has_solution = solver._solver_model.solution.is_primal_feasible()
+        if has_solution:
+            solver.load_vars()
+        return Verdict.of(results.solver.termination_condition, has_solution, results.problem.lower_bound, 0)
