@@ -7,7 +7,6 @@ import numpy as np
 
 from subsetopt.arrays import Flags, Floats
 from subsetopt.engines.dense import EPSILON, dot
-from subsetopt.engines.geometry import Geometry
 from subsetopt.engines.jit import step
 from subsetopt.engines.simd import WIDTH, padded_zeros
 from subsetopt.engines.simplex import read_duals
@@ -15,17 +14,17 @@ from subsetopt.engines.tableau import Tableau
 
 
 class Rows(NamedTuple):
-    """The standardised data with all its rows, and room to work beside it."""
+    """The standardised data row by row, and room to work beside it."""
 
     columns: Floats  # the target last
     ones: Floats
     present: Flags  # by column, and two spare entries
     duals: Floats
+    observations: int  # the number of rows before any were merged
 
     @classmethod
-    def allocate(cls, rows: Geometry) -> Self:
-        present, duals = np.zeros(len(rows.columns) + 1, bool), padded_zeros(rows.columns.shape[1] + WIDTH)
-        return cls(rows.columns, rows.ones, present, duals)
+    def allocate(cls, columns: Floats, ones: Floats, observations: int) -> Self:
+        return cls(columns, ones, np.zeros(len(columns) + 1, bool), padded_zeros(len(ones) + WIDTH), observations)
 
 
 @step
@@ -43,6 +42,6 @@ def certified_bound(tableau: Tableau, slot: int, rows: Rows, spread: float) -> f
         if rows.present[column]:
             imbalance = max(imbalance, abs(dot(columns[column], duals, n)))
     tableau.work[0] += n + n * len(columns) // 30
-    error = (imbalance + 4 * EPSILON * math.sqrt(n)) * (1 + spread)
+    error = (imbalance + 4 * EPSILON * math.sqrt(rows.observations)) * (1 + spread)
     bound = (dot(columns[-1], duals, n) - error) / (1 + error / min(-tableau.below, tableau.above))
     return bound if bound > 0 else 0.0

@@ -59,10 +59,15 @@ class Quantile(NamedTuple):
     spare: Floats
 
     @classmethod
-    def allocate(cls, problem: Problem, rows: Geometry, span: Span) -> Self:
-        m, slots = problem.n_columns, len(span.heads)
-        tableau = Tableau.allocate(len(problem.y), m + 1, problem.loss.slopes, slots + 1)
-        parts = np.zeros(slots, _HOME), Rows.allocate(rows), Grouping.allocate(m), problem.term_of_column
+    def allocate(cls, problem: Problem, rows: Geometry, span: Span, merged: tuple[Floats, int] | None = None) -> Self:
+        """`merged` is from `Anchor.merge_rows`, and stands in for the rows."""
+        m, slots, observations = problem.n_columns, len(span.heads), len(problem.y)
+        columns, ones, n = (
+            (merged[0][1:], merged[0][0], merged[1]) if merged else (rows.columns, rows.ones, observations)
+        )
+        tableau = Tableau.allocate(n, m + 1, problem.loss.slopes, slots + 1)
+        data = Rows.allocate(columns, ones, observations)
+        parts = np.zeros(slots, _HOME), data, Grouping.allocate(m), problem.term_of_column
         return cls(span, tableau, *parts, *padded_zeros(2, m + 2))
 
     def explore(self, tree: Tree, goal: Goal, budget: int) -> bool:
@@ -200,7 +205,8 @@ def _drop_groups(engine: Quantile, tree: Tree, goal: Goal) -> bool:
     home, trial, count = engine.homes[node.slot].slot, len(tableau.heads) - 1, node.high - node.size + 1
     loss, head, bounds = tableau.heads[home].objective, engine.span.heads[node.slot], tree.bounds[node.depth]
     # Near its optimum the loss is about L + b' H^-1 b / flatness. The constant suits normal errors.
-    flatness = 2.8 * loss / (max(tableau.n - tableau.heads[home].corners, 1) * -tableau.below * tableau.above)
+    freedom = max(engine.rows.observations - tableau.heads[home].corners, 1)
+    flatness = 2.8 * loss / (freedom * -tableau.below * tableau.above)
     for group in range(count):
         plan.needs[group] = (goal.thresholds[max(node.size + group, node.low)] - loss) * flatness
     tableau.work[0] += 20 * head.free

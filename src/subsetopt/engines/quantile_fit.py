@@ -10,11 +10,13 @@ from subsetopt.engines.dense import subtract
 from subsetopt.engines.fitter import Fitter
 from subsetopt.engines.geometry import Geometry, geometry_of
 from subsetopt.engines.jit import kernel, step
+from subsetopt.engines.many_rows import Anchor
 from subsetopt.engines.orthogonal import Bench, regress
 from subsetopt.engines.reference import by_reference
 from subsetopt.engines.simd import blocks, maximum, spread, total
 from subsetopt.engines.simplex import add_column, primal
 from subsetopt.engines.tableau import ROWS, SIDES, Tableau, column_at, reset
+from subsetopt.engines.tree import Goal
 from subsetopt.problem import Problem
 
 
@@ -79,6 +81,7 @@ class QuantileFitter(Fitter):
 
     Attributes:
         rows: The standardised data with all its rows. `geometry` has the same angles and serves questions of rank.
+        anchor: Set by the fit on all columns, if the rows are many.
     """
 
     power = 1
@@ -86,7 +89,13 @@ class QuantileFitter(Fitter):
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
         self.rows = geometry_of(problem, reduce=False) if self.geometry.is_reduced else self.geometry
+        self.anchor: Anchor | None = None
         self._state = QuantileBench.allocate(problem, self.rows, min(problem.n_columns, 64))
+
+    def merged_rows(self, goal: Goal) -> tuple[Floats, int] | None:
+        """Return fewer rows that bound the losses near this goal just as well, if there are many."""
+        held = goal.thresholds[goal.ties < goal.thresholds]
+        return self.anchor.merge_rows(self.rows, held.max()) if self.anchor and len(held) else None
 
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
         if len(columns) >= len(self._state.bench.order):
@@ -94,5 +103,15 @@ class QuantileFitter(Fitter):
         loss, rank, offset = _fit_quantile(self._state, columns)
         if math.isnan(loss):
             raise ArithmeticError("The simplex method did not converge on these data.")
-        coef = self._state.bench.coefficients(len(columns))
+        bench, n, m = self._state.bench, len(self.problem.y), self.problem.n_columns
+        coef = bench.coefficients(len(columns))
+        if (
+            len(columns) == m
+            and self.anchor is None
+            and self.geometry.is_reduced
+            and n >= max(500, 20 * m)
+            and loss > 0
+        ):
+            basis, (below, above) = bench.work[bench.order[:rank], :n], self.problem.loss.slopes
+            self.anchor = Anchor.of(coef, bench.work[m, :n], basis, loss, above - below)
         return loss, rank, coef, offset * float(self.rows.lengths[-1]) / (self.rows.ones_length or 1.0)

@@ -72,7 +72,7 @@ def reset(tableau: Tableau, slot: int, target: Floats) -> None:
         sizes += magnitude(target[b])
         places[VALUES][b] = places[SIDES][b] = 0.0
         places[LENGTHS][b], places[LABELS][b] = 1.0, positions(b)
-    shake, noise = 1e-11 * total(sizes) / n, 1
+    shake, noise = 1e-11 * total(sizes) / n + 1e-40, 1
     for i in range(n):
         noise = noise * 48271 % 2147483647
         places[VALUES, i] = target[i] + shake * (noise / 2147483647 - 0.5)
@@ -156,12 +156,19 @@ def forget(tableau: Tableau, slot: int, place: int) -> None:
 
 @step
 def take_sides(tableau: Tableau, slot: int) -> None:
-    """Put each residual on the side where it is, and compute the duals and the loss from that."""
+    """Put each residual on the side where it is, and compute the duals and the loss from that.
+
+    Leave in `across[0]` the squared length of the move in the residuals that each corner causes.
+    """
     head, places, duals = tableau.heads[slot], tableau.places[slot], tableau.spare[0]
     for b in blocks(head.places):
         sides = magnitude(places[SIDES][b]) * where(places[VALUES][b] < 0, -1.0, 1.0)
         places[SIDES][b], duals[b] = sides, where(sides > 0, tableau.above, where(sides < 0, tableau.below, 0.0))
     head.objective = dot(duals, places[VALUES], head.places)
     for c in range(head.corners):
-        tableau.corners[slot, DUALS, c] = -dot(duals, tableau.entries[slot, c], head.places)
+        entries, slope, squares = tableau.entries[slot, c], spread(0.0), spread(0.0)
+        for b in blocks(head.places):
+            slope += duals[b] * entries[b]
+            squares += where(places[SIDES][b] == 0, 0.0, entries[b] * entries[b])
+        tableau.corners[slot, DUALS, c], tableau.across[0, c] = -total(slope), 1 + total(squares)
     tableau.work[0] += 30 + head.corners * head.places // 20

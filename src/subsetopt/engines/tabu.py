@@ -6,7 +6,7 @@ import numpy as np
 
 from subsetopt.arrays import Floats, Ints
 from subsetopt.engines.jit import hook, inlined, kernel, step
-from subsetopt.engines.moves import NEVER, NOTHING, Neighbourhood, list_moves, refresh, set_membership, toggle
+from subsetopt.engines.moves import NEVER, NOTHING, Neighbourhood, find_move, refresh, set_membership, toggle
 from subsetopt.engines.reference import by_reference
 from subsetopt.engines.tree import NO_TERM
 
@@ -37,19 +37,9 @@ def true_loss(judge: Any) -> Any:
     """Return the loss of the members, and point the sweep at a target that ranks moves for this loss."""
 
 
-@hook
-def best_move(judge: Any, window: Ints, bars: Floats) -> Any:
-    """Return the place in the shortlist of the move to take."""
-
-
 @true_loss.register(LeastSquaresJudge)
 def _sweep_loss(judge: LeastSquaresJudge) -> float:
     return judge.hood.sweep.head[0].loss
-
-
-@best_move.register(LeastSquaresJudge)
-def _first_move(judge: LeastSquaresJudge, window: Ints, bars: Floats) -> int:
-    return 0
 
 
 @kernel
@@ -61,7 +51,7 @@ def _travel_squared(judge: LeastSquaresJudge, tour: Tour) -> None:
 def travel(judge: Any, tour: Tour) -> None:
     """Walk the legs from the neighbourhood's members."""
     hood, head, now = judge.hood, judge.hood.sweep.head[0], 0
-    head.work = 0
+    move, head.work = hood.move[0], 0
     refresh(hood)
     _record(tour, hood, true_loss(judge))
     for leg in range(len(tour.legs)):
@@ -71,8 +61,7 @@ def travel(judge: Any, tour: Tour) -> None:
             if tour.halt[0] or head.work > tour.budget:
                 return
             now += 1
-            list_moves(hood, now, window, tour.bars)
-            move = hood.shortlist[best_move(judge, window, tour.bars)]
+            find_move(hood, now, window, tour.bars)
             if move.score == np.inf or stalled > 20 + 2 * head.size:
                 _jump(tour, hood, now)
                 best, stalled, moves = np.inf, 0, moves + 1

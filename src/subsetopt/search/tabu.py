@@ -15,6 +15,7 @@ from subsetopt.engines.sweep import Sweep
 from subsetopt.engines.tabu import LeastSquaresJudge, Tour
 from subsetopt.engines.tree import NO_TERM
 from subsetopt.outcome import Status
+from subsetopt.rules import Subset
 from subsetopt.search.state import Search
 
 SHORT = [4]
@@ -34,6 +35,8 @@ class Scout:
         self._seed = (
             search.rng.integers(1 << 62) if search.options.random_state is None else search.options.random_state
         )
+        self._anchor = search.fitter.anchor if isinstance(search.fitter, QuantileFitter) else None
+        self._offered: set[Subset] = set()
         rules = search.problem.rules
         impossible = [term for term in rules.linked if not rules.allows(rules.adding(rules.smallest, [term]))]
         self._fixed = [*rules.smallest, *impossible]
@@ -63,6 +66,8 @@ class Scout:
     def _plan(self, moves: int, work: int) -> Tour:
         pool = self.search.pool
         thresholds, records = pool.goal().ties, min(pool.n_best, _MAX_RECORDS)
+        if self._anchor:  # the twin's losses are only estimates, so they cannot be held against a threshold
+            thresholds = np.where(thresholds > 0, np.inf, thresholds)
         bars = self._bars()
         longest = min(self.search.problem.n_terms, pool.sizes.stop + len(self.search.problem.rules.linked))
         subsets = np.empty((len(bars), records, longest + 1), np.int64)
@@ -99,24 +104,28 @@ class Scout:
         self._judges.put(judge)
 
     def _make_judge(self) -> Any:
-        search = self.search
-        sweep = Sweep.allocate(search.fitter.geometry.columns, search.pool.sizes.stop - 1)
-        if not isinstance(search.fitter, QuantileFitter):
+        search, fitter = self.search, self.search.fitter
+        columns = self._anchor.least_squares_twin(fitter.geometry) if self._anchor else fitter.geometry.columns
+        sweep = Sweep.allocate(columns, search.pool.sizes.stop - 1)
+        if self._anchor or not isinstance(fitter, QuantileFitter):
             return LeastSquaresJudge(Neighbourhood.allocate(search.problem, sweep, search.implications, 1))
-        hood = Neighbourhood.allocate(
-            search.problem, sweep, search.implications, SHORT[0] if len(search.problem.y) < 1000 else 1
-        )
-        return QuantileJudge.allocate(search.problem, search.fitter.rows, hood)
+        hood = Neighbourhood.allocate(search.problem, sweep, search.implications, SHORT[0])
+        return QuantileJudge.allocate(search.problem, fitter.rows, hood)
 
     def _collect(self, tour: Tour) -> None:
         """Offer the records, the most promising first, since those may rule out the rest."""
         pool = self.search.pool
         sizes, places = np.nonzero(tour.subsets[:, :, 0] >= 0)
         losses, thresholds = tour.losses[sizes, places], pool.goal().thresholds
-        for at in np.argsort(losses / np.maximum(tour.bars[sizes], 1e-300), kind="stable").tolist():
-            if losses[at] < thresholds[sizes[at]]:
+        order = np.argsort(losses / np.maximum(tour.bars[sizes], 1e-300), kind="stable").tolist()
+        for at in order[: pool.n_best] if self._anchor and not pool.each_size else order:
+            if self._anchor or losses[at] < thresholds[sizes[at]]:
                 terms = tour.subsets[sizes[at], places[at]].tolist()
-                if pool.offer(tuple(terms[: terms.index(NO_TERM)])) and not pool.each_size:
+                subset = tuple(terms[: terms.index(NO_TERM)])
+                if subset in self._offered:
+                    continue
+                self._offered.add(subset)
+                if pool.offer(subset) and not pool.each_size:
                     thresholds = pool.goal().thresholds
 
 
