@@ -143,3 +143,16 @@ class Oracle:
 
 def chosen(selection):
     return tuple(np.flatnonzero(selection.support).tolist())
+
+
+def every_squared_fit(X, y):
+    """Return the loss and rank of all 2^m subsets, indexed by bit mask. Fast enough for m = 20, if X is not extreme."""
+    Z = np.column_stack([X, y])
+    Z = Z - Z.mean(axis=0)
+    lengths = np.linalg.norm(Z, axis=0)
+    grams, ranks = (Z.T @ Z / np.outer(lengths, lengths))[None], np.zeros(1, int)
+    for _ in range(X.shape[1]):
+        pivots, edges, rest = grams[:, :1, :1], grams[:, 1:, :1], grams[:, 1:, 1:]
+        swept = rest - edges * edges.transpose(0, 2, 1) / np.where(pivots > 1e-10, pivots, np.inf)
+        grams, ranks = np.concatenate([rest, swept]), np.concatenate([ranks, ranks + (pivots.ravel() > 1e-10)])
+    return grams.ravel() * lengths[-1] ** 2, ranks

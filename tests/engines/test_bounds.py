@@ -1,0 +1,131 @@
+"""Every prune against enumeration: at each step of a walk, no subset that could win is lost, and no bound is false."""
+
+import itertools
+
+import numpy as np
+import pytest
+from oracle import every_squared_fit, flawed
+
+from subsetopt.datasets import make_grouped
+from subsetopt.engines.span import CURVATURES
+from subsetopt.engines.tree import NO_TERM, Goal
+from subsetopt.problem import Loss
+from subsetopt.search import trees
+
+
+def goal_near_the_best(losses, ranks, sizes, margin):
+    """Thresholds a little above the least loss of each size, so that several subsets must be found."""
+    levels = np.array([losses[ranks == size].min(initial=np.inf) for size in range(sizes)]) * (1 + margin)
+    levels[levels == np.inf] = -np.inf
+    return Goal(levels, levels.copy(), np.full((sizes, 1), NO_TERM))
+
+
+def audit(search, explorer, masks, losses, ranks, margin, budget):
+    """Walk the whole tree under a fixed goal. `masks` has a bit for each term. Return the subsets offered."""
+    losses, sizes = losses / search.fitter.unit, search.pool.sizes
+    goal = goal_near_the_best(losses, ranks, sizes.stop, margin)
+    winning = (ranks < sizes.stop) & (losses < goal.ties[np.minimum(ranks, sizes[-1])] * (1 - 1e-8))
+    unfound = {
+        mask: (loss, rank) for mask, loss, rank in zip(masks[winning], losses[winning], ranks[winning], strict=True)
+    }
+    offered = set()
+    explorer.load(trees.whole_tree(search, sizes))
+    while not explorer.idle:
+        if (subset := explorer.run(goal, budget)) is not None:
+            offered.add(subset)
+            unfound.pop(sum(1 << term for term in subset), None)
+        open_nodes = [
+            (
+                sum(1 << (d >> 1) for d in decisions.tolist()),
+                sum(1 << (d >> 1) for d in decisions.tolist() if not d & 1),
+                bounds,
+            )
+            for decisions, bounds in explorer.remaining()
+        ]
+        for mask, (loss, rank) in unfound.items():
+            (bounds,) = (bounds for decided, kept, bounds in open_nodes if mask & decided == kept)
+            assert bounds[rank] <= loss * (1 + 1e-9)
+    assert not unfound
+    return offered
+
+
+def squared_subsets(X, y, starts):
+    """Return the masks over terms, losses and ranks of the subsets in which every term adds rank."""
+    losses, ranks = every_squared_fit(X, y)
+    masks, columns = np.arange(1 << (len(starts) - 1)), 0
+    for term, (begin, end) in enumerate(itertools.pairwise(starts)):
+        columns = columns + (masks >> term & 1) * ((1 << end) - (1 << begin))
+    losses, ranks, needed = losses[columns], ranks[columns], np.ones(len(masks), bool)
+    for term in range(len(starts) - 1):
+        needed &= (masks >> term & 1 == 0) | (ranks[masks & ~(1 << term)] < ranks)
+    return masks[needed], losses[needed], ranks[needed]
+
+
+@pytest.mark.parametrize("kind", ["plain", "dependent", "terms", "dependent terms"])
+@pytest.mark.parametrize("seed", range(2))
+def test_least_squares_bounds(start_path, kind, seed):
+    X, y = make_grouped(80, 20, seed)
+    if "dependent" in kind:
+        X[:, 19] = X[:, 0] - X[:, 6] + X[:, 11]
+    starts = np.array([0, 1, 2, 5, 6, 7, 9, 10, 11, 12, 16, 17, 18, 19, 20]) if "terms" in kind else np.arange(21)
+    search = start_path(X, y, starts=starts)
+    search.pool.n_best = 2  # so that one of two twins is not enough
+    explorer = trees.bounding(search)()
+    masks, losses, ranks = squared_subsets(X, y, starts)
+    offered = audit(search, explorer, masks, losses, ranks, margin=0.001, budget=3000)
+    assert explorer.engine.span.vectors[:, CURVATURES].any(), "the perspective bound never ran"
+    assert len(offered) < len(masks) / 10
+
+
+@pytest.mark.parametrize("flaw", ["none", "twins", "sum"])
+@pytest.mark.parametrize("largest", [2, 5])
+def test_forward_enumeration_bounds(start_path, flaw, largest):
+    X, y = flawed(flaw, n=9, m=14)
+    search = start_path(X, y)
+    search.pool.sizes, search.bounds = range(largest + 1), search.bounds[: largest + 1]
+    masks, losses, ranks = squared_subsets(X, y, np.arange(15))
+    offered = audit(search, trees.Enumeration(search, largest)(), masks, losses, ranks, margin=0.2, budget=300)
+    assert len(offered) < (ranks <= largest).sum() / 2
+
+
+@pytest.mark.parametrize("loss", [Loss("absolute"), Loss("quantile", 0.8)], ids=lambda loss: loss.name)
+@pytest.mark.parametrize("flaw", ["none", "sum", "dummies", "counts", "repeats", "near twins"])
+def test_quantile_bounds(start_path, loss, flaw):
+    search = start_path(*flawed(flaw, n=40, m=10), loss)
+    search.pool.n_best = 2
+    fits = [search.fitter.fit(tuple(j for j in range(10) if mask >> j & 1)) for mask in range(1 << 10)]
+    masks = np.array([mask for mask, fit in enumerate(fits) if fit.size == len(fit.subset)])
+    losses, ranks = np.array([fits[mask].loss for mask in masks]), np.array([fits[mask].size for mask in masks])
+    offered = audit(search, trees.bounding(search)(), masks, losses, ranks, margin=0.002, budget=3000)
+    assert len(offered) < len(masks) / 3
+
+
+@pytest.mark.parametrize("loss", [Loss(), Loss("absolute")], ids=lambda loss: loss.name)
+def test_nodes_whose_slots_were_taken_are_rebuilt(start_path, monkeypatch, loss):
+    offered = []
+    for saved_bytes in (1 << 28, 1):
+        monkeypatch.setattr(trees, "_SAVED_BYTES", saved_bytes)
+        search = start_path(*make_grouped(60, 15), loss)
+        explorer = trees.bounding(search)()
+        explorer.load(trees.whole_tree(search, search.pool.sizes))
+        while not explorer.idle:
+            if (subset := explorer.run(search.pool.goal(), 10**6)) is not None:
+                search.pool.offer(subset)
+        offered.append({size: ranking[0].fit.subset for size, ranking in search.pool.rankings.items()})
+    assert len(explorer.tree.owners) < 10
+    assert offered[0] == offered[1]
+
+
+def test_a_ruined_tableau_prunes_nothing_that_could_win(start_path):
+    X, y = make_grouped(50, 12)
+    search, rng = start_path(X, y, Loss("absolute")), np.random.default_rng(0)
+    explorer = trees.bounding(search)()
+    explorer.load(trees.whole_tree(search, search.pool.sizes))
+    while not explorer.idle:
+        if (subset := explorer.run(search.pool.goal(), 20_000)) is not None:
+            search.pool.offer(subset)
+        entries = explorer.engine.tableau.entries
+        entries *= 1 + 0.05 * rng.normal(size=entries.shape)
+    for size in range(13):
+        least = min(search.fitter.fit(subset).loss for subset in itertools.combinations(range(12), size))
+        assert search.pool.rankings[size][0].fit.loss == pytest.approx(least, rel=1e-9)

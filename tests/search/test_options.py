@@ -1,0 +1,51 @@
+"""Options that contradict each other or the data, and the warnings about overfitting."""
+
+import numpy as np
+import pytest
+
+import subsetopt as so
+from subsetopt.datasets import make_grouped
+
+X, Y = make_grouped(12, 5)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"criterion": "bicc"}, "Did you mean 'bic'"),
+        ({"critrion": "bic"}, "Did you mean 'criterion'"),
+        ({"min_size": 3, "max_size": 2}, "min_size=3 is above max_size=2"),
+        ({"size": 6}, "size=6 is above 5"),
+        ({"size": 1.5}, "whole number"),
+        ({"include": [0, 1], "size": 1}, "included columns have size 2"),
+        ({"together": [[0, 1], [2, 3, 4]], "size": 4}, "No subset has size 4"),
+        ({"criterion": "mse", "loss": "absolute"}, "needs squared loss"),
+        ({"criterion": "mae", "loss": "squared"}, "does not apply"),
+        ({"loss": "quantile"}, "between 0 and 1"),
+        ({"criterion": lambda loss, size, n: -loss}, "must increase"),
+        ({"time_limit": 0}, "positive number"),
+        ({"n_jobs": 0}, "number of threads"),
+    ],
+)
+def test_bad_options_name_their_cause(options, message):
+    with pytest.raises(so.InputError, match=message):
+        so.select(X, Y, **options)
+
+
+def test_sizes_stop_two_short_of_the_rows():
+    assert list(so.path(X[:5], Y[:5])) == [0, 1, 2, 3]
+    with pytest.raises(so.InputError, match="at most 3"):
+        so.select(X[:5], Y[:5], size=4)
+
+
+def test_the_default_warns_at_its_cap():
+    columns = np.random.default_rng(0).normal(size=(10, 6))
+    y = columns @ 30.0 ** np.arange(6)
+    with pytest.warns(so.SubsetWarning) as caught:
+        assert so.select(columns, y).size == 5
+    assert any("max_size=" in str(warning.message) for warning in caught)
+
+
+def test_other_criteria_warn_on_wide_data():
+    with pytest.warns(so.SubsetWarning, match="fit only noise"):
+        so.select(*make_grouped(8, 10), criterion="bic")

@@ -1,0 +1,87 @@
+"""Random awkward problems against enumeration. The tests run a few; `python tests/soak.py FIRST COUNT` runs many."""
+
+import math
+import sys
+import warnings
+
+import numpy as np
+import pytest
+from oracle import FLAWS, Oracle, chosen, flawed
+
+import subsetopt as so
+
+CRITERIA = {
+    True: ["ric", "mse", "mse_a", "aic", "aicc", "bic", "ebic"],
+    False: ["ric", "mae", "mae_a", "aic", "aicc", "bic", "ebic"],
+}
+
+
+def draw(seed, loss=None):
+    """Return data, the arguments that define its problem, and the other options."""
+    rng = np.random.default_rng(seed)
+    loss = loss or rng.choice(["squared", "absolute", "quantile"], p=[0.8, 0.1, 0.1]).item()
+    m = rng.integers(4, 9 if loss == "squared" else 7).item()
+    n = rng.integers(5, 9).item() if rng.random() < 0.25 else rng.integers(12, 40).item()
+    flaw = FLAWS[rng.integers(len(FLAWS))]
+    X, y = flawed(flaw, seed, n, m)
+    if rng.random() < 0.1 and flaw not in ("offset", "near twins", "scales"):
+        y = X[:, 0] - 2 * X[:, 2] + (np.arange(n) == 0) * (rng.random() < 0.3)
+    problem = {"loss": loss, "intercept": rng.random() < 0.8 or flaw == "offset"}
+    if loss == "quantile":
+        problem["quantile"] = rng.choice([0.05, 0.3, 0.5, 0.9]).item()
+    if rng.random() < 0.3:
+        problem["weights"] = np.where((rng.random(n) < 0.1) & (n > 10), 0, rng.uniform(0.2, 5, n))
+    a, b, c, d = rng.permutation(m)[:4].tolist()
+    constraints = {"include": [a], "together": [[b, c]], "requires": {d: [b], a: [c]}, "at_most_one": [[a, d]]}
+    problem |= {name: value for name, value in constraints.items() if rng.random() < 0.2}
+    options = {
+        "criterion": rng.choice(CRITERIA[loss == "squared"]).item(),
+        "max_size": rng.integers(3, m + 1).item(),
+        "n_best": rng.choice([1, 1, 4]).item(),
+        "n_jobs": rng.integers(1, 4).item(),
+        "method": rng.choice(["auto", "exact"]).item(),
+    }
+    return X, y, problem, options
+
+
+def check_ranking(found, values, exact_ties):
+    """Compare a selection and its runners-up with every subset's (value, rank)."""
+    ranked = sorted(value for value, _ in values.values())
+    for selection, value in zip([found, *found.runners_up], ranked, strict=False):
+        assert selection.status == "optimal"
+        assert selection.objective == selection.bound == pytest.approx(value, rel=1e-6, abs=0)
+        assert values[chosen(selection)][0] == pytest.approx(value, rel=1e-6, abs=0)
+    if exact_ties:
+        tied = [(rank, s) for s, (value, rank) in values.items() if math.isclose(value, ranked[0], rel_tol=1e-12)]
+        assert chosen(found) == min(tied)[1]
+
+
+def check(seed, loss=None):
+    X, y, problem, options = draw(seed, loss)
+    oracle = Oracle(X, y, **problem)
+    if np.ptp(oracle.y) == 0:
+        return
+    fits = oracle.fits(options["max_size"])
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", so.SubsetWarning)
+        best, path = so.select(X, y, **problem, **options), so.path(X, y, **problem, **options)
+    scores = {s: (oracle.score(options["criterion"], loss, rank), rank) for s, (loss, rank) in fits.items()}
+    exact_ties = "together" not in problem  # a group's place in the order is that of its first column
+    check_ranking(best, scores, exact_ties)
+    assert len(best.runners_up) == min(options["n_best"], len(fits)) - 1
+    assert set(path) == {rank for _, rank in fits.values()}
+    for size, selection in path.items():
+        check_ranking(selection, {s: fit for s, fit in fits.items() if fit[1] == size}, exact_ties)
+
+
+if __name__ == "__main__":
+    first, count = map(int, sys.argv[1:])
+    failures = 0
+    for seed in range(first, first + count):
+        try:
+            check(seed)
+        except Exception as error:
+            failures += 1
+            print(f"seed {seed}: {error!r}", flush=True)
+    print(f"{count - failures} passed, {failures} failed")
+    sys.exit(failures > 0)
