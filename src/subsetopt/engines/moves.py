@@ -18,7 +18,7 @@ from subsetopt.problem import Problem
 
 NEVER = 1 << 60
 NOTHING = -1
-MOVE = np.dtype([("score", np.float64), ("dropped", np.int64), ("added", np.int64), ("growth", np.int64)])
+MOVE = np.dtype([("score", np.float64), ("dropped", np.int64), ("added", np.int64)])
 _MAX_BLOCK = 1000  # a term that brings more columns than this with it is never moved
 
 
@@ -27,7 +27,7 @@ class Neighbourhood(NamedTuple):
     member: Flags  # by term
     frozen_until: Ints  # the step from which a term may move again
     enters_from: Floats  # the same by column, for simple terms that are out; else infinite
-    shortlist: Any  # the best moves, best first
+    move: Any  # the best, in an array of one
     simple: Flags
     others: Ints  # the terms that are not simple
     starts: Ints
@@ -38,7 +38,7 @@ class Neighbourhood(NamedTuple):
     block: Floats
 
     @classmethod
-    def allocate(cls, problem: Problem, sweep: Sweep, implications: Implications, shortlist: int) -> Self:
+    def allocate(cls, problem: Problem, sweep: Sweep, implications: Implications) -> Self:
         n_terms, m = problem.n_terms, problem.n_columns
         simple = (np.diff(problem.starts) == 1) & (np.diff(implications.starts[::2]) == 0)
         others = np.flatnonzero(~simple)
@@ -49,7 +49,7 @@ class Neighbourhood(NamedTuple):
             member=np.zeros(n_terms, bool),
             frozen_until=np.zeros(n_terms, np.int64),
             enters_from=enters_from,
-            shortlist=np.zeros(shortlist, MOVE),
+            move=np.zeros(1, MOVE),
             simple=simple,
             others=others,
             starts=problem.starts,
@@ -102,19 +102,14 @@ def toggle(hood: Neighbourhood, term: int, frozen_until: int) -> None:
             add_column(sweep, column)
 
 
-@step
-def _consider(shortlist: Any, score: float, dropped: int, added: int, growth: int) -> None:
-    place = len(shortlist) - 1
-    if score < shortlist[place].score:
-        while place and score < shortlist[place - 1].score:
-            shortlist[place] = shortlist[place - 1]
-            place -= 1
-        move = shortlist[place]
-        move.score, move.dropped, move.added, move.growth = score, dropped, added, growth
+@inlined
+def _consider(move: Any, score: float, dropped: int, added: int) -> None:
+    if score < move.score:
+        move.score, move.dropped, move.added = score, dropped, added
 
 
 @step
-def score_of(loss: float, size: int, change: float, growth: int, window: Ints, bars: Floats) -> float:
+def _score(loss: float, size: int, change: float, growth: int, window: Ints, bars: Floats) -> float:
     """Score a move by its loss over the bar at its size, or by its change per column if it nears the window."""
     low, high = window[0], window[1]
     if low <= size <= high:
@@ -124,66 +119,58 @@ def score_of(loss: float, size: int, change: float, growth: int, window: Ints, b
 
 
 @step
-def list_moves(hood: Neighbourhood, now: int, window: Ints, bars: Floats) -> None:
-    """Fill the shortlist with the best moves that are not frozen. Unused places score infinity."""
-    sweep, shortlist, m = hood.sweep, hood.shortlist, len(hood.term_of)
-    head = sweep.head[0]
-    for place in range(len(shortlist)):
-        shortlist[place].score = np.inf
+def find_move(hood: Neighbourhood, now: int, window: Ints, bars: Floats) -> None:
+    """Set `move` to the best one that is not frozen. Its score is infinite if there is none."""
+    sweep, move, m = hood.sweep, hood.move[0], len(hood.term_of)
+    head, move.score = sweep.head[0], np.inf
     if head.size < window[1]:
-        _score_entrants(hood, sweep.norms, 0.0, 0.0, now)
-        for _ in range(len(shortlist)):
-            j = argmax(hood.gains, m)
-            if hood.gains[j] >= 0:
-                score = score_of(head.loss, head.size, -hood.gains[j], 1, window, bars)
-                _consider(shortlist, score, NOTHING, hood.term_of[j], 1)
-                hood.gains[j] = -1.0
+        j = _best_entrant(hood, sweep.norms, 0.0, 0.0, now)
+        if hood.gains[j] >= 0:
+            _consider(move, _score(head.loss, head.size, -hood.gains[j], 1, window, bars), NOTHING, hood.term_of[j])
     for i in range(head.size):
         term = hood.term_of[sweep.chosen[i]]
         if hood.simple[term] and hood.frozen_until[term] <= now:
             cost = sweep.coefficients[i] ** 2 / sweep.inverse[i, i]
-            _consider(shortlist, score_of(head.loss, head.size, cost, -1, window, bars), term, NOTHING, -1)
+            _consider(move, _score(head.loss, head.size, cost, -1, window, bars), term, NOTHING)
             if window[0] <= head.size <= window[1]:
-                _list_swap(hood, i, cost, now, bars[head.size])
+                _consider_swap(hood, i, cost, now, bars[head.size])
     for term in hood.others:
         if hood.frozen_until[term] <= now:
-            _list_toggle(hood, term, window, bars)
+            _consider_toggle(hood, term, window, bars)
     head.work += 100 + (head.size + 2) * (100 + m) // 7
 
 
 @step
-def _score_entrants(hood: Neighbourhood, loadings: Floats, shift: float, scale: float, now: int) -> None:
-    """Write what each simple term would take off the loss once a chosen column has left, or -1 if it may not enter."""
+def _best_entrant(hood: Neighbourhood, loadings: Floats, shift: float, scale: float, now: int) -> int:
+    """Return the column that gains most once the one with these loadings has left. `gains` is -1 if none may enter."""
     sweep = hood.sweep
     for b in blocks(len(hood.term_of)):
-        covariance, norm = (
-            sweep.covariances[b] + shift * loadings[b],
-            sweep.norms[b] + scale * loadings[b] * loadings[b],
-        )
+        covariance = sweep.covariances[b] + shift * loadings[b]
+        norm = sweep.norms[b] + scale * loadings[b] * loadings[b]
         hood.gains[b] = where((hood.enters_from[b] <= now) & (norm > SPANNED), covariance * covariance / norm, -1.0)
+    return argmax(hood.gains, len(hood.term_of))
 
 
 @inlined
-def _list_swap(hood: Neighbourhood, i: int, cost: float, now: int, bar: float) -> None:
+def _consider_swap(hood: Neighbourhood, i: int, cost: float, now: int, bar: float) -> None:
     """Consider the best replacement for the i-th chosen column."""
     sweep, m = hood.sweep, len(hood.term_of)
     loadings, covariances, norms, enters_from = sweep.loadings[i], sweep.covariances, sweep.norms, hood.enters_from
     scale, loss = 1 / sweep.inverse[i, i], sweep.head[0].loss + cost
-    shift, needed = sweep.coefficients[i] * scale, max(loss - hood.shortlist[-1].score * bar, 0.0)
+    shift, needed = sweep.coefficients[i] * scale, max(loss - hood.move[0].score * bar, 0.0)
     excess = spread(0.0)
     for b in blocks(m):  # most columns have no replacement good enough, and this shows it without a division
         covariance, norm = covariances[b] + shift * loadings[b], norms[b] + scale * loadings[b] * loadings[b]
         excess = maximum(excess, where(enters_from[b] <= now, covariance * covariance - needed * norm, 0.0))
     if largest(excess) > 0:
-        _score_entrants(hood, loadings, shift, scale, now)
-        j = argmax(hood.gains, m)
+        j = _best_entrant(hood, loadings, shift, scale, now)
         if hood.gains[j] >= 0:
             score = max(loss - hood.gains[j], 1e-13) / bar
-            _consider(hood.shortlist, score, hood.term_of[sweep.chosen[i]], hood.term_of[j], 0)
+            _consider(hood.move[0], score, hood.term_of[sweep.chosen[i]], hood.term_of[j])
 
 
 @inlined
-def _list_toggle(hood: Neighbourhood, term: int, window: Ints, bars: Floats) -> None:
+def _consider_toggle(hood: Neighbourhood, term: int, window: Ints, bars: Floats) -> None:
     sweep, rules, indices, inside = hood.sweep, hood.implications, hood.indices, hood.member[term]
     head, decision, n = sweep.head[0], 2 * term + (DROP if inside else KEEP), 0
     first = rules.starts[decision]
@@ -205,10 +192,8 @@ def _list_toggle(hood: Neighbourhood, term: int, window: Ints, bars: Floats) -> 
         return
     if inside:
         cost = cost_of_dropping(sweep, indices, n, hood.block)
-        _consider(hood.shortlist, score_of(head.loss, head.size, cost, -n, window, bars), term, NOTHING, -n)
+        _consider(hood.move[0], _score(head.loss, head.size, cost, -n, window, bars), term, NOTHING)
     else:
         gain, growth = gain_of_adding(sweep, indices, n, hood.block)
         if growth:
-            _consider(
-                hood.shortlist, score_of(head.loss, head.size, -gain, growth, window, bars), NOTHING, term, growth
-            )
+            _consider(hood.move[0], _score(head.loss, head.size, -gain, growth, window, bars), NOTHING, term)

@@ -18,7 +18,6 @@ from subsetopt.outcome import Status
 from subsetopt.rules import Subset
 from subsetopt.search.state import Search
 
-SHORT = [4]
 _TOURS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
 _MAX_RECORDS = 50  # for each size in one tour
 
@@ -40,6 +39,12 @@ class Scout:
         rules = search.problem.rules
         impossible = [term for term in rules.linked if not rules.allows(rules.adding(rules.smallest, [term]))]
         self._fixed = [*rules.smallest, *impossible]
+
+    @property
+    def work_to_descend(self) -> int:
+        """Roughly the work that a tour needs to build a subset from nothing, and to improve it a little."""
+        rows, size = self.search.fitter.geometry.columns.shape[1], self.search.pool.sizes.stop
+        return 2 * (size + 10) * self.search.problem.n_columns * (rows + 4 * size) // 12
 
     def glance(self, moves: int, work: int) -> None:
         """Make one short tour on this thread."""
@@ -107,9 +112,9 @@ class Scout:
         search, fitter = self.search, self.search.fitter
         columns = self._anchor.least_squares_twin(fitter.geometry) if self._anchor else fitter.geometry.columns
         sweep = Sweep.allocate(columns, search.pool.sizes.stop - 1)
+        hood = Neighbourhood.allocate(search.problem, sweep, search.implications)
         if self._anchor or not isinstance(fitter, QuantileFitter):
-            return LeastSquaresJudge(Neighbourhood.allocate(search.problem, sweep, search.implications, 1))
-        hood = Neighbourhood.allocate(search.problem, sweep, search.implications, SHORT[0])
+            return LeastSquaresJudge(hood)
         return QuantileJudge.allocate(search.problem, fitter.rows, hood)
 
     def _collect(self, tour: Tour) -> None:
@@ -149,7 +154,7 @@ class Tabu:
         patience = min(self.patience * 1e9, 1000 * 2.0 ** min(search.problem.n_terms, 60))
         while idle < patience and search.pause():
             before = search.pool.improvements
-            work = int(patience / _TOURS / 2)
+            work = max(int(patience / _TOURS / 2), scout.work_to_descend)
             scout.survey(moves, work)
             idle = 0.0 if search.pool.improvements > before else idle + min(work, 1000 * moves) * _TOURS
             moves = min(4 * moves, 1 << 40)
