@@ -15,6 +15,8 @@ from subsetopt.data.factors import Category, Unknown
 from subsetopt.jsonable import jsonable
 from subsetopt.options import Options
 from subsetopt.outcome import Answer, Moment, Outcome, Status
+from subsetopt.report.sections import Displayed, Section, of_path
+from subsetopt.report.settings import settings_of
 from subsetopt.run import Run
 from subsetopt.wording import listing
 
@@ -27,26 +29,28 @@ _RUN_FIELDS = ("target", "criterion", "n_rows", "nodes", "seconds", "notes")
 
 
 @dataclass(eq=False, repr=False)
-class Selection:
+class Selection(Displayed):
     """A subset of columns, its fit, and what is proven about it.
 
     Attributes:
         runners_up: Ranks 2 to `n_best`.
         mrmr_score: The score of a subset that `mrmr` chose.
+        settings: The options that differed from their defaults, as text, if they are known.
     """
 
     run: Run
     answer: Answer
     runners_up: list["Selection"] = field(default_factory=list)
     mrmr_score: float | None = None
+    settings: dict[str, str] | None = None
 
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome, options: Options) -> "Selection":
-        return cls.from_ranking(Run.from_search(design, outcome), outcome.rankings[0])
+        return cls.from_ranking(Run.from_search(design, outcome), outcome.rankings[0], settings_of(options))
 
     @classmethod
-    def from_ranking(cls, run: Run, ranking: Sequence[Answer]) -> "Selection":
-        return cls(run, ranking[0], [cls(run, answer) for answer in ranking[1:]])
+    def from_ranking(cls, run: Run, ranking: Sequence[Answer], settings: dict[str, str] | None = None) -> "Selection":
+        return cls(run, ranking[0], [cls(run, answer) for answer in ranking[1:]], settings=settings)
 
     @property
     def features(self) -> list[Hashable]:
@@ -209,7 +213,7 @@ class Selection:
 
 
 @dataclass(eq=False, repr=False)
-class Path(Mapping[int, Selection]):
+class Path(Displayed, Mapping[int, Selection]):
     """The subset of least loss at each size: `path[k]` is a `Selection` of size k.
 
     Attributes:
@@ -223,8 +227,8 @@ class Path(Mapping[int, Selection]):
 
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome, options: Options) -> "Path":
-        run = Run.from_search(design, outcome)
-        selections = {int(ranking[0].fit.size): Selection.from_ranking(run, ranking) for ranking in outcome.rankings}
+        run, settings = Run.from_search(design, outcome), settings_of(options)
+        selections = {int(each[0].fit.size): Selection.from_ranking(run, each, settings) for each in outcome.rankings}
         criterion = options.criterion
         name = criterion if isinstance(criterion, str) else getattr(criterion, "__name__", "criterion")
         return cls(selections, name, dict(zip(selections, map(float, outcome.scores), strict=True)))
@@ -237,6 +241,14 @@ class Path(Mapping[int, Selection]):
     def summary(self) -> str:
         """Describe each size, and whether it is proven, in plain text."""
         return summary.of_path(self)
+
+    def changes(self) -> dict[int, str]:
+        """Say for each size which terms enter (+) and leave (-)."""
+        subsets = [selection.features for selection in self.values()]
+        return dict(zip(self, map(summary._change, [[], *subsets], subsets), strict=True))
+
+    def sections(self) -> list[Section]:
+        return [of_path(self)]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the path as JSON can hold it, with None for numbers that are not finite."""

@@ -3,17 +3,24 @@
 import contextlib
 import json
 import os
+import shlex
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from subsetopt.cli.command import option
 from subsetopt.cli.messages import as_flags
+from subsetopt.data import prepare
 from subsetopt.errors import InputError
+from subsetopt.options import Options
+from subsetopt.report.sections import answer_of
 
 if TYPE_CHECKING:
     from subsetopt import result
+    from subsetopt.cli.search import Search
+    from subsetopt.cli.source import Source
 
 Json = Annotated[bool, option("Output", "Print JSON, for other programs.", None, "--json")]
 
@@ -24,21 +31,49 @@ class Output:
 
     json: Json = False
     save: Annotated[Path | None, option("Output", "Write the best model here, for 'subsetopt predict'.", "FILE")] = None
+    report: Annotated[Path | None, option("Output", "Write an HTML page with the answer and plots.", "FILE")] = None
+
+    def run(self, function: Callable[..., Any], source: "Source", search: "Search", **extra: Any) -> None:
+        """Check the files, call a function such as `select` on the source, and deliver its result."""
+
+        def search_and_deliver(X: Any, y: Any, **options: Any) -> None:
+            found = function(X, y, **options, **extra)
+            self.deliver(found, answer_of(found), *(_fitted_rows(X, y, Options(**options)) if self.report else ()))
+
+        self.check(source.file)
+        search.run(search_and_deliver, source)
 
     def check(self, *inputs: str | None) -> None:
         """Refuse now any file that could not be written after the search."""
         check_writable(self.save, "--save", *inputs)
+        check_writable(self.report, "--report", *inputs)
+        if self.save and self.report and self.save.resolve() == self.report.resolve():
+            raise InputError("--save and --report name the same file. Give each its own.")
 
-    def deliver(self, found: "result.Selection | result.Path", best: "result.Selection") -> None:
-        """Write the files and print the result. A failure of one does not lose the other."""
+    def deliver(self, found: Any, best: "result.Selection", X: Any = None, y: Any = None) -> None:
+        """Write the files and print the result. A failure of one does not lose the other. A report plots `X` and `y`."""
         try:
             if self.save:
                 best.save(self.save)
+            if self.report:
+                from subsetopt.report.page import write_report  # Matplotlib is slow to import
+
+                write_report(self.report, found, best, X, y, command=shlex.join(["subsetopt", *sys.argv[1:]]))
         finally:
             print(to_json(found.to_dict()) if self.json else _summary(found), flush=True)
 
 
-def _summary(found: "result.Selection | result.Path") -> str:
+def _fitted_rows(X: Any, y: Any, options: Options) -> tuple[Any, Any]:
+    """Return the rows that the search used, and their target."""
+    from subsetopt.resampling.gathering import gathered
+    from subsetopt.resampling.rows import Rows
+
+    with gathered():
+        rows = Rows.of(X, y, options, prepare(X, y, options))
+    return rows.X, rows.target
+
+
+def _summary(found: Any) -> str:
     """Respell the options in the notes alone: above them stand column names, without quotes to protect them."""
     tables, heading, notes = found.summary().partition("\nNotes\n")
     return tables + heading + as_flags(notes)

@@ -1,0 +1,6 @@
+"""scikit-learn estimators over `select`, `cross_validate` and `mrmr`."""
+
+from subsetopt.estimators.regressors import BestSubsetRegressor, BestSubsetRegressorCV
+from subsetopt.estimators.selectors import BestSubsetSelector, MRMRSelector
+
+__all__ = ["BestSubsetRegressor", "BestSubsetRegressorCV", "BestSubsetSelector", "MRMRSelector"]

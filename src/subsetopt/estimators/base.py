@@ -1,0 +1,101 @@
+"""What the estimators share: their parameters, and scikit-learn's rules for input."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar, dataclass_transform
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags
+from sklearn.utils.validation import _check_sample_weight, check_array, column_or_1d, validate_data
+
+from subsetopt.data.limits import MIN_ROWS
+from subsetopt.errors import UnprovenWarning, warn
+from subsetopt.options import Options
+from subsetopt.report.sections import answer_of
+from subsetopt.resampling.gathering import gathered
+
+Estimator = TypeVar("Estimator")
+
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def parameters(estimator: type[Estimator]) -> type[Estimator]:
+    """Write the `__init__` that scikit-learn expects, which stores each keyword and does nothing else."""
+    return dataclass(kw_only=True, eq=False, repr=False)(estimator)
+
+
+@parameters
+class Searcher(BaseEstimator):
+    """An estimator whose parameters are keywords of `Options`, with one thread by default."""
+
+    loss: str | None = None
+    quantile: float | None = None
+    include: Any = ()
+    exclude: Any = ()
+    together: Any = None
+    requires: Any = None
+    at_most_one: Any = ()
+    categorical: Any = ()
+    min_level_rows: int = Options.min_level_rows
+    missing: str = Options.missing
+    weight_kind: str = Options.weight_kind
+    intercept: bool = Options.intercept
+    method: Any = Options.method
+    time_limit: float | None = Options.time_limit
+    n_jobs: int | None = 1
+    random_state: int | None = Options.random_state
+
+    def _search(self, function: Callable[..., Any], X: Any, y: Any, sample_weight: Any, **overrides: Any) -> Any:
+        """Call a function such as `select`. Only an unfinished proof warns; other warnings go to `notes_`."""
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        X = self._checked(X, reset=True)
+        y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=self._finite, input_name="y")
+        y = column_or_1d(y, warn=True)
+        weights = None if sample_weight is None else _check_sample_weight(sample_weight, y)
+        keywords = {name: value for name, value in self.get_params(deep=False).items() if name != "unknown"}
+        with gathered() as heard:
+            found = function(X, y, **keywords | overrides, weights=weights, progress=False)
+        if found.status == "interrupted":
+            raise KeyboardInterrupt  # or a grid search would go on to its next fit
+        for warning in heard:
+            if isinstance(warning, UnprovenWarning):
+                warn(str(warning), UnprovenWarning)
+        self.selection_ = answer_of(found)
+        self.support_ = self.selection_.support
+        self.notes_ = list(dict.fromkeys([*self.selection_.notes, *map(str, heard)]))
+        return found
+
+    def _checked(self, X: Any, reset: bool) -> Any:
+        """A frame passes as it is, with its categoricals. Anything else must be numbers."""
+        if hasattr(X, "columns"):
+            return validate_data(self, X, reset=reset, skip_check_array=True)
+        rules = {"accept_sparse": "csr", "ensure_all_finite": self._finite}
+        return validate_data(self, X, reset=reset, ensure_min_samples=MIN_ROWS if reset else 1, **rules)
+
+    @property
+    def _finite(self) -> bool | str:
+        return True if self.missing == "raise" else "allow-nan"
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing != "raise"
+        return tags
+
+
+@parameters
+class SizeRange(Searcher):
+    min_size: int | None = None
+    max_size: int | None = None
+    formula: str | None = None
+    hierarchy: bool = Options.hierarchy
+
+
+@parameters
+class ByCriterion(SizeRange):
+    criterion: Any = Options.criterion
+    variance: float | None = None
+    size: int | None = None
+    n_best: int = Options.n_best

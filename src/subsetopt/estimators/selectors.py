@@ -1,0 +1,50 @@
+"""Transformers that keep the chosen columns, for another model to use."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils.validation import check_is_fitted
+
+import subsetopt
+from subsetopt.arrays import Flags
+from subsetopt.errors import InputError
+from subsetopt.estimators.base import ByCriterion, Searcher, parameters
+
+
+class _Selector(SelectorMixin, Searcher):
+    def _get_support_mask(self) -> Flags:
+        check_is_fitted(self)
+        return self.support_
+
+
+@parameters
+class BestSubsetSelector(_Selector, ByCriterion):
+    """Keep the columns that `select` chooses. The parameters are its keywords.
+
+    A categorical column is kept whole and unchanged. `min_size=1` spares the next step an empty table.
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self._search(subsetopt.select, X, y, sample_weight)
+        return self
+
+
+@parameters
+class MRMRSelector(_Selector):
+    """Keep the columns that `mrmr` chooses. The parameters are its keywords; `size` defaults to half the columns."""
+
+    size: int | None = None
+    slack: float | None = None
+    redundancy_weight: float = 1.0
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        if np.ndim(self.slack):  # type: ignore[arg-type]
+            raise InputError("A selector takes one slack=. To compare several, use a grid search or mrmr.")
+        self._search(_mrmr, X, y, sample_weight)
+        return self
+
+
+def _mrmr(X: Any, y: Any, size: int | None, **options: Any) -> subsetopt.Selection:
+    half = max(1, min(X.shape[1], X.shape[0] - 2) // 2)
+    return subsetopt.mrmr(X, y, size=half if size is None else size, **options)

@@ -1,0 +1,65 @@
+"""What the plots share: their size, their colours, and names that stay text."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from subsetopt.wording import harmless
+
+SIZE = (5.4, 3.5)
+BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#9aa5b1"  # which stay apart for colour-blind readers
+_LONGEST = 28
+
+
+def axes(ax: Axes | None) -> Axes:
+    """Return the given axes, or those of a new figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(figsize=SIZE, layout="constrained")[1]
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def fit_height(ax: Axes) -> None:
+    """Make the figure tall enough for a line of text at each tick."""
+    ax.figure.figure.set_figheight(max(SIZE[1], 1.1 + 0.19 * len(ax.get_yticks())))
+
+
+def label(ax: Axes, x: str, y: str = "", whole_x: bool = False) -> None:
+    ax.set_xlabel(x, parse_math=False, usetex=False)
+    ax.set_ylabel(y, parse_math=False, usetex=False)
+    if whole_x:
+        ax.xaxis.set_major_locator(MaxNLocator(nbins="auto", integer=True, min_n_ticks=1))
+
+
+def name_rows(ax: Axes, names: Sequence[Hashable], total: int) -> None:
+    """Name one row for each term, from the top down, and say if there are more."""
+    texts = [shortened(name) for name in names]
+    counts = Counter(texts)
+    for row, text in enumerate(texts):
+        if counts[text] > 1:
+            texts[row] = _distinctive(names[row], names)
+    ax.set_yticks(range(len(names)), texts, fontsize=9, parse_math=False, usetex=False)
+    ax.set_ylim(max(len(names), 1) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    if total > len(names):
+        ax.set_title(f"{len(names):,} of {total:,} terms shown", fontsize=9, loc="right")
+    if not names:
+        ax.text(0.5, 0.5, "No term is chosen", ha="center", transform=ax.transAxes)
+
+
+def shortened(name: Hashable) -> str:
+    """Cut a long name in the middle, since names tend to differ at their ends."""
+    text = harmless(name)
+    return text if len(text) <= _LONGEST else f"{text[: _LONGEST // 2]}…{text[1 - _LONGEST // 2 :]}"
+
+
+def _distinctive(name: Hashable, names: Sequence[Hashable]) -> str:
+    """Show the stretch where a name parts from the others that shorten alike."""
+    alike = [harmless(other) for other in names if shortened(other) == shortened(name)]
+    fork = next((at for at, letters in enumerate(zip(*alike, strict=False)) if len(set(letters)) > 1), 0)
+    start = max(0, fork - _LONGEST // 2)
+    return f"{'…' * (start > 0)}{harmless(name)[start : start + _LONGEST - 2]}…"

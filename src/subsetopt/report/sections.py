@@ -1,0 +1,124 @@
+"""A result as titled tables, which a terminal, a notebook and the report each lay out in their own way."""
+
+import os
+import re
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from subsetopt import summary
+from subsetopt.wording import counted, harmless
+
+if TYPE_CHECKING:
+    from subsetopt.result import Path, Selection
+
+_MEAN_LOSSES = {"squared": "mean squared error", "absolute": "mean absolute error", "quantile": "mean check loss"}
+_PERCENTAGE = re.compile(r"[\d.]+%")
+
+
+class Section(NamedTuple):
+    """A table with a sentence before it and notes after it. `marked` is the position of the chosen row."""
+
+    title: str
+    lead: str = ""
+    header: Sequence[str] = ()
+    rows: Sequence[Sequence[Any]] = ()
+    marked: int | None = None
+    notes: Sequence[str] = ()
+
+    @property
+    def cells(self) -> list[list[str]]:
+        return [[f"{cell:.6g}" if isinstance(cell, float) else harmless(cell) for cell in row] for row in self.rows]
+
+    @property
+    def numeric(self) -> list[bool]:
+        """For each column, whether it holds numbers."""
+        columns = zip(*self.rows, strict=True)
+        return [all(not isinstance(c, str) or _PERCENTAGE.fullmatch(c) for c in column) for column in columns]
+
+    def text(self) -> str:
+        lines = [self.title, summary._wrapped(harmless(self.lead))]
+        if self.rows:
+            rows = [list(self.header), *self.cells]
+            sides = "".join(">" if numeric else "<" for numeric in self.numeric)
+            if self.marked is not None:
+                rows, sides = [["*" * (at == self.marked), *row] for at, row in enumerate(rows, -1)], "<" + sides
+            lines += ["", summary._table(rows, sides)]
+        return "\n".join([*lines, *(summary._wrapped(f"- {harmless(note)}") for note in self.notes)])
+
+
+class Displayed:
+    """A result that adds some sections to those of its `best` selection."""
+
+    def sections(self) -> list[Section]:
+        return []
+
+    def summary(self) -> str:
+        """Describe the result in plain text."""
+        answer, heading, notes = answer_of(self).summary().partition("\nNotes\n")
+        return "\n".join([answer, *(section.text() + "\n" for section in self.sections())]) + heading + notes
+
+    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
+        """Write one self-contained HTML page. With rows and their target, it also plots their residuals."""
+        from subsetopt.report.page import write_report
+
+        write_report(path, self, answer_of(self), X, y)
+
+    def _repr_html_(self) -> str:
+        from subsetopt.report.markup import fragment
+
+        return fragment(self, answer_of(self))
+
+
+def answer_of(result: Any) -> "Selection":
+    """Return a result's best selection. A selection is its own."""
+    return getattr(result, "best", result)
+
+
+def mean_loss_name(selection: "Selection") -> str:
+    return _MEAN_LOSSES[selection.run.loss.name]
+
+
+def verdict(best: "Selection") -> str:
+    """Say what is proven about the subset, in a sentence or two."""
+    goal = {"loss": f"{summary._loss_name(best.run)} at size {best.size}"}.get(best.criterion, best.criterion)
+    if best.mrmr_score is not None:
+        goal = "mRMR score" if best.objective == -best.mrmr_score else f"{goal} within the allowed mRMR score"
+    if best.status == "optimal":
+        return f"No allowed subset has a better {goal}."
+    cause = summary._VERDICTS[best.status].removeprefix("not proven: ").capitalize()
+    return f"{cause}, so a subset with a better {goal} may exist ({summary._gap(best)})."
+
+
+def of_answer(best: "Selection") -> list[Section]:
+    run = best.run
+    lead = f"{len(best.features):,} of {counted(len(run.encoding.order), 'candidate')} chosen, in the data's units."
+    intercept = [(summary.INTERCEPT, best.intercept)] if run.has_intercept else []
+    coefficients = [*intercept, *((str(name), value) for name, value in best.coefficients.items())]
+    sections = [
+        Section("Coefficients", lead, ("column", "coefficient"), coefficients),
+        Section("Fit", rows=summary._facts(best)),
+    ]
+    if best.runners_up:
+        shown = [best, *best.runners_up[: summary._MOST_RUNNERS_UP]]
+        rows = [
+            (rank, other.size, other.objective, summary._change(best.features, other.features) or "the answer")
+            for rank, other in enumerate(shown, start=1)
+        ]
+        lead = f"The best {len(shown)} subsets found. + adds a term to the answer, and - removes one."
+        sections.append(Section("Runners-up", lead, ("rank", "size", best.criterion, "change"), rows, marked=0))
+    return sections
+
+
+def of_path(path: "Path") -> Section:
+    changes = path.changes()
+    rows = [
+        (size, each.loss_value, path.scores[size], "yes" if each.status == "optimal" else "no", changes[size])
+        for size, each in path.items()
+    ]
+    lead = f"The subset of least loss at each size; {path.criterion} prefers size {path.best.size}. + enters, - leaves."
+    header = ("size", "loss", path.criterion, "proven", "change")
+    return Section("Each size", lead, header, rows, list(path).index(path.best.size))
+
+
+def of_notes(best: "Selection") -> Section:
+    return Section("Notes", notes=[*best.notes, summary.CAVEAT])
