@@ -9,9 +9,9 @@ from subsetopt import plots
 
 rng = np.random.default_rng(0)
 wavelengths = np.arange(900, 1700, 4)
-bands = np.exp(-(((wavelengths - np.array([[1200], [1240], [1500]])) / 30) ** 2))  # the first two overlap
+bands = np.exp(-(((wavelengths - np.array([[1200], [1212], [1500]])) / 30) ** 2))  # the first two overlap
 concentrations = rng.uniform(size=(60, 3))
-absorbance = concentrations @ bands + rng.normal(0, 0.01, (60, len(wavelengths)))
+absorbance = concentrations @ bands + rng.normal(0, 0.02, (60, len(wavelengths)))
 spectra = pd.DataFrame(absorbance, columns=[f"{nm} nm" for nm in wavelengths])
 assay = concentrations[:, 0] + rng.normal(0, 0.03, 60)
 

@@ -98,7 +98,8 @@ class Inference(Displayed):
     def sections(self) -> list[Section]:
         lead = (
             f"From {counted(len(self.rows), 'row')} that took no part in the choice, so these {100 * self.level:g}% "
-            "intervals hold, each on its own. Trying other splits until they please would void them."
+            "intervals hold, each on its own. Trying other splits until they please would void them. "
+            "The selection's own coefficients come from the other rows."
         )
         rows = [(str(name), *values) for name, *values in self.to_frame().itertuples()]
         header = ("column", "estimate", "standard error", "low", "high", "p-value")
@@ -179,7 +180,7 @@ def _estimate(problem: Problem) -> tuple[Floats, Floats, int]:
     if problem.loss.is_squared:
         scores = residuals / np.where(exact, 1, 1 - leverage)  # HC3
     else:
-        scores = problem.loss.quantile - (residuals < 0)
+        scores = np.where(residuals < 0, problem.loss.quantile - 1, problem.loss.quantile)
     errors = np.sqrt((scores * weights) ** 2 / repeats @ influence**2) / lengths
     determined = (directions[: fit.size] ** 2).sum(axis=0) > 1 - 1e-9
     rests_on_exact = (np.abs(influence[exact]) > 1e-8 * np.abs(influence).max(axis=0)).any(axis=0)

@@ -51,7 +51,7 @@ class Output:
             raise InputError("--save and --report name the same file. Give each its own.")
 
     def deliver(self, found: Any, best: "result.Selection", X: Any = None, y: Any = None) -> None:
-        """Write the files and print the result. A failure of one does not lose the other. A report plots `X` and `y`."""
+        """Write the files and print the result; a failure of one does not lose the other. A report plots X and y."""
         try:
             if self.save:
                 best.save(self.save)

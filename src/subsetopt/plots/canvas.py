@@ -32,7 +32,7 @@ def label(ax: Axes, x: str, y: str = "", whole_x: bool = False) -> None:
     ax.set_xlabel(x, parse_math=False, usetex=False)
     ax.set_ylabel(y, parse_math=False, usetex=False)
     if whole_x:
-        ax.xaxis.set_major_locator(MaxNLocator(nbins="auto", integer=True, min_n_ticks=1))
+        ax.xaxis.set_major_locator(MaxNLocator(nbins="auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
 def name_rows(ax: Axes, names: Sequence[Hashable], total: int) -> None:

@@ -96,4 +96,4 @@ def trade_off(selections: Mapping[float, Selection], ax: Axes | None = None) -> 
 
 def _mark_size(ax: Axes, size: int) -> None:
     ax.axvline(size, color=ORANGE, linestyle="--", linewidth=1.2, label=f"chosen size: {size}")
-    ax.legend(frameon=False)
+    ax.legend(framealpha=1, edgecolor="white")

@@ -56,7 +56,7 @@ def _plots(found: Any, best: Selection, X: Any, y: Any) -> Iterator[tuple[str, C
     if best.runners_up:
         yield "The terms in the answer and its runners-up.", partial(plots.inclusion, best)
     if X is not None:
-        caption = "Residuals against predictions. A curve or a funnel suggests a transform."
+        caption = "Residuals. A curve or a funnel suggests a transform."
         yield caption, partial(plots.residuals, best, X, y)
     if len(best.history) > 2:
         yield "The search is proven when the bound meets the best subset.", partial(plots.history, best)

@@ -12,6 +12,18 @@ if TYPE_CHECKING:
     from subsetopt.result import Path, Selection
 
 _MEAN_LOSSES = {"squared": "mean squared error", "absolute": "mean absolute error", "quantile": "mean check loss"}
+_GOALS = {
+    "ric": "risk inflation criterion (ric)",
+    "mse": "mean squared error (mse)",
+    "mae": "mean absolute error (mae)",
+    "mse_a": "adjusted mean squared error (mse_a)",
+    "mae_a": "adjusted mean absolute error (mae_a)",
+    "aic": "Akaike information criterion (aic)",
+    "aicc": "corrected Akaike information criterion (aicc)",
+    "bic": "Bayesian information criterion (bic)",
+    "ebic": "extended Bayesian information criterion (ebic)",
+    "cp": "Mallows's Cp",
+}
 _PERCENTAGE = re.compile(r"[\d.]+%")
 
 
@@ -80,7 +92,8 @@ def mean_loss_name(selection: "Selection") -> str:
 
 def verdict(best: "Selection") -> str:
     """Say what is proven about the subset, in a sentence or two."""
-    goal = {"loss": f"{summary._loss_name(best.run)} at size {best.size}"}.get(best.criterion, best.criterion)
+    goals = _GOALS | {"loss": f"{summary._loss_name(best.run)} at size {best.size}"}
+    goal = goals.get(best.criterion, best.criterion)
     if best.mrmr_score is not None:
         goal = "mRMR score" if best.objective == -best.mrmr_score else f"{goal} within the allowed mRMR score"
     if best.status == "optimal":
@@ -91,7 +104,11 @@ def verdict(best: "Selection") -> str:
 
 def of_answer(best: "Selection") -> list[Section]:
     run = best.run
-    lead = f"{len(best.features):,} of {counted(len(run.encoding.order), 'candidate')} chosen, in the data's units."
+    lead = f"{len(best.features):,} of {counted(len(run.encoding.order), 'candidate')} chosen. Values are in the data's units."
+    if best.size > len(best.features):
+        lead += f" The size is {best.size}, since a term counts once for each independent column."
+    if best.categorical_inputs and run.has_intercept:
+        lead += " Levels are compared with the one that is not listed."
     intercept = [(summary.INTERCEPT, best.intercept)] if run.has_intercept else []
     coefficients = [*intercept, *((str(name), value) for name, value in best.coefficients.items())]
     sections = [

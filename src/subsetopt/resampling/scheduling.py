@@ -69,7 +69,7 @@ def _completed(rows: Rows, plan: Plan, options: Options, clock: Clock) -> Iterat
     running: dict[Future[Trial], tuple[int, Allowance]] = {}
 
     def collect() -> Iterator[tuple[int, Trial]]:
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
+        for future in _first_done(running):
             number, _ = running.pop(future)
             try:
                 trial = future.result()
@@ -95,6 +95,13 @@ def _completed(rows: Rows, plan: Plan, options: Options, clock: Clock) -> Iterat
         for _, allowance in running.values():
             allowance.granted = 0.0
         executor.shutdown(wait=options.client is None)
+
+
+def _first_done(futures: Iterable[Future[Trial]]) -> set[Future[Trial]]:
+    """Wait in short spells, since not every system lets Ctrl-C break into a wait."""
+    while not (done := wait(futures, timeout=0.1, return_when=FIRST_COMPLETED).done):
+        pass
+    return done
 
 
 def _executor(options: Options, n_trials: int) -> tuple[Executor, int, int]:
