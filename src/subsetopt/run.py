@@ -23,6 +23,8 @@ class Run:
     Attributes:
         remarks: The notes that are already in words.
         facts: What the search saw in the columns. It is put into words only on request.
+        best_score: The greatest mRMR score that was found, after `mrmr`.
+        greedy_score: That of the greedy subset, unless the constraints left the greedy choice without one.
     """
 
     encoding: Encoding
@@ -36,6 +38,8 @@ class Run:
     history: tuple[Moment, ...]
     remarks: tuple[str, ...]
     facts: ColumnFacts | None = None
+    best_score: float | None = None
+    greedy_score: float | None = None
 
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome) -> "Run":

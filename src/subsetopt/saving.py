@@ -24,17 +24,19 @@ from subsetopt.run import Run
 
 FORMAT = "subsetopt-model"
 VERSION = 1
+_SCORES = ("best_score", "greedy_score")  # only after mRMR
 
 
 def save(selection: Selection, path: str | os.PathLike[str]) -> None:
     """Write a selection, with its runners-up, so that `load` restores it."""
     run, encoding = selection.run, selection.run.encoding
     shared = ("target", "has_intercept", "criterion", "n_rows", "nodes", "seconds", "history", "notes")
+    scores = {name: getattr(run, name) for name in _SCORES if getattr(run, name) is not None}
     document = {
         "format": FORMAT,
         "version": VERSION,
         "ranking": [_answer_record(each) for each in (selection, *selection.runners_up)],
-        "run": {"loss": asdict(run.loss), **{name: getattr(run, name) for name in shared}},
+        "run": {"loss": asdict(run.loss), **{name: getattr(run, name) for name in shared}, **scores},
         "encoding": {
             "columns": len(encoding.columns) if isinstance(encoding.columns, range) else encoding.columns,
             "terms": None if encoding.names is encoding.columns else encoding.names,
@@ -84,7 +86,11 @@ def _selection(record: dict[str, Any], run: Run) -> Selection:
     _require(record["status"] in get_args(Status), "the status")
     fit = Fit(subset, int(record["size"]), float(record["loss"]), coef, intercept)
     answer = Answer(fit, float(record["objective"]), float(record["bound"]), float(record["gap"]), record["status"])
-    return Selection(run, answer, mrmr_score=None if record["mrmr_score"] is None else float(record["mrmr_score"]))
+    return Selection(run, answer, mrmr_score=_score(record["mrmr_score"]))
+
+
+def _score(value: Any) -> float | None:
+    return None if value is None else float(value)
 
 
 def _run(record: dict[str, Any], encoding: Encoding) -> Run:
@@ -100,6 +106,8 @@ def _run(record: dict[str, Any], encoding: Encoding) -> Run:
         seconds=float(record["seconds"]),
         history=tuple(Moment(*map(float, moment)) for moment in record["history"]),
         remarks=tuple(map(str, record["notes"])),
+        best_score=_score(record.get("best_score")),
+        greedy_score=_score(record.get("greedy_score")),
     )
 
 

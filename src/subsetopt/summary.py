@@ -1,7 +1,7 @@
 """Results as plain text."""
 
 import textwrap
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from subsetopt.run import Run
@@ -42,25 +42,54 @@ def of_path(path: "Path") -> str:
     best, previous = path.best, None
     rows = [["", "size", "loss", harmless(path.criterion), "status", "features"]]
     for size, selection in path.items():
-        status = "proven" if selection.status == "optimal" else f"not proven ({selection.status}, {_gap(selection)})"
         numbers = [str(size), _number(selection.loss_value), _number(path.scores[size])]
         features = _change(previous.features, selection.features) if previous else _names(selection.features)
-        rows.append(["*" if selection is best else "", *numbers, status, features])
+        rows.append(["*" if selection is best else "", *numbers, _proof(selection), features])
         previous = selection
     heading = f"Least {_loss_name(best.run)} at each size{_for_target(best.run)} (+ enters, - leaves)"
     choice = _wrapped(f"* Best by {harmless(path.criterion)}: {_names(best.features)}")
     return _page(heading, _table(rows, "<>>><<"), choice, _table(_effort(best.run), "<<"), _notes(best.run))
 
 
+def of_trade_off(trade_off: Mapping[float, "Selection"]) -> str:
+    rows, previous = [["slack", "mRMR score", "loss", "status", "features"]], None
+    for slack, selection in trade_off.items():
+        numbers = [f"{slack:g}", _number(selection.mrmr_score or 0.0), _number(selection.loss_value)]
+        features = _change(previous.features, selection.features) if previous else _names(selection.features)
+        rows.append([*numbers, _proof(selection), features or "(the same)"])
+        previous = selection
+    run = selection.run
+    heading = f"Least {_loss_name(run)} at each slack{_for_target(run)} (+ enters, - leaves)"
+    return _page(heading, _table(rows, ">>><<"), _table([*_rival_scores(run), *_effort(run)], "<<"), _notes(run))
+
+
+def _proof(selection: "Selection") -> str:
+    return "proven" if selection.status == "optimal" else f"not proven ({selection.status}, {_gap(selection)})"
+
+
+def _rival_scores(run: Run) -> list[list[str]]:
+    """Return the mRMR scores with which to compare a subset's own. Only the mixed model falls short of the best."""
+    scores = {"best score": run.best_score if run.criterion == "loss" else None, "greedy score": run.greedy_score}
+    return [[name, _number(score)] for name, score in scores.items() if score is not None]
+
+
 def _facts(selection: "Selection") -> list[list[str]]:
     facts = [["status", f"{selection.status} ({_VERDICTS[selection.status]})"]]
-    if selection.criterion != "loss":
-        facts.append([harmless(selection.criterion), _number(selection.objective)])
+    name, sign = _objective(selection)
+    if name != "loss":
+        facts.append([name, _number(sign * selection.objective)])
     if selection.status != "optimal":
-        facts.append(["bound", f"{_number(selection.bound)} ({_gap(selection)})"])
-    if selection.mrmr_score is not None:
+        facts.append(["bound", f"{_number(sign * selection.bound)} ({_gap(selection)})"])
+    if selection.mrmr_score is not None and name == "loss":
         facts.append(["mRMR score", _number(selection.mrmr_score)])
+    facts += _rival_scores(selection.run)
     return [*facts, ["loss", f"{_number(selection.loss_value)} ({_loss_name(selection.run)})"], *_effort(selection.run)]
+
+
+def _objective(selection: "Selection") -> tuple[str, int]:
+    """Return the name and the sign under which to show the objective. People read an mRMR score, not its negative."""
+    is_score = selection.mrmr_score is not None and selection.criterion != "loss"
+    return ("mRMR score", -1) if is_score else (harmless(selection.criterion), 1)
 
 
 def _effort(run: Run) -> list[list[str]]:
@@ -70,9 +99,11 @@ def _effort(run: Run) -> list[list[str]]:
 def _runners_up(selection: "Selection") -> str:
     if not selection.runners_up:
         return ""
-    rows = [["rank", "size", harmless(selection.criterion), "change from the best"]]
+    name, sign = _objective(selection)
+    rows = [["rank", "size", name, "change from the best"]]
     for rank, other in enumerate(selection.runners_up[:_MOST_RUNNERS_UP], start=2):
-        rows.append([str(rank), str(other.size), _number(other.objective), _change(selection.features, other.features)])
+        change = _change(selection.features, other.features)
+        rows.append([str(rank), str(other.size), _number(sign * other.objective), change])
     unshown = len(selection.runners_up) - _MOST_RUNNERS_UP
     return "Runners-up\n" + _table(rows, ">>><") + (f"\n  and {unshown:,} more" if unshown > 0 else "")
 

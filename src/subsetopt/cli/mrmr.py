@@ -1,8 +1,55 @@
 """`subsetopt mrmr`"""
 
-EXAMPLES = ["mrmr --help"]
+from dataclasses import dataclass
+from typing import Annotated
+
+import subsetopt
+from subsetopt.cli.command import option
+from subsetopt.cli.output import Output
+from subsetopt.cli.search import Search
+from subsetopt.cli.source import Source
+from subsetopt.errors import InputError
+
+EXAMPLES = [
+    "mrmr --example diabetes --size 4",
+    "mrmr sales.csv --target price --size 5 --measure spearman",
+    "mrmr sales.csv --target price --size 5 --slack 0,0.1,0.2 --loss absolute",
+]
+
+_PANEL = "mRMR"
 
 
-def mrmr() -> None:
-    """Not written yet."""
-    raise NotImplementedError
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """How subsets are scored, as it was typed."""
+
+    measure: Annotated[str, option(_PANEL, "One of pearson, spearman, mutual_information.", "NAME")] = "pearson"
+    redundancy_weight: Annotated[float, option(_PANEL, "How much redundancy counts against relevance.", "A")] = 1.0
+    slack: Annotated[
+        str | None,
+        option(_PANEL, "Least loss within this fraction of the best score. Several show the trade-off.", "S,T"),
+    ] = None
+
+
+def mrmr(source: Source, score: Score, search: Search, output: Output) -> None:
+    """Find the columns of minimum redundancy and maximum relevance at one --size, and prove it."""
+    from subsetopt.relevance import MrmrOptions  # the other commands need not load it
+
+    slack = None if score.slack is None else _slacks(score.slack)
+    if isinstance(slack, list) and output.save:
+        raise InputError("--save writes one model, and several slacks give several. Give --slack one value.")
+    extra = {"measure": score.measure, "redundancy_weight": score.redundancy_weight, "slack": slack}
+    MrmrOptions(**search.keywords(columns=()), **extra)  # before a large file is read
+    output.check(source.file)
+    found = search.run(subsetopt.mrmr, source, **extra)
+    output.deliver(found, found[max(slack)] if isinstance(slack, list) else found)
+
+
+def _slacks(text: str) -> float | list[float]:
+    try:
+        slacks = [float(part) for part in text.split(",")]
+    except ValueError:
+        raise InputError(
+            f"--slack takes a number, or numbers between commas such as 0,0.1,0.2, not {text!r}."
+        ) from None
+    return slacks if len(slacks) > 1 else slacks[0]

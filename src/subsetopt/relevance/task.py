@@ -32,6 +32,16 @@ class ScoreTask:
     size: int
     rules: Rules
 
+    @property
+    def scale(self) -> float:
+        """The magnitude against which rounding in a score is judged."""
+        return float(np.abs(self.relevance).max()) or 1.0
+
+    @property
+    def pair_weight(self) -> float:
+        """What a unit of redundancy between two chosen terms takes off the score."""
+        return 2 * self.weight / self.size**2
+
     def redundancy_block(self, rows: Ints, columns: Ints) -> Floats:
         """Return the redundancy of each pair of terms, and zero where a term meets itself."""
         block = self.redundancy.between(rows, columns)
@@ -48,3 +58,7 @@ class ScoreTask:
         terms = np.array(subset, np.int64)
         shared = self.redundancy_block(terms, terms).sum()
         return float(self.relevance[terms].sum() / self.size - self.weight * shared / self.size**2)
+
+    def shortfall(self, score: float) -> float:
+        """Return how far a score lies below the greatest relevance, which none exceeds."""
+        return float(self.relevance.max()) - score
