@@ -5,7 +5,8 @@ import inspect
 from collections.abc import Callable
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from subsetopt.data import prepare
+from subsetopt.data import Design, prepare
+from subsetopt.data.sources import is_source, opened
 from subsetopt.errors import InputError, nearest
 from subsetopt.options import Options
 from subsetopt.result import Path, Selection
@@ -42,8 +43,8 @@ def takes(
 def select(X: Any, y: Any, options: Options) -> Selection:
     """Find the subset of columns that minimises a criterion, and prove it if time allows.
 
-    `X` is an array, a sparse matrix or a data frame. `y` is the target, or the name of its column in `X`.
-    `Options` describes the keywords.
+    `X` is an array, a sparse matrix, a data frame or the name of a file. `y` is the target, or the name of its
+    column in `X`. A large file or a Dask frame is read in batches. `Options` describes the keywords.
 
     >>> import numpy as np
     >>> X = np.random.default_rng(0).normal(size=(50, 8))
@@ -51,8 +52,7 @@ def select(X: Any, y: Any, options: Options) -> Selection:
     >>> best.features, best.status
     ([1, 5], 'optimal')
     """
-    clock = Clock(options.time_limit)
-    design = prepare(X, y, options)
+    design, clock = _prepared(X, y, options)
     return Selection.from_search(design, solve(design.problem, options, clock), options)
 
 
@@ -65,6 +65,16 @@ def path(X: Any, y: Any, options: Options) -> Path:
     >>> path(X, 2 * X[:, 1] - X[:, 5] + 0.1 * np.sin(range(50)))[1].features
     [1]
     """
-    clock = Clock(options.time_limit)
-    design = prepare(X, y, options)
+    design, clock = _prepared(X, y, options)
     return Path.from_search(design, solve(design.problem, options, clock, each_size=True), options)
+
+
+def _prepared(X: Any, y: Any, options: Options) -> tuple[Design, Clock]:
+    """Return the problem and the running clock. Reading a file or a Dask frame does not count against the limit."""
+    X = opened(X, y, options)
+    if is_source(X):
+        from subsetopt.data.streaming import prepare_in_batches
+
+        return prepare_in_batches(X, y, options), Clock(options.time_limit)
+    clock = Clock(options.time_limit)
+    return prepare(X, y, options), clock

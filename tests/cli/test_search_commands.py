@@ -22,7 +22,7 @@ SIGNAL = ["area", "floor, from 0", "district"]
 
 def test_the_flags_and_their_defaults_mirror_the_options():
     keywords, defaults = Search().keywords(columns=()), dataclasses.asdict(Options())
-    assert keywords.keys() == defaults.keys() - {"client", "checkpoint"}
+    assert keywords.keys() == defaults.keys() - {"client"}
     assert all((value or None) == (defaults[name] or None) for name, value in keywords.items())
 
 

@@ -100,7 +100,7 @@ def test_a_zero_weight_deletes_the_row_whatever_it_holds():
         (X, None, {}, "no target"),
         (X, Y[1:], {}, r"12 rows of X, but has the shape \(11,\)"),
         (X[:, 0], Y, {}, r"rows by columns.*\(12,\)"),
-        ("houses.csv", "price", {}, "of type str"),
+        ("houses.csv", "price", {}, "does not exist"),
         ([[1, 2], [3], [4, 5]], [1, 2, 3], {}, "differ in length"),
         (X[:2], Y[:2], {}, "at least 3, and there are 2"),
         (X[:0], Y[:0], {}, "there are 0"),

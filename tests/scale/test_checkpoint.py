@@ -52,7 +52,7 @@ def interrupting(monkeypatch):
 @pytest.mark.parametrize(
     ("shape", "options"),
     [
-        ((60, 28), {"criterion": "aic", "n_best": 4}),
+        ((60, 36), {"criterion": "aic", "n_best": 4}),
         ((60, 18), {"criterion": "mae", "requires": {1: [2]}}),
         ((20, 60), {"max_size": 4, "criterion": "mse"}),
     ],

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -36,19 +36,30 @@ class Reading:
     ] = None
 
     def read(self, file: str, target: str | None, names: Collection[str], text: Collection[str]) -> "pd.DataFrame":
-        from subsetopt.files import GAPS, read_table
+        from subsetopt.files import read_table
 
-        return read_table(
-            sys.stdin.buffer if file == "-" else file,
-            target,
-            names=names,
-            text=text,
-            separator="\t" if self.separator in ("tab", r"\t") else self.separator,
-            decimal=self.decimal,
-            encoding=self.encoding,
-            sheet=self.sheet,
-            gaps=GAPS if self.gaps is None else [gap.strip() for gap in self.gaps.split(",")],
-        )
+        return read_table(sys.stdin.buffer if file == "-" else file, target, **self._keywords(names, text))
+
+    def open(self, file: str, target: str | None, names: Collection[str], text: Collection[str]) -> Any:
+        """Like `read`, but leave a large file to be read in batches."""
+        from subsetopt.files.large import open_table
+
+        if file == "-":
+            return self.read(file, target, names, text)
+        return open_table(file, target, **self._keywords(names, text))
+
+    def _keywords(self, names: Collection[str], text: Collection[str]) -> dict[str, Any]:
+        from subsetopt.files import GAPS
+
+        return {
+            "names": names,
+            "text": text,
+            "separator": "\t" if self.separator in ("tab", r"\t") else self.separator,
+            "decimal": self.decimal,
+            "encoding": self.encoding,
+            "sheet": self.sheet,
+            "gaps": GAPS if self.gaps is None else [gap.strip() for gap in self.gaps.split(",")],
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,15 +79,15 @@ class Source:
         if self.example not in (None, "diabetes"):
             raise InputError(f"Unknown example {self.example!r}.{nearest(self.example, ['diabetes'])} Try diabetes.")
 
-    def load(
-        self, names: Collection[str], text: Collection[str], has_formula: bool
-    ) -> tuple["pd.DataFrame", str | None]:
-        """Return the table and its target, which is None if it is left to a formula."""
+    def load(self, names: Collection[str], text: Collection[str], has_formula: bool) -> tuple[Any, str | None]:
+        """Return the table, as a frame or a large file, and its target, which is None if it is left to a formula."""
         if self.file is None:
             from subsetopt.cli import diabetes
 
             return diabetes.table(), self.target or (None if has_formula else diabetes.TARGET)
-        frame = self.reading.read(self.file, self.target, names, text)
+        frame = self.reading.open(self.file, self.target, names, text)
         if self.target is None and not has_formula:
-            raise InputError(f"Say which column to predict with --target. The file has {listing(frame, most=30)}.")
+            raise InputError(
+                f"Say which column to predict with --target. The file has {listing(frame.columns, most=30)}."
+            )
         return frame, self.target

@@ -6,11 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from subsetopt.arrays import Floats
+from subsetopt.data.census import Census
 from subsetopt.data.constraints import Layout
 from subsetopt.data.encoding import Encoding, Factor
 from subsetopt.data.expression import Expression
 from subsetopt.data.factors import Category, Level, Number
-from subsetopt.data.limits import MAX_LEVELS
+from subsetopt.data.limits import MAX_COUNTED_LEVELS, MAX_LEVELS
+from subsetopt.data.medians import median
 from subsetopt.data.menu import Menu, Part
 from subsetopt.data.notes import Notes
 from subsetopt.data.sample import Sample
@@ -23,7 +25,7 @@ class Learner:
     """Learns each column once, however many terms use it."""
 
     def __init__(self, sample: Sample, declared: Collection[int], options: Options) -> None:
-        self._sample = sample
+        self.sample = sample
         self._table = sample.table
         self._categorical = {*declared, *sample.table.kinds}
         self._options = options
@@ -36,11 +38,11 @@ class Learner:
         """Learn how to encode the candidates."""
         special, medians = set(self._categorical), None
         if self._options.missing == "fill":
-            special.update(np.flatnonzero(np.isnan(self._table.values).any(axis=0)).tolist())
+            special.update(self._columns_with_gaps())
             medians = np.zeros(len(menu.names))
             if menu.terms is None:
                 simple = [feature for feature in layout.order if menu.positions[feature] not in special]
-                medians[simple] = _median(self._table.numbers(menu.read_by(simple)), self._sample.repeats)
+                medians[simple] = self._medians(menu.read_by(simple))
         built = layout.order if menu.terms else sorted(set(menu.readers(special)).intersection(layout.order))
         products = {feature: tuple(map(self._factor, menu.parts(feature))) for feature in built}
         return Encoding(menu.columns, menu.names, layout.order, layout.cuts, products, self._options.missing, medians)
@@ -73,17 +75,33 @@ class Learner:
     def _number(self, position: int) -> Number:
         if self._options.missing != "fill":
             return Number(self._table.names[position])
-        values, repeats = self._table.numbers([position]), self._sample.repeats
+        return Number(self._table.names[position], *self._fill(position))
+
+    def _census(self, position: int) -> Census:
+        return Census.of(self.sample, position)
+
+    def _columns_with_gaps(self) -> list[int]:
+        return np.flatnonzero(np.isnan(self._table.values).any(axis=0)).tolist()
+
+    def _medians(self, positions: Sequence[int]) -> Floats:
+        """Return the medians of columns that have no gaps."""
+        return median(self._table.numbers(positions), self.sample.repeats)
+
+    def _fill(self, position: int) -> tuple[float, bool]:
+        """Return a column's median, and whether it has gaps."""
+        values, repeats = self._table.numbers([position]), self.sample.repeats
         known = ~np.isnan(values[:, 0])
-        median = _median(values[known], None if repeats is None else repeats[known]).item() if known.any() else 0.0
-        return Number(self._table.names[position], median, indicator=not known.all())
+        middle = median(values[known], None if repeats is None else repeats[known]).item() if known.any() else 0.0
+        return middle, not known.all()
 
     def _category(self, position: int) -> Category:
-        name = self._table.names[position]
-        codes, texts = self._table.levels(position)
+        name, census = self._table.names[position], self._census(position)
+        if not census.is_complete:
+            raise InputError(f"Column {name!r} has over {MAX_COUNTED_LEVELS:,} levels. Name it in exclude=.")
+        codes, texts = census.table.levels(census.position)
         levels: Sequence[Level] = [*texts, None]
         codes = codes % len(levels)  # a gap, coded -1, is the last level
-        counts = np.bincount(codes, self._sample.repeats)
+        counts = np.bincount(codes, census.repeats)
         rare = (counts < self._options.min_level_rows) & (self._options.min_level_rows > 1)
         groups = [[code] for code in np.flatnonzero(~rare).tolist()]
         groups += [np.flatnonzero(rare).tolist()] if rare.any() else []
@@ -94,18 +112,10 @@ class Learner:
             )
         if rare.sum() > 1:
             self._pooled.append(f"{name!r} ({counted(int(rare.sum()), 'level')})")
-        rows = np.maximum(counts, np.bincount(codes))
+        rows = np.maximum(counts, np.bincount(codes, census.rows))
         if lonely := [levels[group[0]] for group in groups if rows[group].sum() <= 1]:
             shown = ["a gap" if level is None else repr(level) for level in lonely]
             self._lonely.append(f"{name!r} ({listing(shown, str, most=3)})")
-        weight = np.bincount(codes, self._sample.weights)
+        weight = np.bincount(codes, census.weights)
         shares = tuple(float(weight[group].sum() / weight.sum()) for group in groups)
         return Category(name, tuple(tuple(levels[code] for code in group) for group in groups), shares, baseline=False)
-
-
-def _median(columns: Floats, repeats: Floats | None) -> Floats:
-    """Return each column's median, as if each row were repeated."""
-    if repeats is None or not columns.size:
-        return np.median(columns, axis=0)
-    low, high = (np.quantile(sign * columns, 0.5, 0, weights=repeats, method="inverted_cdf") for sign in (1, -1))
-    return (low - high) / 2

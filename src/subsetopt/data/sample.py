@@ -1,5 +1,6 @@
 """The rows to be fitted: their target, their weights, and which of them are dropped."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -80,37 +81,61 @@ def without_zero_weights(sample: Sample, notes: Notes) -> Sample:
         return sample
     for row in np.flatnonzero(weights < 0)[:1]:
         raise InputError(f"weights= cannot be negative, but is {weights[row]:g} in {sample.table.row_name(row)}.")
-    if zeros := int((weights == 0).sum()):
-        notes.append(f"Left out {counted(zeros, 'row')} of zero weight.")
+    note_zero_weights(int((weights == 0).sum()), notes)
     return sample.keeping(weights != 0)
 
 
-def without_gaps(sample: Sample, positions: Sequence[int], missing: str, notes: Notes) -> Sample:
-    """Apply `missing` to the target, the weights and the table's columns at `positions`."""
-    essential = [sample.response] if sample.weighting is None else [sample.response, sample.weighting]
-    essential_gaps = np.hstack([np.isnan(each.numbers(range(len(each.names)))) for each in essential])
-    gaps = np.isnan(sample.table.block(positions))
-    if not (gaps.any() or essential_gaps.any()):
-        return sample
-    fillable = essential_gaps.sum(axis=1) == 0
-    complete = fillable & (gaps.sum(axis=1) == 0)
-    essential_names = [name for each in essential for name in each.names]
-    names = [sample.table.names[j] for j in positions]
-    all_counts = _gap_counts(essential_names, essential_gaps) | _gap_counts(names, gaps)
-    if missing == "raise":
-        raise InputError(
-            f"There are missing values (NaN) in {_tally(all_counts)}. Of {counted(len(complete), 'row')}, "
-            f'missing="drop" would keep {complete.sum():,} and missing="fill" would keep {fillable.sum():,}.'
-            + (" Or leave out columns with exclude=." if gaps.any() else "")
-        )
-    kept = complete if missing == "drop" else fillable
-    if dropped := int((~kept).sum()):
-        causes = all_counts if missing == "drop" else _gap_counts(essential_names, essential_gaps)
-        tell = notes.caution if dropped > NOTABLE_SHARE_DROPPED * len(kept) else notes.append
-        tell(f"Dropped {dropped:,} of {counted(len(kept), 'row')} for gaps in {_tally(causes)}.")
-    if filled := _gap_counts(names, gaps[kept]):
-        notes.append(f"Filled the gaps in {_tally(filled)}.")
-    return sample.keeping(kept)
+def note_zero_weights(rows: int, notes: Notes) -> None:
+    if rows:
+        notes.append(f"Left out {counted(rows, 'row')} of zero weight.")
+
+
+class Gaps:
+    """Applies `missing` to the target, the weights and the columns at `positions`, and counts over all batches."""
+
+    def __init__(self, positions: Sequence[int], missing: str) -> None:
+        self._positions, self._missing = positions, missing
+        self._rows = self._complete = self._fillable = 0
+        self._essential: Counter[Hashable] = Counter()
+        self._other: Counter[Hashable] = Counter()
+        self._filled: Counter[Hashable] = Counter()
+
+    def apply(self, sample: Sample) -> Sample:
+        """Return the rows that stay. Under "raise" those are the complete ones, and `check` refuses any others."""
+        essential = [sample.response] if sample.weighting is None else [sample.response, sample.weighting]
+        essential_gaps = np.hstack([np.isnan(each.numbers(range(len(each.names)))) for each in essential])
+        gaps = np.isnan(sample.table.block(self._positions))
+        fillable = ~essential_gaps.any(axis=1)
+        complete = fillable & ~gaps.any(axis=1)
+        self._rows += len(complete)
+        self._complete += int(complete.sum())
+        self._fillable += int(fillable.sum())
+        if complete.all():
+            return sample
+        kept = fillable if self._missing == "fill" else complete
+        names = [sample.table.names[j] for j in self._positions]
+        _count(self._essential, [name for each in essential for name in each.names], essential_gaps)
+        _count(self._other, names, gaps)
+        _count(self._filled, names, gaps[kept])
+        return sample.keeping(kept)
+
+    def check(self) -> None:
+        if self._missing == "raise" and self._complete < self._rows:
+            raise InputError(
+                f"There are missing values (NaN) in {_tally(self._essential, self._other)}. "
+                f'Of {counted(self._rows, "row")}, missing="drop" would keep {self._complete:,} '
+                f'and missing="fill" would keep {self._fillable:,}.'
+                + (" Or leave out columns with exclude=." if self._other.total() else "")
+            )
+
+    def report(self, notes: Notes) -> None:
+        fills = self._missing == "fill"
+        if dropped := self._rows - (self._fillable if fills else self._complete):
+            causes = _tally(self._essential) if fills else _tally(self._essential, self._other)
+            tell = notes.caution if dropped > NOTABLE_SHARE_DROPPED * self._rows else notes.append
+            tell(f"Dropped {dropped:,} of {counted(self._rows, 'row')} for gaps in {causes}.")
+        if self._filled.total():
+            notes.append(f"Filled the gaps in {_tally(self._filled)}.")
 
 
 def check_rows(n: float, notes: Sequence[str] = ()) -> None:
@@ -125,12 +150,12 @@ def check_varies(y: Floats, name: Hashable) -> None:
         raise InputError(f"The target{called} is constant, always {y[0]:g}, so there is nothing to explain.")
 
 
-def _gap_counts(names: Sequence[Hashable], gaps: Flags) -> dict[Hashable, int]:
-    counts = gaps.sum(axis=0)
-    return {names[j]: int(counts[j]) for j in np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]}
+def _count(counts: Counter[Hashable], names: Sequence[Hashable], gaps: Flags) -> None:
+    counts.update(dict(zip(names, gaps.sum(axis=0).tolist(), strict=True)))
 
 
-def _tally(counts: dict[Hashable, int]) -> str:
+def _tally(*groups: Counter[Hashable]) -> str:
+    counts = {name: count for group in groups for name, count in group.most_common() if count}
     return listing(counts, lambda name: f"{'' if isinstance(name, str) else 'column '}{name!r} ({counts[name]:,})", 12)
 
 

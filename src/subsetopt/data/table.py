@@ -137,6 +137,8 @@ def is_pandas(data: Any, kind: str) -> bool:
 
 def as_table(data: Any) -> Table:
     """Read an array, nested lists, a sparse matrix, a dict of columns, or a pandas, Polars or Arrow table."""
+    if hasattr(data, "__dask_graph__") and hasattr(data, "columns"):
+        raise InputError("This function needs all rows in memory. Call .compute() on the Dask frame, or on a sample.")
     if hasattr(data, "to_pandas"):
         data = data.to_pandas()
     if isinstance(data, Mapping) or is_pandas(data, "Series") or is_pandas(data, "DataFrame"):

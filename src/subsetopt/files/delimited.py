@@ -22,6 +22,7 @@ from subsetopt.files.header import find_header
 
 _SEPARATORS = ",;\t| "
 _ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d+)?([eE][-+]?\d+)?)?")
 _HEAD_CELLS = 20_000
 _BATCH_CELLS = 1_000_000
 
@@ -32,12 +33,16 @@ class _Record(NamedTuple):
     cells: list[str]
 
 
-class _Layout(NamedTuple):
-    """How a file looks when it is split at one separator. Of two layouts, the one of greater merit is believed."""
+class Layout(NamedTuple):
+    """How a file looks when it is split at one separator. Of two layouts, the one of greater merit is believed.
+
+    The `fractional` columns start with plain decimal numbers, so Arrow may try to read them as such.
+    """
 
     separator: str
     header: _Record
     merit: tuple[object, ...]
+    fractional: Collection[int] = ()
 
 
 def to_utf8(content: bytes, encoding: str | None) -> bytes:
@@ -57,23 +62,40 @@ def to_utf8(content: bytes, encoding: str | None) -> bytes:
     return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
-def split_text(text: bytes, wanted: Collection[str], separator: str | None) -> Grid:
-    """Split UTF-8 text into its header, which holds a wanted name if any row does, and the cells below it."""
+def find_layout(text: bytes, wanted: Collection[str], separator: str | None) -> Layout:
+    """Find the separator of UTF-8 text, and its header, which holds a wanted name if any row does."""
     declared = re.match(rb'"?sep=([ -~\t])"?[,;]*\n', text)  # a line for Excel
     separators = separator or (declared[1].decode() if declared else _SEPARATORS)
     layouts = [layout for each in separators if (layout := _layout(text, each, wanted, start=2 if declared else 1))]
     if not layouts:
         raise InputError("The file holds no table. It needs a line of column names, and a line for each row.")
-    separator, header, _ = max(layouts, key=lambda layout: layout.merit)
-    cells, lines = _split_regular(text, separator, header) or _split_irregular(text, separator, header)
+    return max(layouts, key=lambda layout: layout.merit)
+
+
+def fractional_columns(text: bytes, layout: Layout) -> list[int]:
+    """Return the columns that start with plain decimal numbers, if no cell below can hold a decimal comma."""
+    header = layout.header
+    if layout.separator != "," or text.find(b'"', _after_lines(text, header.last_line)) >= 0:
+        return []
+    rows = [record.cells for record in itertools.islice(_records(text, ",", header.last_line + 1, strict=False), 5)]
+    columns = enumerate(itertools.islice(zip(*rows, strict=False), len(header.cells)))
+    return [j for j, cells in columns if all(map(_PLAIN_NUMBER.fullmatch, cells)) and "." in "".join(cells)]
+
+
+def split_text(text: bytes, layout: Layout, lines_before: int = 0) -> Grid:
+    """Split UTF-8 text into the cells below the header. Text that comes after other lines has no header."""
+    separator, header = layout.separator, layout.header
+    skipped = 0 if lines_before else header.last_line
+    split = _split_regular(text, layout, skipped, lines_before)
+    cells, lines = split or _split_irregular(text, separator, header, skipped, lines_before)
     return Grid(header.cells, header.line, cells, lines, usual_decimal="." if separator in ", " else None)
 
 
-def _records(text: bytes, separator: str, start: int, strict: bool) -> Iterator[_Record]:
+def _records(text: bytes, separator: str, start: int, strict: bool, lines_before: int = 0) -> Iterator[_Record]:
     """Yield the records from line `start` on."""
     lines = itertools.islice(io.TextIOWrapper(io.BytesIO(text), encoding="utf-8", newline=""), start - 1, None)
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
-    line = start
+    line = start = start + lines_before
     try:
         for cells in reader:
             yield _Record(line, start + reader.line_num - 1, cells)
@@ -85,7 +107,7 @@ def _records(text: bytes, separator: str, start: int, strict: bool) -> Iterator[
         ) from error
 
 
-def _layout(text: bytes, separator: str, wanted: Collection[str], start: int) -> _Layout | None:
+def _layout(text: bytes, separator: str, wanted: Collection[str], start: int) -> Layout | None:
     head, size = [], 0
     with contextlib.suppress(InputError):  # the wrong separator can make any line look broken
         for record in itertools.islice(_records(text, separator, start, strict=False), SAMPLE):
@@ -104,7 +126,7 @@ def _layout(text: bytes, separator: str, wanted: Collection[str], start: int) ->
     fitting = sum(len(row) == width for row in rows) / len(rows) if rows and width > 1 else 0.0
     # Spaces also separate words, so they count only if most rows fit, under a header that is known or comes first.
     plausible = separator != " " or (fitting > 0.5 and (found.merit[0] > 0 or found.row == 0))
-    return _Layout(separator, header, (plausible, found.merit, fitting, -header.line, width))
+    return Layout(separator, header, (plausible, found.merit, fitting, -header.line, width))
 
 
 def _omits_row_labels(header: list[str], rows: list[list[str]], separator: str) -> bool:
@@ -120,11 +142,18 @@ def _omits_row_labels(header: list[str], rows: list[list[str]], separator: str) 
     )
 
 
-def _split_regular(text: bytes, separator: str, header: _Record) -> tuple[list[pa.ChunkedArray], Ints] | None:
-    """Split at Arrow's speed, or return None unless each line is one complete row."""
+def _after_lines(text: bytes, lines: int) -> int:
     start = 0
-    for _ in range(header.last_line):
+    for _ in range(lines):
         start = text.find(b"\n", start) + 1 or len(text)
+    return start
+
+
+def _split_regular(
+    text: bytes, layout: Layout, skipped: int, lines_before: int
+) -> tuple[list[pa.ChunkedArray], Ints] | None:
+    """Split at Arrow's speed, or return None unless each line is one complete row."""
+    separator, header, start = layout.separator, layout.header, _after_lines(text, skipped)
     quoted = text.find(b'"', start) >= 0
     last_line = text[text.rfind(b"\n", 0, -1) + 1 :]
     if quoted and (f'{separator} "'.encode() in text or b'\n "' in text or last_line.count(b'"') % 2):
@@ -132,25 +161,29 @@ def _split_regular(text: bytes, separator: str, header: _Record) -> tuple[list[p
     if separator == " " and (b"  " in text or b"\n " in text):
         return None
     names = [str(position) for position in range(len(header.cells))]
+    types = dict.fromkeys(names, pa.string()) | {names[j]: pa.float64() for j in layout.fractional}
     try:
         table = pyarrow.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)[start:]),
             pyarrow.csv.ReadOptions(column_names=names, block_size=min(max(1 << 23, 8192 * len(names)), 1 << 30)),
             pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
+            pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], check_utf8=False),
         )
     except pa.ArrowInvalid:
-        return None
+        as_text = layout._replace(fractional=())
+        return _split_regular(text, as_text, skipped, lines_before) if layout.fractional else None
     if table.num_rows != text.count(b"\n", start) + (not text.endswith(b"\n")):
         return None
-    return table.columns, np.arange(table.num_rows) + header.last_line + 1
+    return table.columns, np.arange(table.num_rows) + lines_before + skipped + 1
 
 
-def _split_irregular(text: bytes, separator: str, header: _Record) -> tuple[list[pa.ChunkedArray], Ints]:
+def _split_irregular(
+    text: bytes, separator: str, header: _Record, skipped: int, lines_before: int
+) -> tuple[list[pa.ChunkedArray], Ints]:
     """Split record by record, which keeps count of lines and can name one that is ragged."""
     width = len(header.cells)
     named = max(position for position, name in enumerate(header.cells, 1) if name.strip())
-    records = _records(text, separator, header.last_line + 1, strict=True)
+    records = _records(text, separator, skipped + 1, strict=True, lines_before=lines_before)
     chunks: list[list[pa.Array]] = [[] for _ in range(width)]
     lines = []
     while batch := list(itertools.islice(records, 1 + _BATCH_CELLS // width)):

@@ -25,6 +25,7 @@ class Grid:
         cells: For each cell of the header, a column of text, or of numbers where a workbook stores them as such.
         lines: The line on which each row starts, from 1.
         usual_decimal: The decimal mark of such files, if it can be relied on when no cell shows it.
+        is_start, is_end: Whether these are the first and the last rows of the file.
     """
 
     header: list[str]
@@ -32,6 +33,8 @@ class Grid:
     cells: list[pa.ChunkedArray]
     lines: Ints
     usual_decimal: str | None = None
+    is_start: bool = True
+    is_end: bool = True
 
     def columns(self, names: list[str], gaps: Collection[str]) -> list[Column]:
         """Return the columns of data, without padding, row labels, units or totals."""
@@ -40,7 +43,8 @@ class Grid:
             Column(name, _trim(cells, markers), self.lines) for name, cells in zip(names, self.cells, strict=True)
         ]
         columns = _keep(columns, self._filled_rows())
-        for is_not_data, row, kind in [(_has_units, 0, "units"), (_has_totals, -1, "totals")]:
+        edges = [(_has_units, 0, "units")] * self.is_start + [(_has_totals, -1, "totals")] * self.is_end
+        for is_not_data, row, kind in edges:
             if len(lines := columns[0].lines) > 2 and is_not_data(columns):
                 warn(f"Line {lines[row]} is left out, since it holds {kind} rather than data.")
                 columns = _keep(columns, lines != lines[row])

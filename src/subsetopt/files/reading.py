@@ -1,25 +1,30 @@
 """From a path or a stream to a data frame."""
 
 import codecs
+import contextlib
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, Self
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from subsetopt.errors import InputError, nearest, warn
-from subsetopt.files.column import Column
-from subsetopt.files.delimited import split_text, to_utf8
+from subsetopt.files.column import SAMPLE, Column
+from subsetopt.files.delimited import Layout, find_layout, fractional_columns, split_text, to_utf8
+from subsetopt.files.grid import Grid
 from subsetopt.files.header import check_names, name_columns
 from subsetopt.files.numbers import read_numbers
 from subsetopt.files.words import read_text, read_words
 from subsetopt.files.workbook import split_workbook
 
 GAPS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+PARQUET_SIGNATURE = b"PAR1\x15"
+WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(
@@ -55,28 +60,93 @@ def read_table(
     line...
     3     41.5  1250
     """
-    _check_options(separator, decimal, encoding)
-    names, text, gaps = ([each] if isinstance(each, str) else each for each in (names, text, gaps))
-    landmarks = {*names, *text} if target is None else {target}
-    wanted = {*landmarks, *names, *text}
+    reader = Reader.of(target, names, text, separator, decimal, encoding, sheet, gaps)
     content = _read_bytes(source)
-    if content.startswith(b"PAR1\x15"):
+    if content.startswith(PARQUET_SIGNATURE):
         from subsetopt.files.parquet import read_parquet  # slow to import
 
-        frame = read_parquet(content, target, wanted)
+        frame = read_parquet(content, target, reader.wanted)
     else:
-        if content.startswith(_WORKBOOK_SIGNATURES):
-            grid = split_workbook(content, landmarks, sheet)
+        if content.startswith(WORKBOOK_SIGNATURES):
+            grid = split_workbook(content, reader.landmarks, sheet)
         else:
             content = to_utf8(content, encoding)
-            grid = split_text(content, landmarks, separator)
+            grid = split_text(content, reader.layout(content))
         del content  # the text of a large file is most of the memory in use
-        header = name_columns(grid.header, wanted)
-        check_names(header, target, f"on line {grid.header_line}")
-        frame = _to_frame(grid.columns(header, gaps), text, decimal, grid.usual_decimal)
+        frame = reader.frame(grid, reader.text)
     if _ends_with_sums(frame):
         warn(f"Line {frame.index[-1]} holds the sums of the rows above it. If it is a row of totals, delete it.")
-    return frame if gaps is GAPS else _with_gaps(frame, gaps)
+    return reader.with_gaps(frame)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """The settings of `read_table`, and the steps that follow from them.
+
+    Attributes:
+        landmarks: The names that mark the header.
+        wanted: All the names that the caller expects.
+    """
+
+    target: str | None
+    landmarks: Collection[str]
+    wanted: Collection[str]
+    text: Collection[str]
+    separator: str | None
+    decimal: str | None
+    encoding: str | None
+    gaps: Collection[str]
+
+    @classmethod
+    def of(
+        cls,
+        target: str | None,
+        names: Collection[str] = (),
+        text: Collection[str] = (),
+        separator: str | None = None,
+        decimal: str | None = None,
+        encoding: str | None = None,
+        sheet: str | None = None,
+        gaps: Collection[str] = GAPS,
+    ) -> Self:
+        _check_options(separator, decimal, encoding)
+        names, text, gaps = ([each] if isinstance(each, str) else each for each in (names, text, gaps))
+        landmarks = {*names, *text} if target is None else {target}
+        return cls(target, landmarks, {*landmarks, *names, *text}, text, separator, decimal, encoding, gaps)
+
+    def layout(self, content: bytes) -> Layout:
+        layout = find_layout(content, self.landmarks, self.separator)
+        if self.decimal == "," or self.gaps is not GAPS:  # these may change what a plain number means
+            return layout
+        header = name_columns(layout.header.cells, self.wanted)
+        return layout._replace(
+            fractional=[j for j in fractional_columns(content, layout) if header[j] not in self.text]
+        )
+
+    def frame(self, grid: Grid, text: Collection[str]) -> pd.DataFrame:
+        header = name_columns(grid.header, self.wanted)
+        check_names(header, self.target, f"on line {grid.header_line}")
+        return _to_frame(grid.columns(header, self.gaps), text, self.decimal, grid.usual_decimal)
+
+    def with_gaps(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame if self.gaps is GAPS else _with_gaps(frame, self.gaps)
+
+    def text_frames(self, chunks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
+        """Yield a frame for each run of records. The first settles the layout, and which columns are text."""
+        layout, lines, text = None, 0, set(self.text)
+        chunks = (to_utf8(chunk, self.encoding) for chunk in chunks)
+        chunk = next(chunks, b"")
+        while chunk:
+            following = next(chunks, b"")
+            if following.count(b"\n") < SAMPLE:  # too few lines to tell a row of totals, or to hold any data
+                chunk, following = chunk + following, next(chunks, b"")
+            layout = layout or self.layout(chunk)
+            grid = split_text(chunk, layout, lines)
+            frame = self.frame(replace(grid, is_start=not lines, is_end=not following), text)
+            if not lines:
+                text.update(frame.select_dtypes("str").columns)
+            yield self.with_gaps(frame)
+            lines, chunk = lines + chunk.count(b"\n"), following
 
 
 def _check_options(separator: str | None, decimal: str | None, encoding: str | None) -> None:
@@ -94,10 +164,16 @@ def _read_bytes(source: str | os.PathLike[str] | BinaryIO) -> bytes:
     if not isinstance(source, str | os.PathLike):
         return source.read()
     path = Path(source).expanduser()
-    try:
-        content = path.read_bytes()
-        codec = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}.get(path.suffix.lower())
+    with unreadable(path):
+        content, codec = path.read_bytes(), CODECS.get(path.suffix.lower())
         return pa.input_stream(pa.py_buffer(content), compression=codec).read() if codec else content
+
+
+@contextlib.contextmanager
+def unreadable(path: Path) -> Iterator[None]:
+    """Turn a failure to read this file into a message."""
+    try:
+        yield
     except FileNotFoundError:
         neighbours = [str(each) for each in path.parent.glob("*") if each.stem.lower() == path.stem.lower()]
         raise InputError(f"The file {str(path)!r} does not exist.{nearest(path, neighbours)}") from None

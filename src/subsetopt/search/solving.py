@@ -12,6 +12,7 @@ from subsetopt.errors import InputError, UnprovenWarning, warn
 from subsetopt.options import Options
 from subsetopt.outcome import Answer, Moment, Outcome, Status
 from subsetopt.problem import Problem
+from subsetopt.reduced import ReducedProblem
 from subsetopt.search.aims import allowed_sizes, criterion_of, default_cap
 from subsetopt.search.checkpoint import checkpointed
 from subsetopt.search.claims import claim
@@ -28,7 +29,7 @@ from subsetopt.search.tabu import Tabu
 
 def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = False) -> Outcome:
     """Find the best subset, or with `each_size` the subset of least loss at every size."""
-    fitter = fitter_for(problem)
+    fitter = Fitter(problem, problem.geometry) if isinstance(problem, ReducedProblem) else fitter_for(problem)
     sizes = allowed_sizes(fitter, options)
     cap = default_cap(fitter, options, sizes)
     if cap is not None and not each_size:
