@@ -41,7 +41,7 @@ class CoreWalk:
     walk: Walk
     method: Method
     room: int
-    shares: int
+    shares: int = 1
 
     def descend(self) -> None:
         """Take improving additions and deletions over all terms, keeping room for one more column if the rows allow."""
@@ -105,8 +105,8 @@ class _CoreMethod:
             aims = {size: (least_loss(size), range(size, size + 1)) for size in pool.sizes if size}
         else:
             aims = {0: (pool.criterion, pool.sizes)}
-        walks = [Walk(neighbours, *aim, pool.rankings.get(key, [])[:1]) for key, aim in aims.items()]
-        return [CoreWalk(walk, method, room, len(walks)) for walk in walks]
+        walks = (Walk(neighbours, *aims[key], pool.rankings.get(key, [])[:1]) for key in aims if neighbours.has_time())
+        return [CoreWalk(walk, method, room) for walk in walks]
 
     def _search(self, search: Search) -> Status | None:
         """Let the walks take turns. If one core holds the whole problem, solve that instead and return its status."""

@@ -44,6 +44,7 @@ def search_within(terms: Subset, method: Method, seconds: float, walk: Walk, see
         return
     pool = Pool(fitter, walk.criterion, walk.sizes, parent.pool.n_best, each_size=False)
     search = begin(pool, replace(parent.options, checkpoint=None, client=None), clock)
+    search.bounds[fitter.full.rank + 1 :] = np.inf  # no subset of these terms is so large
     pool.offer(tuple(place for place, term in enumerate(terms) if term in seed))
     handed: set[Subset] = set()
 
