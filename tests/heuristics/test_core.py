@@ -3,6 +3,7 @@ import math
 from dataclasses import dataclass, field
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -188,3 +189,22 @@ def test_core_random_ends_at_the_time_limit_and_needs_one():
 def test_bad_options_are_named(bad):
     with pytest.raises(so.InputError, match=next(iter(bad))):
         so.CoreRandom(**bad)
+
+
+@pytest.mark.parametrize("options", [{"criterion": "mae_a"}, {"loss": "absolute", "size": 3}])
+def test_a_solver_takes_the_same_steps(options):
+    pytest.importorskip("highspy")
+    X, y = make_grouped(14, 20)
+    solved, exact = (so.select(X, y, method=so.CoreHeuristic(0.5, method=m), **options) for m in (so.Mip(), "exact"))
+    assert solved.features == exact.features
+
+
+@pytest.mark.parametrize("method", ["stepwise", so.CoreHeuristic(0.2), so.CoreRandom(0.2, 5)], ids=METHODS)
+def test_categoricals_and_interactions_enter_whole(method):
+    X, noise = make_grouped(40, 12)
+    frame = pd.DataFrame(X, columns=list("abcdefghijkl")).assign(zone=list("pqrs" * 10))
+    frame["y"] = 9 * (frame.zone == "q") + 5 * frame.a * frame.b + 0.1 * noise
+    options = {"formula": "y ~ a * b + c + d + e + f + g + h + i + j + k + l + zone", "method": method}
+    found = so.select(frame, **options)
+    assert (set(found.features), found.size) == ({"a", "b", "a:b", "zone"}, 6)
+    assert set(so.path(frame, max_size=6, **options)[6].features) == set(found.features)
