@@ -1,11 +1,10 @@
 """Random awkward problems against enumeration. The tests run a few; `python tests/soak.py FIRST COUNT` runs many."""
 
-import math
 import sys
 import warnings
+from functools import partial
 
 import numpy as np
-import pytest
 from oracle import FLAWS, Oracle, chosen, flawed
 
 import subsetopt as so
@@ -44,16 +43,17 @@ def draw(seed, loss=None):
     return X, y, problem, options
 
 
-def check_ranking(found, values, exact_ties):
-    """Compare a selection and its runners-up with every subset's (value, rank)."""
-    ranked = sorted(value for value, _ in values.values())
-    for selection, value in zip([found, *found.runners_up], ranked, strict=False):
+def check_ranking(found, fits, score, rounding, exact_ties):
+    """Compare a selection and its runners-up with every subset's (loss, rank), whose losses have this rounding."""
+    ranked = sorted(fits.values(), key=lambda fit: score(*fit))
+    for selection, (loss, rank) in zip([found, *found.runners_up], ranked, strict=False):
+        least, most = score(loss * (1 - rounding), rank), score(loss * (1 + rounding), rank)
         assert selection.status == "optimal"
-        assert selection.objective == selection.bound == pytest.approx(value, rel=1e-6, abs=0)
-        assert values[chosen(selection)][0] == pytest.approx(value, rel=1e-6, abs=0)
+        assert least <= selection.objective == selection.bound <= most
+        assert least <= score(*fits[chosen(selection)]) <= most
     if exact_ties:
-        tied = [(rank, s) for s, (value, rank) in values.items() if math.isclose(value, ranked[0], rel_tol=1e-12)]
-        assert chosen(found) == min(tied)[1]
+        tying = score(ranked[0][0] * (1 + 5e-10), ranked[0][1])
+        assert chosen(found) == min((fit[1], subset) for subset, fit in fits.items() if score(*fit) <= tying)[1]
 
 
 def check(seed, loss=None):
@@ -65,13 +65,14 @@ def check(seed, loss=None):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", so.SubsetWarning)
         best, path = so.select(X, y, **problem, **options), so.path(X, y, **problem, **options)
-    scores = {s: (oracle.score(options["criterion"], loss, rank), rank) for s, (loss, rank) in fits.items()}
+    rounding = 1e-4 if len(X) < 10 else 1e-6  # few rows and near twins leave tiny, ill-conditioned residuals
     exact_ties = "together" not in problem  # a group's place in the order is that of its first column
-    check_ranking(best, scores, exact_ties)
+    check_ranking(best, fits, partial(oracle.score, options["criterion"]), rounding, exact_ties)
     assert len(best.runners_up) == min(options["n_best"], len(fits)) - 1
     assert set(path) == {rank for _, rank in fits.values()}
     for size, selection in path.items():
-        check_ranking(selection, {s: fit for s, fit in fits.items() if fit[1] == size}, exact_ties)
+        of_size = {subset: fit for subset, fit in fits.items() if fit[1] == size}
+        check_ranking(selection, of_size, lambda loss, _: loss, rounding, exact_ties)
 
 
 if __name__ == "__main__":

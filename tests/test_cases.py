@@ -166,3 +166,34 @@ def test_a_shuffled_target_is_refused_for_its_index():
     with pytest.raises(InputError, match="index of y"):
         so.select(T.drop(columns="y"), shuffled)
     assert_best_pair(so.select(T.drop(columns="y"), shuffled.loc[T.index], size=2))
+
+
+def test_the_absolute_loss_criteria_of_one_pair():
+    pairs = [so.select(T, "y", loss="absolute", criterion=c, include=["b", "d"], max_size=2) for c in ("aic", "bic")]
+    assert pairs[0].loss_value == pytest.approx(11.85)
+    assert [pair.objective for pair in pairs] == pytest.approx([46.333642, 47.788362], abs=1e-6)  # as quantreg
+
+
+def test_absolute_loss_puts_the_weights_in_the_criterion():
+    found = so.select(T, "y", criterion="mae", weights=W, include=["b", "d"], max_size=2)
+    assert (found.loss_value, found.objective) == pytest.approx((22.15, 22.15 / 9))
+
+
+@pytest.mark.parametrize("scale", [1e-30, 1e-8, 1, 1e12])
+def test_absolute_loss_at_any_scale(scale):
+    found = so.select(T.assign(y=T.y * scale), "y", loss="absolute", size=2)
+    assert (found.features, found.loss_value / scale) == (["b", "d"], pytest.approx(11.85))
+
+
+@pytest.mark.parametrize(("shape", "size"), [((50_000, 3), 2), ((30, 50_000), 1)], ids=["tall", "wide"])
+def test_absolute_loss_forms_no_square_array(shape, size):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=shape)
+    y = X[:, 1 : 1 + size].sum(axis=1) + 0.2 * rng.laplace(size=len(X))
+    so.select(X[:20, :30], y[:20], loss="absolute", size=size)  # compiling takes memory of its own
+    tracemalloc.start()
+    found = so.select(X, y, loss="absolute", size=size, n_jobs=1)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert (found.features, found.status) == ([1, 2][:size], "optimal")
+    assert peak < 60 * X.nbytes  # a square array would be over a thousand times the data
