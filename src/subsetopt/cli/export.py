@@ -1,8 +1,47 @@
 """`subsetopt export`"""
 
-EXAMPLES = ["export --help"]
+from pathlib import Path
+from typing import Annotated, Any
+
+from subsetopt.cli.command import option
+from subsetopt.cli.output import check_writable
+from subsetopt.cli.search import Search
+from subsetopt.cli.source import Source
+from subsetopt.errors import InputError, warn
+
+EXAMPLES = [
+    "export --example diabetes --criterion mae --output model.lp",
+    "export sales.csv --target price --size 5 --formulation logical --output model.mps",
+]
+
+_PANEL = "Model"
 
 
-def export() -> None:
-    """Not written yet."""
-    raise NotImplementedError
+def export(
+    source: Source,
+    search: Search,
+    output: Annotated[Path, option(_PANEL, "The file to write. It ends in .lp or .mps.", "FILE", "--output", "-o")],
+    formulation: Annotated[str, option(_PANEL, "One of auto, big_m, logical.", "NAME")] = "auto",
+    big_m: Annotated[str, option(_PANEL, "derived, sampled, or a limit on every coefficient.", "M")] = "derived",
+) -> None:
+    """Write the mixed-integer model as an LP or MPS file, for a solver of your own."""
+    from subsetopt.mip import Mip, build, writing
+
+    if search.method not in ("auto", "mip") or search.n_best != 1:
+        raise InputError("A file holds one model and no search. Remove method= and n_best=.")
+    mip = Mip(formulation=formulation, big_m=_number_or_name(big_m))  # type: ignore[arg-type]
+    writing.check_suffix(output)
+    check_writable(output, "--output", source.file)
+    model = search.run(lambda X, y, **options: build(X, y, **{**options, "method": mip}), source)
+    factor = model.write(output)
+    if mip.big_m != "derived":
+        warn("This big M may cut off the best subset, so the model's optimum proves nothing.")
+    scaling = "" if factor == 1 else f" Multiply its objective by {factor:g} for the data's units."
+    print(f"Wrote {output}.{scaling}")
+
+
+def _number_or_name(text: str) -> Any:
+    try:
+        return float(text)
+    except ValueError:
+        return text

@@ -13,6 +13,8 @@ except ImportError as error:
         f"The mixed-integer models need {error.name}, which is not installed. Run: pip install 'subsetopt[mip]'"
     ) from error
 
+from subsetopt.mip.big_m import size_bound_exponent
+from subsetopt.mip.custom import Model, build
 from subsetopt.mip.method import Mip
 
-__all__ = ["Mip"]
+__all__ = ["Mip", "Model", "build", "size_bound_exponent"]

@@ -9,14 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
-import pyomo.environ as pyo
 
 from subsetopt.errors import UnprovenWarning, warn
 from subsetopt.mip.choice import chosen, rule_out
 from subsetopt.mip.formulation import Formulation
 from subsetopt.mip.inequalities import add_valid_inequalities
 from subsetopt.mip.settings import Settings
-from subsetopt.mip.solvers import Solver, Verdict
+from subsetopt.mip.solvers import Verdict, is_linear
 from subsetopt.outcome import Fit, Status
 from subsetopt.rules import Subset
 from subsetopt.search.state import Search
@@ -101,23 +100,16 @@ class Proof:
         ceiling = level * _HEADROOM / data.unit + TOLERANCE
         loss = min(float(formulation.ratio.losses(ceiling * data.unit)[sizes].max()), self.loss_limit * _HEADROOM)
         try:
-            formulation.link(sizes, ceiling, self.settings.limits(data, loss, search))
+            formulation.link(sizes, ceiling, self.settings.limits(data, loss, search.clock, search.rng))
         except TimeoutError:
             return Verdict("time_limit")
-        solver = self._solver()
+        solver = self.settings.solver_for(search.options.threads, is_linear(formulation.model))
         if self.settings.valid_inequalities:
             add_valid_inequalities(formulation, ceiling, solver, search.clock)
         start = witness if self.settings.warm_start else None
         if start is not None:
             formulation.start_from(start.subset)
         return solver.solve(formulation.model, search.clock, warm=start is not None)
-
-    def _solver(self) -> Solver:
-        model = self.formulation.model
-        rows = model.component_data_objects(pyo.Constraint, active=True)
-        has_sets = any(True for _ in model.component_data_objects(pyo.SOSConstraint, active=True))
-        is_linear = not has_sets and all(row.body.polynomial_degree() in (0, 1) for row in rows)
-        return self.settings.solver_for(self.search.options.threads, is_linear)
 
     def _check(self, verdict: Verdict, witness: Fit | None) -> None:
         """Stop believing a solver that gave up, or whose bound is above a subset that its model holds."""

@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+import numpy as np
+
 from subsetopt.arrays import Floats
 from subsetopt.errors import InputError, warn
 from subsetopt.mip import big_m
 from subsetopt.mip.scaling import Scaled
 from subsetopt.mip.solvers import VENDORS, Solver
 from subsetopt.options import _check_choice
-from subsetopt.search.state import Search
+from subsetopt.search.clock import Clock
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,14 +62,14 @@ class Settings:
         name = self.solver if self.solver != "auto" else "highs" if is_linear else "scip"
         return Solver(name, threads, self.solver_options or {})
 
-    def limits(self, data: Scaled, loss: float, search: Search) -> Floats | None:
+    def limits(self, data: Scaled, loss: float, clock: Clock, rng: np.random.Generator) -> Floats | None:
         """Return each scaled coefficient's big M for fits up to this loss, or None for the logical form."""
         if self.is_logical(data):
             return None
         if self.big_m == "derived":
-            return big_m.derived(data, loss / data.unit, search.clock)
+            return big_m.derived(data, loss / data.unit, clock)
         if self.big_m == "sampled":
-            return big_m.sampled(data, loss / data.unit, search.clock, search.rng)
+            return big_m.sampled(data, loss / data.unit, clock, rng)
         return self.big_m / data.coef_units * data.varying
 
     def can_prove(self, data: Scaled) -> bool:

@@ -115,3 +115,10 @@ class Solver:
         if has_solution:
             solver.load_vars()
         return Verdict.of(results.solver.termination_condition, has_solution, results.problem.lower_bound, 0)
+
+
+def is_linear(model: Any) -> bool:
+    """Say whether HiGHS can take a model's constraints."""
+    has_sets = any(True for _ in model.component_data_objects(pyo.SOSConstraint, active=True))
+    rows = model.component_data_objects(pyo.Constraint, active=True)
+    return not has_sets and all(row.body.polynomial_degree() in (0, 1) for row in rows)
