@@ -61,7 +61,7 @@ class Mip(Settings):
     ) -> Status:
         data, null_loss = Scaled.of(search.fitter), search.fitter.fit(()).loss
         self.solver_for(1, is_linear=not (self.is_logical(data) or search.problem.loss.is_squared))  # refuse early
-        is_sound, optional = self.can_prove(data), _optional_columns(search, is_constrained=constrain is not None)
+        is_sound, optional = self.can_prove(data), _optional_columns(search)
         status: Status = "time_limit" if is_sound else "heuristic"
         for sizes, ratio in _parts(search):
             if not search.pause():
@@ -88,10 +88,10 @@ def _parts(search: Search) -> list[tuple[range, Ratio]]:
     return [(range(size, size + 1), Ratio.plain(size)) for size in pool.sizes]
 
 
-def _optional_columns(search: Search, is_constrained: bool) -> list[int]:
+def _optional_columns(search: Search) -> list[int]:
     """Return the columns that a subset may have to hold although they add nothing to its rank."""
     problem, full = search.problem, search.fitter.full
-    is_tied = is_constrained or problem.n_terms < problem.n_columns or problem.rules.forced or problem.rules.requires
+    is_tied = problem.n_terms < problem.n_columns or problem.rules.forced or problem.rules.requires
     if full.rank == problem.n_columns or not is_tied:
         return []
     return full.dependent.tolist() or list(range(problem.n_columns))  # wide data lists none, since all are

@@ -36,6 +36,7 @@ def maximise(task: "ScoreTask", solver: Solver, clock: Clock, tighten: bool) -> 
 def require(model: Any, task: "ScoreTask", floor: float, tighten: bool) -> None:
     """Limit a model to the subsets of the task's size that score at least `floor`."""
     total = _add_total(model, task, tighten)
+    model.size.set_value(pyo.quicksum(model.z.values()))  # mRMR counts terms, not columns
     if floor > -math.inf:
         model.score_floor = pyo.Constraint(expr=total >= floor * task.size**2 - TOLERANCE)
 

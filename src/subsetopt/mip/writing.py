@@ -55,8 +55,14 @@ def write(formulation: Formulation, encoding: Encoding, intercept: Any, path: st
         draft = Path(folder, "model" + Path(path).suffix.lower())
         options = {"skip_objective_sense": True} if draft.suffix == ".mps" else {}
         model.write(str(draft), io_options={"labeler": labeler, **options})
-        write_text(path, draft.read_text())
+        write_text(path, _portable(draft.read_text()))
     return factor
+
+
+def _portable(text: str) -> str:
+    """Respell what Pyomo writes but SCIP cannot read: a spaced power, and a heading above every SOS set."""
+    head, heading, sets = re.sub(r"(\S+) \^ 2$", r"\1 * \1", text, flags=re.MULTILINE).partition("\nSOS\n")
+    return head + heading + sets.replace("\nSOS\n", "\n")
 
 
 def _unknowns(model: Any) -> list[Any]:

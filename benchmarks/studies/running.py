@@ -1,0 +1,58 @@
+"""Runs a study's jobs in processes, and keeps each result in a file so that a stopped run resumes."""
+
+import hashlib
+import json
+import multiprocessing
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+import subsetopt as so
+from benchmarks.studies.study import Record, Study, select
+from benchmarks.timing import once
+from subsetopt.atomic import write_text
+from subsetopt.datasets import make_grouped
+
+
+def run(studies: Sequence[Study], setting: str, folder: Path, processes: int) -> None:
+    """Do the jobs whose results the folder lacks."""
+    jobs = [(study, job, _file(folder, study, job)) for study in studies for job in study.jobs(setting)]
+    waiting = [job for job in jobs if not job[2].exists()]
+    if not waiting:
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    _warm_up()  # compiles once, for all the processes
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    with multiprocessing.get_context("spawn").Pool(processes, _warm_up) as pool:
+        for done, news in enumerate(pool.imap_unordered(_do, waiting), len(jobs) - len(waiting) + 1):
+            print(f"[{done}/{len(jobs)}] {news}", file=sys.stderr, flush=True)
+
+
+def records_of(study: Study, setting: str, folder: Path) -> pd.DataFrame:
+    """Return a row for each record, with its job's values."""
+    jobs = study.jobs(setting)
+    return pd.DataFrame(job | row for job in jobs for row in json.loads(_file(folder, study, job).read_text()))
+
+
+def _file(folder: Path, study: Study, job: Record) -> Path:
+    return folder / f"{study.name}-{hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]}.json"
+
+
+def _do(task: tuple[Study, Record, Path]) -> str:
+    study, job, file = task
+    seconds, records = once(lambda: study.measure(**job))
+    write_text(file, json.dumps(records))
+    return f"{study.name} {job}: {seconds:.1f} s"
+
+
+def _warm_up() -> None:
+    """Load the kernels and the solvers, so that no timing includes that."""
+    warnings.simplefilter("ignore", so.SubsetWarning)  # time limits and wide data are what is studied
+    for criterion in ("mae", "mse"):
+        for method in ("exact", "stepwise", "mip"):
+            select(20, 5, 0, None, method, criterion=criterion)
+    so.mrmr(*make_grouped(20, 8), size=3, slack=0.2, loss="absolute", method="exact", n_jobs=1)
