@@ -67,6 +67,14 @@ def test_wide_data():
     assert_agrees(*make_grouped(7, 8), criterion="mae_a", max_size=2)
 
 
+def test_it_solves_the_cores_of_a_heuristic():
+    X, y = make_grouped(10, 16)
+    native, mip = (
+        so.select(X, y, criterion="mae_a", method=so.CoreHeuristic(0.6, method=each)) for each in ("exact", COLD)
+    )
+    assert mip.features == native.features
+
+
 def test_a_perfect_fit_goes_to_the_smallest_subset():
     X, _ = flawed("none", n=16, m=5)
     assert chosen(assert_agrees(X, X[:, 1] - 2 * X[:, 3], criterion="mae")) == (1, 3)

@@ -17,7 +17,7 @@ from subsetopt.errors import InputError, nearest
 from subsetopt.mip import writing
 from subsetopt.mip.choice import dot
 from subsetopt.mip.formulation import Formulation
-from subsetopt.mip.method import Mip, refuse_tree_options
+from subsetopt.mip.method import Mip
 from subsetopt.mip.proof import Proof
 from subsetopt.mip.ratio import ratio_of
 from subsetopt.mip.refit import ConstrainedFitter
@@ -160,5 +160,4 @@ def build(X: Any, y: Any, options: Options) -> Model:
     mip = Mip() if options.method in ("auto", "mip") else options.method
     if not isinstance(mip, Mip):
         raise InputError(f"A mixed-integer model takes method='mip' or a Mip, not {options.method!r}.")
-    refuse_tree_options(options)
     return Model(prepare(X, y, options), replace(options, method=mip), mip)

@@ -4,14 +4,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from subsetopt.errors import InputError
 from subsetopt.mip import score
 from subsetopt.mip.formulation import Formulation
 from subsetopt.mip.proof import Proof
 from subsetopt.mip.ratio import Ratio, ratio_of
 from subsetopt.mip.scaling import Scaled
 from subsetopt.mip.settings import Settings
-from subsetopt.options import Options
 from subsetopt.outcome import Status
 from subsetopt.rules import Subset
 from subsetopt.search.clock import Clock
@@ -37,7 +35,6 @@ class Mip(Settings):
     """
 
     def run(self, search: Search) -> Status:
-        refuse_tree_options(search.options)
         search.pool.offer(tuple(range(search.problem.n_terms)))
         if self.warm_start:
             Scout(search).glance(moves=24, work=100_000_000)
@@ -49,7 +46,6 @@ class Mip(Settings):
 
     def least_loss(self, task: "ScoreTask", floor: float, search: Search) -> Status:
         """Do as `run` does, among the subsets of `task.size` terms whose score is at least `floor`."""
-        refuse_tree_options(search.options)
         return self._prove(
             search,
             offer=lambda subset: task.score(subset) >= floor and search.pool.offer(subset),
@@ -72,12 +68,6 @@ class Mip(Settings):
             if Proof(self, search, formulation, offer, is_sound, null_loss).run() == "heuristic":
                 status = "heuristic"
         return status
-
-
-def refuse_tree_options(options: Options) -> None:
-    for name in ("checkpoint", "client"):
-        if getattr(options, name) is not None:
-            raise InputError(f'A solver keeps its tree to itself, so {name}= cannot apply. Use method="exact".')
 
 
 def _parts(search: Search) -> list[tuple[range, Ratio]]:
