@@ -29,8 +29,8 @@ def main() -> None:
     rivals.add_argument("--sizes", type=int, nargs="+", default=[5, 10], help="subset sizes")
     rivals.add_argument("--seconds", type=float, default=5, help="our time limit")
     rivals.add_argument("--max-fits", type=int, default=5000, help="skip SequentialFeatureSelector above this")
-    noise.add_argument("--repeats", type=int, default=30, help="data sets of each shape")
-    prediction.add_argument("--repeats", type=int, default=15, help="data sets of each scenario, or splits of a file")
+    noise.add_argument("--repeats", type=int, default=20, help="data sets of each shape")
+    prediction.add_argument("--repeats", type=int, default=12, help="data sets of each scenario, or splits of a file")
     for command in (rivals, prediction):
         command.add_argument("--data", type=Path, help="a folder of CSV files")
         command.add_argument("--sets", nargs="+", default=[], metavar="FILE[:TARGET]", help="which; by default all")

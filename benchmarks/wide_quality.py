@@ -33,11 +33,15 @@ def _best(X: Floats, y: Floats, criterion: str, patience: float) -> so.Selection
     """Select as `_say_how` says."""
     n, m = X.shape
     method = so.Tabu(patience) if patience and m > PROVEN_COLUMNS else "auto"
-    return select(X, y, criterion=criterion, method=method, max_size=n // 2 if m >= n else None)
+    if m < n or criterion == "ric":
+        return select(X, y, criterion=criterion, method=method)
+    # EBIC can rise and then fall with the size, so a local search from the empty subset would flatter it.
+    ends = [select(X, y, criterion=criterion, method=method, min_size=least, max_size=n // 2) for least in (0, n // 2)]
+    return min(ends, key=lambda found: found.objective)
 
 
 def _say_how(patience: float) -> None:
-    print("On wide data, every criterion is capped at half the rows.")
+    print("On wide data, every criterion is capped at half the rows. All but ric are also searched at that cap.")
     if patience:
         print(f"Above {PROVEN_COLUMNS} columns, the search is Tabu(patience={patience}), which keeps the run short.")
 
