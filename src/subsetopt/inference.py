@@ -10,7 +10,6 @@ from scipy import stats
 
 from subsetopt.api import takes
 from subsetopt.arrays import Floats, Ints
-from subsetopt.data import prepare
 from subsetopt.data.table import as_table
 from subsetopt.errors import InputError, warn
 from subsetopt.options import Options
@@ -117,8 +116,7 @@ def split_inference(X: Any, y: Any, options: SplitOptions) -> Inference:
     They need independent rows. It takes `fraction`, `level` and the arguments of `select`.
     """
     clock = Clock(options.time_limit)
-    whole = prepare(X, y, options)
-    rows = Rows.of(X, y, options, whole)
+    whole, rows = Rows.prepare(X, y, options)
     choosing, estimating = map(rows.part, rows.halves(np.random.default_rng(options.random_state), options.fraction))
     with gathered():
         design = choosing.design()

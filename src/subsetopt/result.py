@@ -242,11 +242,6 @@ class Path(Displayed, Mapping[int, Selection]):
         """Describe each size, and whether it is proven, in plain text."""
         return summary.of_path(self)
 
-    def changes(self) -> dict[int, str]:
-        """Say for each size which terms enter (+) and leave (-)."""
-        subsets = [selection.features for selection in self.values()]
-        return dict(zip(self, map(summary._change, [[], *subsets], subsets), strict=True))
-
     def sections(self) -> list[Section]:
         return [of_path(self)]
 

@@ -82,7 +82,7 @@ def test_names_stay_text(name):
         assert "<script" not in html
         assert "Proven optimal" in html
     assert "\x1b" not in found.summary()
-    assert "http" not in page
+    assert not re.search(r'(src|href)="(?!data:)', page)
     assert any("<script>$x^$" in "".join(svg.itertext()) for svg in pictures(page))
     assert pickle.loads(pickle.dumps(found)).summary() == found.summary()
 
@@ -114,6 +114,12 @@ def test_the_command_cross_validates(name):
     printed = json.loads(command(f"{name} -t price --cv 4 --one-se --json --save model.json").stdout)
     assert printed["features"] == so.load("model.json").features == ["area", "zone"]
     assert (printed["cv"]["rule"], len(printed["cv"]["sizes"][0]["fold_losses"])) == ("one_se", 4)
+
+
+@pytest.mark.parametrize(("flags", "text"), [("--n-best 2", "better mRMR score"), ("--slack 0,0.5", "Each slack")])
+def test_the_command_reports_on_mrmr(flags, text):
+    command(f"mrmr -t price --size 2 {flags} --report page.html")
+    assert text in Path("page.html").read_text(encoding="utf-8")
 
 
 def test_the_command_counts_choices():

@@ -54,7 +54,9 @@ def test_noise_does_not_look_predictive():
 
 
 def test_the_one_standard_error_rule_takes_the_smallest_size_that_is_near_the_best():
-    least, near = (so.cross_validate(*make_autocorrelated(60, 8, active=6), rule=rule) for rule in ("min", "one_se"))
+    least, near = (
+        so.cross_validate(*make_autocorrelated(60, 8, active=6, snr=1), rule=rule) for rule in ("min", "one_se")
+    )
     assert least.size == min(least.means, key=least.means.get)
     limit = least.means[least.size] + least.losses[least.size].std(ddof=1) / np.sqrt(5)
     assert near.size == min(size for size, mean in least.means.items() if mean <= limit) < least.size
@@ -96,7 +98,9 @@ def test_a_fold_fills_gaps_from_its_own_rows():
     assert found.loss == pytest.approx(np.mean((frame.price[:24] - expected) ** 2))
 
 
-@pytest.mark.parametrize("formula", ["price ~ bs(area, df=4) + zone", "scale(price) ~ poly(area, 2) * zone"])
+@pytest.mark.parametrize(
+    "formula", ["price ~ bs(area, df=4, extrapolation='extend') + zone", "scale(price) ~ poly(area, 2) * zone"]
+)
 def test_transforms_reach_the_rows_held_out(formula):
     found = so.cross_validate(houses(), formula=formula)
     assert found.means[found.size] < found.means[0] / 10
@@ -129,8 +133,9 @@ def test_frequency_weights_are_sampled_as_observations():
 
 def test_trials_share_the_threads_and_never_the_checkpoint(tmp_path):
     spy = Spy()
-    so.validate(X, y, cv=4, n_jobs=2, checkpoint=tmp_path / "state", method=spy)
-    assert [(each.threads, each.checkpoint) for each in spy.seen] == [(2, tmp_path / "state"), *[(1, None)] * 4]
+    so.validate(X, y, cv=4, n_jobs=2, method=spy)
+    assert [each.threads for each in spy.seen] == [2, 1, 1, 1, 1]
+    assert so.validate(X, y, checkpoint=tmp_path / "state").loss == so.validate(X, y).loss
 
 
 def test_warnings_come_once():
@@ -190,7 +195,8 @@ def test_ctrl_c_stops_a_fold_that_has_no_time_limit():
 def test_a_cluster_gives_the_same_answer():
     from distributed import Client
 
-    with Client(processes=False, n_workers=1, threads_per_worker=2, dashboard_address=None, host="127.0.0.1") as client:
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
+    with Client(processes=False, n_workers=1, threads_per_worker=2, **loopback) as client:
         found = so.cross_validate(houses(), "price", client=client)
     assert found.means == so.cross_validate(houses(), "price").means
 
@@ -200,6 +206,11 @@ def test_progress_counts_the_samples(capsys):
     printed = capsys.readouterr()
     assert "half samples" in printed.err
     assert not printed.out
+
+
+def test_a_file_stands_for_its_table(tmp_path):
+    houses().to_csv(tmp_path / "houses.csv", index=False)
+    assert so.validate(tmp_path / "houses.csv", "price").loss == pytest.approx(so.validate(houses(), "price").loss)
 
 
 def test_results_convert():

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from subsetopt.cli.command import option
 from subsetopt.cli.messages import as_flags
-from subsetopt.data import prepare
+from subsetopt.data.sources import is_source
 from subsetopt.errors import InputError
 from subsetopt.options import Options
 from subsetopt.report.sections import answer_of
@@ -38,7 +38,8 @@ class Output:
 
         def search_and_deliver(X: Any, y: Any, **options: Any) -> None:
             found = function(X, y, **options, **extra)
-            self.deliver(found, answer_of(found), *(_fitted_rows(X, y, Options(**options)) if self.report else ()))
+            rows = _fitted_rows(X, y, Options(**options)) if self.report and not is_source(X) else ()
+            self.deliver(found, answer_of(found), *rows)
 
         self.check(source.file)
         search.run(search_and_deliver, source)
@@ -69,7 +70,7 @@ def _fitted_rows(X: Any, y: Any, options: Options) -> tuple[Any, Any]:
     from subsetopt.resampling.rows import Rows
 
     with gathered():
-        rows = Rows.of(X, y, options, prepare(X, y, options))
+        _, rows = Rows.prepare(X, y, options)
     return rows.X, rows.target
 
 

@@ -37,6 +37,7 @@ class MRMRSelector(_Selector):
     size: int | None = None
     slack: float | None = None
     redundancy_weight: float = 1.0
+    measure: str = "pearson"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         if np.ndim(self.slack):  # type: ignore[arg-type]

@@ -26,12 +26,11 @@ def fragment(found: Any, best: "Selection") -> str:
 
 
 def render(template: str, found: Any, best: "Selection", **values: Any) -> str:
-    extra = found.sections() if isinstance(found, sections.Displayed) else []
     return _TEMPLATES.get_template(template).render(
         best=best,
         verdict=sections.verdict(best),
         answer=sections.of_answer(best),
-        extra=extra,
+        extra=sections.sections_of(found),
         notes=sections.of_notes(best),
         **values,
     )

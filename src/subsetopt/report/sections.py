@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from subsetopt import summary
@@ -82,8 +82,19 @@ class Displayed:
 
 
 def answer_of(result: Any) -> "Selection":
-    """Return a result's best selection. A selection is its own."""
-    return getattr(result, "best", result)
+    """Return a result's best selection. A selection is its own, and that of a trade-off has the least slack."""
+    return getattr(result, "best", next(iter(result.values())) if isinstance(result, Mapping) else result)
+
+
+def sections_of(result: Any) -> list[Section]:
+    """Return what a result has to say beyond its best selection."""
+    return result.sections() if isinstance(result, Displayed) else [_of_trade_off(result)]
+
+
+def changes(selections: Mapping[Any, "Selection"]) -> dict[Any, str]:
+    """Say for each selection which terms enter (+) and leave (-) after the one before."""
+    subsets = [selection.features for selection in selections.values()]
+    return dict(zip(selections, map(summary._change, [[], *subsets], subsets), strict=True))
 
 
 def mean_loss_name(selection: "Selection") -> str:
@@ -95,7 +106,7 @@ def verdict(best: "Selection") -> str:
     goals = _GOALS | {"loss": f"{summary._loss_name(best.run)} at size {best.size}"}
     goal = goals.get(best.criterion, best.criterion)
     if best.mrmr_score is not None:
-        goal = "mRMR score" if best.objective == -best.mrmr_score else f"{goal} within the allowed mRMR score"
+        goal = f"{goal} within the slack" if best.criterion == "loss" else "mRMR score"
     if best.status == "optimal":
         return f"No allowed subset has a better {goal}."
     cause = summary._VERDICTS[best.status].removeprefix("not proven: ").capitalize()
@@ -117,24 +128,32 @@ def of_answer(best: "Selection") -> list[Section]:
     ]
     if best.runners_up:
         shown = [best, *best.runners_up[: summary._MOST_RUNNERS_UP]]
+        name, sign = summary._objective(best)
         rows = [
-            (rank, other.size, other.objective, summary._change(best.features, other.features) or "the answer")
+            (rank, other.size, sign * other.objective, summary._change(best.features, other.features) or "the answer")
             for rank, other in enumerate(shown, start=1)
         ]
         lead = f"The best {len(shown)} subsets found. + adds a term to the answer, and - removes one."
-        sections.append(Section("Runners-up", lead, ("rank", "size", best.criterion, "change"), rows, marked=0))
+        sections.append(Section("Runners-up", lead, ("rank", "size", name, "change"), rows, marked=0))
     return sections
 
 
 def of_path(path: "Path") -> Section:
-    changes = path.changes()
+    steps = changes(path)
     rows = [
-        (size, each.loss_value, path.scores[size], "yes" if each.status == "optimal" else "no", changes[size])
+        (size, each.loss_value, path.scores[size], "yes" if each.status == "optimal" else "no", steps[size])
         for size, each in path.items()
     ]
     lead = f"The subset of least loss at each size; {path.criterion} prefers size {path.best.size}. + enters, - leaves."
     header = ("size", "loss", path.criterion, "proven", "change")
     return Section("Each size", lead, header, rows, list(path).index(path.best.size))
+
+
+def _of_trade_off(selections: Mapping[float, "Selection"]) -> Section:
+    steps = changes(selections)
+    rows = [(slack, s.mrmr_score, s.loss_value, summary._proof(s), steps[slack]) for slack, s in selections.items()]
+    lead = "The subset of least loss at each slack. The rest of this page describes the first. + enters, - leaves."
+    return Section("Each slack", lead, ("slack", "mRMR score", "loss", "status", "change"), rows, marked=0)
 
 
 def of_notes(best: "Selection") -> Section:

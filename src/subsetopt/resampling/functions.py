@@ -8,13 +8,13 @@ from typing import Any, Literal
 import numpy as np
 
 from subsetopt.api import takes
-from subsetopt.data import Design, prepare
+from subsetopt.data import Design
 from subsetopt.options import Options, _check_choice, _check_count
 from subsetopt.outcome import Outcome
 from subsetopt.resampling.folds import folds_of
 from subsetopt.resampling.results import CrossValidation, Stability, Validation
 from subsetopt.resampling.rows import Rows
-from subsetopt.resampling.scheduling import Plan, run_trials
+from subsetopt.resampling.scheduling import Batch, run_trials
 from subsetopt.resampling.trial import Allowance, AllowanceClock, Choice, Trial
 from subsetopt.result import Path, Selection
 from subsetopt.search import solve
@@ -76,11 +76,11 @@ def cross_validate(X: Any, y: Any, options: SizeOptions) -> CrossValidation:
     """
     clock, design, rows = _begin(X, y, options)
     folds = folds_of(rows, X, options.cv, options.groups)
-    plan = Plan(folds, len(folds), "fold", each_size=True)
-    path = Path.from_search(design, _search_all_rows(design, options, clock, plan), options)
+    batch = Batch(folds, len(folds), "fold", each_size=True)
+    path = Path.from_search(design, _search_all_rows(design, options, clock, batch), options)
     # A path does not depend on the criterion, and a fold may be too small for some, such as "cp".
     by_loss = replace(rows.options, criterion="ric", variance=None, max_size=max(path), loss=options.loss_name)  # type: ignore[arg-type]
-    trials = run_trials(replace(rows, options=by_loss), plan, options, clock, design.notes)
+    trials = run_trials(replace(rows, options=by_loss), batch, options, clock, design.notes)
     losses = {k: np.array([_nearest(trial, k).held_out_loss for trial in trials.finished]) for k in path}
     return CrossValidation(path=path, losses=losses, rule=options.rule, status=trials.status, notes=trials.notes)
 
@@ -93,7 +93,7 @@ def validate(X: Any, y: Any, options: FoldOptions) -> Validation:
     """
     clock, design, rows = _begin(X, y, options)
     folds = folds_of(rows, X, options.cv, options.groups)
-    choices, fields = _repeat(design, rows, options, clock, Plan(folds, len(folds), "fold"))
+    choices, fields = _repeat(design, rows, options, clock, Batch(folds, len(folds), "fold"))
     losses = np.array([choice.held_out_loss for choice in choices])
     return Validation(**fields, losses=losses, training_losses=np.array([c.training_loss for c in choices]))
 
@@ -107,32 +107,30 @@ def stability(X: Any, y: Any, options: SampleOptions) -> Stability:
     clock, design, rows = _begin(X, y, options)
     rng, is_half = np.random.default_rng(options.random_state), options.sampling == "half"
     draws = ((rows.halves(rng)[0] if is_half else rows.bootstrap(rng), None) for _ in range(options.samples))
-    _, fields = _repeat(design, rows, options, clock, Plan(draws, options.samples, f"{options.sampling} sample"))
+    _, fields = _repeat(design, rows, options, clock, Batch(draws, options.samples, f"{options.sampling} sample"))
     return Stability(**fields)
 
 
 def _begin(X: Any, y: Any, options: Options) -> tuple[Clock, Design, Rows]:
-    clock = Clock(options.time_limit)
-    design = prepare(X, y, options)
-    return clock, design, Rows.of(X, y, options, design)
+    return Clock(options.time_limit), *Rows.prepare(X, y, options)
 
 
-def _search_all_rows(design: Design, options: Options, clock: Clock, plan: Plan) -> Outcome:
+def _search_all_rows(design: Design, options: Options, clock: Clock, batch: Batch) -> Outcome:
     """This search gives the answer, so however many trials follow, it may take a quarter of the time."""
-    shares = min(plan.n_trials + 1, 4)
+    shares = min(batch.n_trials + 1, 4)
     allowance = Allowance(clock.limit / shares, clock.remaining / shares)
-    outcome = solve(design.problem, options, AllowanceClock(allowance), plan.each_size)
+    outcome = solve(design.problem, options, AllowanceClock(allowance), batch.each_size)
     if any(answer.status == "interrupted" for ranking in outcome.rankings for answer in ranking):
         raise KeyboardInterrupt
     return outcome
 
 
 def _repeat(
-    design: Design, rows: Rows, options: Options, clock: Clock, plan: Plan
+    design: Design, rows: Rows, options: Options, clock: Clock, batch: Batch
 ) -> tuple[list[Choice], dict[str, Any]]:
     """Return each trial's choice, and the fields of a `Stability`."""
-    best = Selection.from_search(design, _search_all_rows(design, options, clock, plan), options)
-    trials = run_trials(rows, plan, options, clock, design.notes)
+    best = Selection.from_search(design, _search_all_rows(design, options, clock, batch), options)
+    trials = run_trials(rows, batch, options, clock, design.notes)
     choices = [trial.choices[0] for trial in trials.finished]
     counts: Counter[Hashable] = Counter({design.encoding.names[f]: 0 for f in sorted(design.encoding.order)})
     counts.update(name for choice in choices for name in choice.features)
@@ -140,7 +138,7 @@ def _repeat(
         "best": best,
         "subsets": [choice.features for choice in choices],
         "frequencies": {name: count / len(choices) for name, count in counts.most_common()},
-        "unit": plan.noun,
+        "unit": batch.noun,
         "status": trials.status,
         "notes": trials.notes,
     }

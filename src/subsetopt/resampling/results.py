@@ -10,7 +10,7 @@ import numpy as np
 from subsetopt.arrays import Floats
 from subsetopt.jsonable import jsonable
 from subsetopt.outcome import Status
-from subsetopt.report.sections import Displayed, Section, mean_loss_name
+from subsetopt.report.sections import Displayed, Section, changes, mean_loss_name
 from subsetopt.result import Path, Selection
 from subsetopt.wording import counted
 
@@ -91,8 +91,8 @@ class CrossValidation(Displayed):
             f"The search was repeated in each of {counted(len(self.losses[chosen]), 'fold')}. Size {chosen} is chosen "
             f"({rule}). The loss is the {mean_loss_name(self.best)}; that of the chosen size is slightly optimistic."
         )
-        changes = self.path.changes()
-        rows = [(k, mean, errors[k], changes[k]) for k, mean in self.means.items()]
+        steps = changes(self.path)
+        rows = [(k, mean, errors[k], steps[k]) for k, mean in self.means.items()]
         header = ("size", "held-out loss", "standard error", "change on all rows")
         return [Section("Cross-validation", lead, header, rows, list(self.path).index(chosen), self.notes)]
 

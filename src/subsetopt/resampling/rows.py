@@ -7,15 +7,15 @@ import numpy as np
 
 from subsetopt.arrays import Floats, Ints
 from subsetopt.data import Design, prepare
+from subsetopt.data.design import Plan
 from subsetopt.data.factors import Category
-from subsetopt.data.menu import Part
 from subsetopt.data.names import several
 from subsetopt.data.notes import Notes
-from subsetopt.data.sample import Sample, is_name, without_gaps, without_zero_weights
+from subsetopt.data.sample import Gaps, is_name, without_zero_weights
+from subsetopt.data.sources import opened
 from subsetopt.data.table import Table, as_table
 from subsetopt.errors import InputError
 from subsetopt.options import Options
-from subsetopt.resampling.gathering import gathered
 
 
 class Draw(NamedTuple):
@@ -45,8 +45,10 @@ class Rows:
     n_given: int
 
     @classmethod
-    def of(cls, X: Any, y: Any, options: Options, design: Design) -> "Rows":
-        """Keep the rows that `design` kept, and settle for all parts which columns are candidates."""
+    def prepare(cls, X: Any, y: Any, options: Options) -> tuple[Design, "Rows"]:
+        """Return the design of all the rows, and the rows that it kept. It settles which columns are candidates."""
+        X = opened(X, y, options)
+        design = prepare(X, y, options)
         table, problem, encoding = as_table(X), design.problem, design.encoding
         cells = table.values if table.frame is None else table.frame
         positions = np.arange(len(table))
@@ -60,7 +62,7 @@ class Rows:
         pinned |= {"weights": None, "checkpoint": None, "client": None, "progress": False}
         pinned |= {"categorical": (*several(options.categorical), *levels), "exclude": tuple(left_out)}
         y = y if y is None or is_name(y) else problem.y
-        return cls(cells, y, problem.y, problem.weights, Options(**pinned), positions, len(table))
+        return design, cls(cells, y, problem.y, problem.weights, Options(**pinned), positions, len(table))
 
     def __len__(self) -> int:
         return len(self.target)
@@ -112,14 +114,6 @@ class Rows:
 
 def _kept(table: Table, y: Any, options: Options, design: Design) -> Ints:
     """Return the positions of the rows that zero weights and gaps leave."""
-    target, weights = (table.position(name) if is_name(name) else None for name in (y, options.weights))
-    response = None if target is None else Part((target,))
-    if options.formula is not None:
-        from subsetopt.data.formula import read_formula  # formulaic is slow to import
-
-        response = read_formula(table, y, target, weights, options).target
-    sample = Sample.gather(replace(table, row_labels=range(len(table))), y, response, weights, options)
+    sample = Plan(table, y, options).gather(replace(table, row_labels=range(len(table))))
     inputs = table.lookup.locate(design.encoding.inputs(design.encoding.order))
-    with gathered():
-        sample = without_gaps(without_zero_weights(sample, Notes()), inputs, options.missing, Notes())
-    return np.asarray(sample.table.row_labels)
+    return np.asarray(Gaps(inputs, options.missing).apply(without_zero_weights(sample, Notes())).table.row_labels)

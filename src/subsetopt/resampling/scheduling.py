@@ -22,7 +22,7 @@ _MOST_CAUTIONS = 3
 _LEAST_TRIALS = 2  # that run even when the time is up, so that there is a spread to report
 
 
-class Plan(NamedTuple):
+class Batch(NamedTuple):
     """The trials to run. `noun` is what users call one, and `splits` may be drawn as they are needed."""
 
     splits: Iterable[Split]
@@ -39,13 +39,13 @@ class Trials(NamedTuple):
     notes: list[str]
 
 
-def run_trials(rows: Rows, plan: Plan, options: Options, clock: Clock, known: Iterable[str]) -> Trials:
-    """Run the plan, and give each new warning once. `known` are the warnings that all the rows already gave."""
+def run_trials(rows: Rows, batch: Batch, options: Options, clock: Clock, known: Iterable[str]) -> Trials:
+    """Run the batch, and give each new warning once. `known` are the warnings that all the rows already gave."""
     done: dict[int, Trial] = {}
     interrupted = False
     try:
-        with _progress(plan, options) as advance:
-            for number, trial in _completed(rows, plan, options, clock):
+        with _progress(batch, options) as advance:
+            for number, trial in _completed(rows, batch, options, clock):
                 done[number] = trial
                 advance()
     except KeyboardInterrupt:
@@ -53,18 +53,18 @@ def run_trials(rows: Rows, plan: Plan, options: Options, clock: Clock, known: It
             raise
         interrupted = True
     finished = [done[number] for number in sorted(done)]
-    notes = _cautions(finished, plan.noun, set(known))
+    notes = _cautions(finished, batch.noun, set(known))
     for note in notes:
         warn(note)
-    status, shortfalls = _verdict(finished, plan, interrupted)
+    status, shortfalls = _verdict(finished, batch, interrupted)
     if status in ("time_limit", "interrupted"):
         warn(" ".join(shortfalls), UnprovenWarning)
     return Trials(finished, status, shortfalls + notes)
 
 
-def _completed(rows: Rows, plan: Plan, options: Options, clock: Clock) -> Iterator[tuple[int, Trial]]:
+def _completed(rows: Rows, batch: Batch, options: Options, clock: Clock) -> Iterator[tuple[int, Trial]]:
     """Yield trials as they finish. One starts only when a worker is free, with its share of the time then left."""
-    executor, workers, threads = _executor(options, plan.n_trials)
+    executor, workers, threads = _executor(options, batch.n_trials)
     rows = replace(rows, options=replace(rows.options, n_jobs=threads, n_best=1))
     running: dict[Future[Trial], tuple[int, Allowance]] = {}
 
@@ -74,21 +74,21 @@ def _completed(rows: Rows, plan: Plan, options: Options, clock: Clock) -> Iterat
             try:
                 trial = future.result()
             except InputError as error:
-                raise InputError(f"In {plan.noun} {number + 1} of {plan.n_trials:,}: {error}") from error
+                raise InputError(f"In {batch.noun} {number + 1} of {batch.n_trials:,}: {error}") from error
             if any(choice.status == "interrupted" for choice in trial.choices):
                 raise KeyboardInterrupt
             yield number, trial
 
     try:
-        for number, (train, test) in enumerate(plan.splits):
+        for number, (train, test) in enumerate(batch.splits):
             if len(running) == workers:
                 yield from collect()
             if clock.remaining <= 0 and number >= _LEAST_TRIALS:
                 break
-            turns = math.ceil((plan.n_trials - number) / workers)
-            allowance = Allowance(clock.limit / (plan.n_trials + 1), clock.remaining / turns)
+            turns = math.ceil((batch.n_trials - number) / workers)
+            allowance = Allowance(clock.limit / (batch.n_trials + 1), clock.remaining / turns)
             parts = rows.part(train), None if test is None else rows.part(test)
-            running[executor.submit(run_trial, *parts, plan.each_size, allowance)] = number, allowance
+            running[executor.submit(run_trial, *parts, batch.each_size, allowance)] = number, allowance
         while running:
             yield from collect()
     finally:
@@ -109,22 +109,22 @@ def _executor(options: Options, n_trials: int) -> tuple[Executor, int, int]:
     if options.client is not None:
         return options.client.get_executor(pure=False), max(1, sum(options.client.nthreads().values())), 1
     uses_pyomo = options.method == "mip" or type(options.method).__module__.startswith("subsetopt.mip")
-    workers = 1 if uses_pyomo else min(options.threads, n_trials)  # Pyomo is not safe on threads
+    workers = 1 if uses_pyomo else min(options.threads, n_trials)  # solvers take turns anyway
     return ThreadPoolExecutor(workers, thread_name_prefix="subsetopt-trial"), workers, options.threads // workers
 
 
 @contextlib.contextmanager
-def _progress(plan: Plan, options: Options) -> Iterator[Callable[[], None]]:
+def _progress(batch: Batch, options: Options) -> Iterator[Callable[[], None]]:
     if not ProgressBar.is_wanted(options.progress):
         yield lambda: None
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
-    columns = BarColumn(bar_width=16), MofNCompleteColumn(), f"{plan.noun}s", TimeElapsedColumn()
+    columns = BarColumn(bar_width=16), MofNCompleteColumn(), f"{batch.noun}s", TimeElapsedColumn()
     console = Console(stderr=True, force_terminal=True)
     with Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("", total=plan.n_trials)
+        task = bar.add_task("", total=batch.n_trials)
         yield lambda: bar.advance(task)
 
 
@@ -133,14 +133,16 @@ def _cautions(trials: list[Trial], noun: str, known: set[str]) -> list[str]:
     return [f"In {n:,} of {counted(len(trials), noun)}: {text}" for text, n in counts.most_common(_MOST_CAUTIONS)]
 
 
-def _verdict(trials: list[Trial], plan: Plan, interrupted: bool) -> tuple[Status, list[str]]:
+def _verdict(trials: list[Trial], batch: Batch, interrupted: bool) -> tuple[Status, list[str]]:
     statuses = [{choice.status for choice in trial.choices} for trial in trials]
-    is_short, unproven = len(trials) < plan.n_trials, sum(some != {"optimal"} for some in statuses)
+    is_short, unproven = len(trials) < batch.n_trials, sum(some != {"optimal"} for some in statuses)
     sentences = []
     if is_short:
-        sentences.append(f"Only {len(trials):,} of {counted(plan.n_trials, plan.noun)} finished, and only they count.")
+        sentences.append(
+            f"Only {len(trials):,} of {counted(batch.n_trials, batch.noun)} finished, and only they count."
+        )
     if unproven:
-        sentences.append(f"The search ended without a proof in {unproven:,} of {counted(len(trials), plan.noun)}.")
+        sentences.append(f"The search ended without a proof in {unproven:,} of {counted(len(trials), batch.noun)}.")
     if interrupted and is_short:
         return "interrupted", sentences
     if is_short or any("time_limit" in some for some in statuses):
