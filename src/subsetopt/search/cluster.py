@@ -44,14 +44,15 @@ class Kit:
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
         return Kit, (self._recipe,)
 
-    def perform(self, order: bytes) -> tuple[list[Subset], Any]:
+    def perform(self, order: bytes) -> bytes:
+        """Orders and results travel as bytes, since Dask would search and measure every part of anything else."""
         try:
             replica = self._idle.get_nowait()
         except queue.Empty:
             replica = Replica(*pickle.loads(self._recipe))
         result = replica.perform(*pickle.loads(order))
         self._idle.put(replica)
-        return result
+        return pickle.dumps(result)
 
 
 class Crew:
@@ -88,7 +89,7 @@ class Crew:
     def submit(self, worker: str | None, job: Callable[..., Any], *arguments: Any) -> None:
         # Left to itself, Dask would queue every task on the worker that first held the kit.
         place = {} if worker is None else {"workers": [worker], "allow_other_workers": True}
-        order = pickle.dumps((job, self.search.ranked_subsets(), *arguments))  # as bytes, which Dask does not search
+        order = pickle.dumps((job, self.search.ranked_subsets(), *arguments))
         future = self._client.get_executor(pure=False, **place).submit(Kit.perform, self._kit, order)
         self.running[future] = (job, *arguments), worker
 
@@ -107,7 +108,7 @@ class Crew:
                 self._losses, self._kit = self._losses + 1, self._send_kit()
                 self.submit(None, *call)
                 continue
-            found, result = future.result()
+            found, result = pickle.loads(future.result())
             for subset in found:
                 self.search.pool.offer(subset)
             results.append(result)

@@ -1,0 +1,146 @@
+"""Predicts a search's time on many workers, by running the real dealer and the real tasks against a virtual clock.
+
+A task lasts as long as its counted work, at the recorded rate. The client handles one message at a time. Tabu tours
+are left out, and a better subset is known to all tasks that start after the one that finds it has started.
+"""
+
+import heapq
+import itertools
+import pickle
+import time
+from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple, Self
+from unittest import mock
+
+import subsetopt as so
+from subsetopt.arrays import Floats
+from subsetopt.search.cluster import Crew
+from subsetopt.search.dealer import Dealer, Report, explore
+from subsetopt.search.driver import Driver
+from subsetopt.search.state import Search
+from subsetopt.search.tabu import Scout
+from subsetopt.search.trees import bounding
+
+
+class Costs(NamedTuple):
+    """Seconds for a unit of work, for a task in the client or scheduler, and for an empty task there and back."""
+
+    unit: float
+    serial: float
+    latency: float
+
+
+class Simulated(NamedTuple):
+    features: list[Any]
+    seconds: float
+    tasks: int
+
+
+class Recorded:
+    """While it is open, notes the seconds and the work of each task that explores a tree."""
+
+    def __enter__(self) -> Self:
+        self.seconds: list[float] = []
+        self.work: list[int] = []
+        self.hands: list[Any] = []
+        submit = Crew.submit
+
+        def recording(crew: Crew, worker: str | None, job: Any, *arguments: Any) -> None:
+            start = time.perf_counter()
+            submit(crew, worker, job, *arguments)
+            if job is explore:
+                self.hands.append(arguments[0])
+                next(reversed(crew.running)).add_done_callback(lambda future: self._note(future, start))
+
+        self._patch = mock.patch.object(Crew, "submit", recording)
+        self._patch.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._patch.stop()
+
+    def _note(self, future: Any, start: float) -> None:
+        if not future.cancelled() and future.exception() is None:
+            self.seconds.append(time.perf_counter() - start)
+            self.work.append(pickle.loads(future.result())[1].work)
+
+
+class _Method(NamedTuple):
+    run: Callable[[Search], Any]
+
+
+def measure_costs(client: Any, X: Floats, y: Floats, options: dict[str, Any], record: Recorded) -> Costs:
+    """Send recorded hands with no budget to one worker: singly for the latency, and many at once for the load."""
+    measured = []
+
+    def run(search: Search) -> str:
+        search.options = so.Options(client=client)
+        crew = Crew(search, bounding(search))
+        hands = itertools.cycle(record.hands)
+
+        def send(tasks: int) -> None:
+            for _ in range(tasks):
+                crew.submit(next(iter(crew.threads)), explore, next(hands), 0)
+            while crew.running:
+                crew.collect(1)
+
+        def clocks() -> list[float]:
+            return [time.perf_counter(), time.process_time(), client.run_on_scheduler(time.process_time)]
+
+        send(1)
+        for tasks, times in [(1, 100), (64, 8)]:
+            before = clocks()
+            for _ in range(times):
+                send(tasks)
+            measured.append([(end - start) / tasks / times for start, end in zip(before, clocks(), strict=True)])
+        return "heuristic"
+
+    so.select(X, y, **options | {"method": _Method(run)})
+    latency = measured[0][0]
+    return Costs(
+        (sum(record.seconds) - latency * len(record.seconds)) / sum(record.work), max(measured[1][1:]), latency
+    )
+
+
+class VirtualCrew:
+    """Stands in for `Crew`. It does each task at once, and holds back the report until its time has come."""
+
+    def __init__(self, search: Search, workers: int, costs: Costs) -> None:
+        self.search, self.threads, self._costs = search, Counter(anyone=workers), costs
+        self.now, self.tasks = search.clock.elapsed, 0
+        self.running: list[tuple[float, int, Report]] = []
+        self._explorer = bounding(search)()
+
+    def vacancies(self) -> list[str]:
+        return ["anyone"] * (self.threads.total() - len(self.running))
+
+    def submit(self, worker: str, job: Any, *arguments: Any) -> None:
+        report = job(self.search, self._explorer, *arguments)
+        due = self.now + self._costs.latency + report.work * self._costs.unit
+        self.now, self.tasks = self.now + self._costs.serial, self.tasks + 1
+        heapq.heappush(self.running, (due, self.tasks, report))
+
+    def collect(self, seconds: float) -> list[Report]:
+        self.now, reports = max(self.now, self.running[0][0]), []
+        while self.running and self.running[0][0] <= self.now:
+            reports.append(heapq.heappop(self.running)[2])
+        return reports
+
+
+def simulate(X: Floats, y: Floats, options: dict[str, Any], workers: int, costs: Costs) -> Simulated:
+    """Return the answer and the virtual time, which includes what the client does alone at the start."""
+    crews = []
+
+    def run(search: Search) -> str:
+        Scout(search).glance(moves=24, work=100_000_000)
+        driver = Driver(search, bounding(search))
+        driver.run_alone(4_000_000)
+        crews.append(crew := VirtualCrew(search, workers, costs))
+        dealer, waiting = Dealer(crew), driver.open_subproblems()
+        while waiting or crew.running:
+            dealer.step(waiting, 0)
+        return "heuristic"
+
+    features = so.select(X, y, **options | {"method": _Method(run)}).features
+    return Simulated(features, crews[0].now, crews[0].tasks)
