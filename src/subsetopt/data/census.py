@@ -32,7 +32,7 @@ class Census(NamedTuple):
             return self
         ours, theirs = self._condensed(), other._condensed()
         table = as_table(pd.concat([ours.table.frame, theirs.table.frame]))
-        rows, repeats, weights = (np.concatenate(pair) for pair in zip(ours[2:5], theirs[2:5], strict=True))
+        rows, repeats, weights = np.hstack([np.array(ours[2:5]), np.array(theirs[2:5])])
         both = Census(table, 0, rows, repeats, weights)._condensed()
         return both._replace(is_complete=len(both.table) <= MAX_COUNTED_LEVELS)
 

@@ -15,7 +15,7 @@ from subsetopt.data.learning import Learner
 from subsetopt.data.limits import MIN_ROWS, check_columns
 from subsetopt.data.menu import Menu
 from subsetopt.data.notes import Notes
-from subsetopt.data.sample import Gaps, Sample, check_rows, check_varies, is_name, without_zero_weights
+from subsetopt.data.sample import Sample, check_rows, check_varies, is_name, without_gaps, without_zero_weights
 from subsetopt.data.screening import Identifiers, unusable_columns
 from subsetopt.data.sources import opened
 from subsetopt.data.table import Table, as_table
@@ -117,10 +117,7 @@ def _encoded(table: Table, y: Any, options: Options) -> Design:
     census_of = partial(Census.of, sample)
     layout = plan.layout(unusable_columns(table.names, sample.table.kinds, census_of, sample.n, plan.undeclared, notes))
 
-    gaps = Gaps(menu.read_by(layout.order), options.missing)
-    sample = gaps.apply(sample)
-    gaps.check()
-    gaps.report(notes)
+    sample = without_gaps(sample, menu.read_by(layout.order), options.missing, notes)
     check_rows(sample.n, notes)
     target, name = plan.target(sample), plan.target_name(sample)
     check_varies(target, name)

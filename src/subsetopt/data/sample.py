@@ -105,7 +105,7 @@ class Gaps:
         essential = [sample.response] if sample.weighting is None else [sample.response, sample.weighting]
         essential_gaps = np.hstack([np.isnan(each.numbers(range(len(each.names)))) for each in essential])
         gaps = np.isnan(sample.table.block(self._positions))
-        fillable = ~essential_gaps.any(axis=1)
+        fillable = essential_gaps.sum(axis=1) == 0
         complete = fillable & ~gaps.any(axis=1)
         self._rows += len(complete)
         self._complete += int(complete.sum())
@@ -136,6 +136,15 @@ class Gaps:
             tell(f"Dropped {dropped:,} of {counted(self._rows, 'row')} for gaps in {causes}.")
         if self._filled.total():
             notes.append(f"Filled the gaps in {_tally(self._filled)}.")
+
+
+def without_gaps(sample: Sample, positions: Sequence[int], missing: str, notes: Notes) -> Sample:
+    """Apply `missing` to a sample that holds all the rows."""
+    gaps = Gaps(positions, missing)
+    kept = gaps.apply(sample)
+    gaps.check()
+    gaps.report(notes)
+    return kept
 
 
 def check_rows(n: float, notes: Sequence[str] = ()) -> None:

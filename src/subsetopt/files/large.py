@@ -95,8 +95,8 @@ class LargeFile:
         """Yield runs of whole records."""
         with unreadable(self.path), self._open() as stream:
             while chunk := stream.read(BATCH_BYTES) + stream.readline():
-                quotes, more = chunk.count(b'"'), []
-                while quotes % 2 and len(more) < _LINES_IN_A_CELL:  # a quoted cell may hold line ends
-                    more.append(stream.readline())
-                    quotes += more[-1].count(b'"')
-                yield b"".join([chunk, *more])
+                quotes, lines = chunk.count(b'"'), [chunk]
+                while quotes % 2 and len(lines) < _LINES_IN_A_CELL:  # a quoted cell may hold line ends
+                    lines.append(stream.readline())
+                    quotes += lines[-1].count(b'"')
+                yield b"".join(lines)

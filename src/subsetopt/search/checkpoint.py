@@ -116,7 +116,11 @@ def _identity(search: Search) -> dict[str, Any]:
     """Describe all that decides which subsets win, under the names that a refusal uses."""
     problem, pool, options = search.problem, search.pool, search.options
     rules = problem.rules
-    structure = [problem.starts, rules.forced, *([term, *rules.requires[term]] for term in sorted(rules.requires))]
+    structure: list[Any] = [
+        problem.starts,
+        rules.forced,
+        *([term, *rules.requires[term]] for term in sorted(rules.requires)),
+    ]
     structure += [(), *rules.at_most_one]
     # Further kinds of search, such as mRMR, bring options of their own.
     further = [field.name for field in dataclasses.fields(options) if field.name not in Options.__dataclass_fields__]

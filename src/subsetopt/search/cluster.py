@@ -84,7 +84,7 @@ class Crew:
 
     def vacancies(self) -> list[str]:
         """Return each worker once for each of its threads that has no task."""
-        return list((self.threads - Counter(worker for _, worker in self.running.values())).elements())
+        return list((self.threads - Counter(worker for _, worker in self.running.values() if worker)).elements())
 
     def submit(self, worker: str | None, job: Callable[..., Any], *arguments: Any) -> None:
         # Left to itself, Dask would queue every task on the worker that first held the kit.
