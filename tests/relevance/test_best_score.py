@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from mrmr_oracle import correlation_scores, scores_of
@@ -139,3 +141,14 @@ def test_a_constant_target_is_an_error():
 def test_bad_options_name_their_remedy(options, message):
     with pytest.raises(so.InputError, match=message):
         so.mrmr(*make_grouped(12, 6), **{"size": 2, **options})
+
+
+def test_very_wide_data_needs_no_square_matrix():
+    X, y = make_grouped(30, 20_000)
+    tracemalloc.start()
+    found = so.mrmr(X, y, size=2, n_jobs=1)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert found.status == "optimal"
+    assert found.mrmr_score == pytest.approx(correlation_scores(X[:, found.features], y, 2)[0, 1])
+    assert peak < 20 * X.nbytes

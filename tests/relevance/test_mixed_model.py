@@ -104,3 +104,18 @@ def test_the_command_prints_a_trade_off():
     assert "at each slack" in run("--size", "4", "--slack", "0,0.5").stdout
     assert "--size" in run().stderr
     assert "--slack takes a number" in run("--size", "4", "--slack", "some").stderr
+
+
+def test_the_solver_agrees_with_the_tree():
+    X, y = make_grouped(30, 8)
+    native, solved = (so.mrmr(X, y, size=3, slack=[0, 0.6], loss="absolute", method=name) for name in ("exact", "mip"))
+    pd.testing.assert_frame_equal(solved.to_frame(), native.to_frame())
+
+
+def test_a_checkpoint_resumes_both_stages_and_knows_its_problem(tmp_path):
+    (X, y), options = make_grouped(60, 20), {"size": 5, "slack": [0.1, 0.5], "checkpoint": tmp_path / "saved"}
+    first, again = (so.mrmr(X, y, **options).to_frame() for _ in range(2))
+    pd.testing.assert_frame_equal(first, again)
+    assert {file.name for file in tmp_path.iterdir()} == {"saved", "saved.loss"}
+    with pytest.raises(so.InputError, match="differs in its relevance"):
+        so.mrmr(X, y, relevance=np.arange(20), **options)

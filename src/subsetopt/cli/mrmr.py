@@ -1,7 +1,7 @@
 """`subsetopt mrmr`"""
 
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 import subsetopt
 from subsetopt.cli.command import option
@@ -38,11 +38,9 @@ def mrmr(source: Source, score: Score, search: Search, output: Output) -> None:
     slack = None if score.slack is None else _slacks(score.slack)
     if isinstance(slack, list) and output.save:
         raise InputError("--save writes one model, and several slacks give several. Give --slack one value.")
-    extra = {"measure": score.measure, "redundancy_weight": score.redundancy_weight, "slack": slack}
+    extra: dict[str, Any] = {"measure": score.measure, "redundancy_weight": score.redundancy_weight, "slack": slack}
     MrmrOptions(**search.keywords(columns=()), **extra)  # before a large file is read
-    output.check(source.file)
-    found = search.run(subsetopt.mrmr, source, **extra)
-    output.deliver(found, found[max(slack)] if isinstance(slack, list) else found)
+    output.run(subsetopt.mrmr, source, search, **extra)
 
 
 def _slacks(text: str) -> float | list[float]:

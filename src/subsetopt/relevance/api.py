@@ -15,7 +15,7 @@ from subsetopt.engines.fitter import Fitter
 from subsetopt.errors import InputError
 from subsetopt.outcome import Answer, Moment, Outcome
 from subsetopt.relevance.best_score import BestScore
-from subsetopt.relevance.candidates import restricted, task_of, usable_terms
+from subsetopt.relevance.candidates import task_of, usable_terms
 from subsetopt.relevance.least_loss import FloorPool, LeastLoss
 from subsetopt.relevance.moves import greedy
 from subsetopt.relevance.options import MrmrOptions
@@ -27,6 +27,7 @@ from subsetopt.run import Run
 from subsetopt.search.claims import claim
 from subsetopt.search.clock import Clock
 from subsetopt.search.methods import fitter_for
+from subsetopt.search.restriction import restricted
 from subsetopt.search.solving import begin, conduct
 
 Rankings = tuple[tuple[Answer, ...], ...]
@@ -56,12 +57,14 @@ def mrmr(X: Any, y: Any, options: MrmrOptions) -> Selection | TradeOff:
         raise InputError(
             f"{design.problem.n:g} rows cannot tell the losses at size={size} apart. Lower it, or remove slack=."
         )
-    problem = restricted(design.problem, terms)
+    problem = (
+        design.problem if len(terms) == design.problem.n_terms else restricted(design.problem, tuple(terms.tolist()))
+    )
     task, fitter = task_of(problem, design, terms, size, options), fitter_for(design.problem)
     options, start = _with_digests(options, task), greedy(task)
 
     pool = score_pool(problem, task, 1 if slacks else options.n_best)
-    search = begin(pool, options, Clock(clock.remaining / 2) if slacks else clock)
+    search = begin(pool, options, Clock(clock.limit / 2) if slacks else clock)
     rankings, history = conduct(search, BestScore(task, start))
     best, nodes = rankings[0][0], search.nodes
     if slacks:

@@ -11,6 +11,7 @@ from subsetopt.errors import InputError
 from subsetopt.options import Options
 from subsetopt.outcome import Status
 from subsetopt.relevance.moves import Swaps, climb, wander
+from subsetopt.relevance.options import uses_solver
 from subsetopt.relevance.shortfall import MAX_TABLED, Scoring, overlaps_of
 from subsetopt.relevance.task import ScoreTask
 from subsetopt.rules import Subset
@@ -23,18 +24,29 @@ from subsetopt.search.state import Search
 _FIRST_WORK = 100_000_000  # about a tenth of a second, which finishes most problems
 _RUNG_WORK = 1_000_000_000
 _RUNGS = 16
-_MARGIN = 20  # the forecast is rough, so give up only if it is this many times too long
+_WORK_PER_SECOND = 250_000_000  # of the time limit, in an attempt
+_NO_LIMIT = 600  # seconds that stand in for no time limit
+_MARGIN = 10  # the forecast is rough, so give up only if it is this many times too long
 _MOVES = 2000  # of the tabu search, up to size 10
 
 
 def solver_of(options: Options) -> Any:
     """Return the `Mip` that the options ask for, if any."""
-    return method_for(options) if options.method == "mip" or not isinstance(options.method, str) else None
+    return method_for(options) if uses_solver(options) else None
 
 
 def may_give_up(options: Options) -> bool:
     """Say whether to stop where a proof looks hopeless. A checkpoint or a cluster shows that a long run is wanted."""
     return options.method == "auto" and options.checkpoint is None and options.client is None
+
+
+def attempt(driver: Driver) -> Status:
+    """Give a tree about a quarter of the time limit, in counted work so that the outcome is reproducible."""
+    search = driver.search
+    for _ in range(math.ceil(min(search.clock.limit, _NO_LIMIT))):
+        if driver.run_alone(_WORK_PER_SECOND) or not search.pause():
+            return "time_limit"
+    return "heuristic"
 
 
 @dataclass(frozen=True)
@@ -62,9 +74,9 @@ class BestScore:
             subset, limit, status = solver.best_score(task, search.clock)
             if subset is not None:
                 pool.offer(subset)
-            proven = np.inf if status == "optimal" and pool.n_best == 1 else task.shortfall(limit)
+            proven = np.inf if status == "optimal" else task.shortfall(limit)
             search.bounds = np.maximum(search.bounds, proven)
-            return "heuristic" if status == "optimal" else status
+            return status
         self._climb(search)
         if method == "tabu":
             self._wander(search)
@@ -73,10 +85,13 @@ class BestScore:
         driver = Driver(search, scoring)
         if not driver.run_alone(_FIRST_WORK):
             self._wander(search)
-            if _raise_bound(search, scoring) > _MARGIN * min(search.clock.limit, 86_400) and may_give_up(
-                search.options
-            ):
-                return "heuristic"
+            forecast = _raise_bound(search, scoring) / min(search.clock.limit, _NO_LIMIT)
+            if may_give_up(search.options) and search.pause():
+                is_huge = search.problem.n_terms > MAX_TABLED
+                if forecast > (1 if is_huge else _MARGIN):
+                    return "heuristic"
+                if is_huge:
+                    return attempt(driver)
             prove(driver, None)
         return "time_limit"
 

@@ -1,7 +1,6 @@
 """Turns a prepared problem into an mRMR task over its usable terms."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ from subsetopt.problem import Problem
 from subsetopt.relevance.measures import Given, measure_of
 from subsetopt.relevance.options import MrmrOptions
 from subsetopt.relevance.task import ScoreTask
-from subsetopt.rules import Rules
 from subsetopt.wording import counted, listing
 
 
@@ -37,21 +35,6 @@ def usable_terms(problem: Problem, size: int) -> Ints:
     if len(rules.smallest) > size:
         raise InputError(f"{len(rules.smallest)} columns must be included, above size={size}. Raise it.")
     return np.array(terms, np.int64)
-
-
-def restricted(problem: Problem, terms: Ints) -> Problem:
-    """Return the problem over these terms, which hold all that they require."""
-    if len(terms) == problem.n_terms:
-        return problem
-    place, old = {term: at for at, term in enumerate(terms.tolist())}, problem.rules
-
-    def moved(some: Sequence[int]) -> tuple[int, ...]:
-        return tuple(place[term] for term in some if term in place)
-
-    requires = {place[term]: moved(needs) for term, needs in old.requires.items() if term in place}
-    rules = Rules(moved(old.forced), requires, tuple(map(moved, old.at_most_one)))
-    starts = np.append(0, np.diff(problem.starts)[terms].cumsum())
-    return replace(problem, X=problem.X[:, problem.columns_of(tuple(terms))], starts=starts, rules=rules)
 
 
 def task_of(problem: Problem, design: Design, terms: Ints, size: int, options: MrmrOptions) -> ScoreTask:

@@ -14,7 +14,7 @@ from subsetopt.engines.orthogonal import Bench
 from subsetopt.engines.quantile_fit import QuantileBench, QuantileFitter
 from subsetopt.engines.score import Overlaps, Scorer
 from subsetopt.outcome import Fit, Status
-from subsetopt.relevance.best_score import may_give_up, solver_of
+from subsetopt.relevance.best_score import attempt, may_give_up, solver_of
 from subsetopt.relevance.moves import Swaps
 from subsetopt.relevance.shortfall import overlaps_of, score_tree
 from subsetopt.relevance.task import ScoreTask
@@ -27,9 +27,8 @@ from subsetopt.search.solving import begin
 from subsetopt.search.state import Search
 from subsetopt.search.trees import bounding_engine, can_bound
 
-_TRIED_SWAPS = 4  # refitted at each step of the descent
-_NEVER_HOPELESS = 64  # terms
-_FIXED_WORK = 5_000_000_000  # that "auto" spends on more terms than that
+_TRIED_SWAPS = 12  # refitted at each step of the descent
+_NEVER_HOPELESS = 64  # terms; on more, "auto" makes only an attempt
 
 
 class FloorPool(Pool):
@@ -101,10 +100,7 @@ class LeastLoss:
         limits = np.array([task.shortfall(floor) for floor in self.pool.floors])
         driver = Driver(search, Mixing(search, overlaps_of(task, limits[-1], search.clock), limits))
         if may_give_up(options) and search.problem.n_terms > _NEVER_HOPELESS:
-            for _ in range(25):
-                if not search.pause() or driver.run_alone(_FIXED_WORK // 25):
-                    return "time_limit"
-            return "heuristic"
+            return attempt(driver)
         prove(driver, None)
         return "time_limit"
 

@@ -20,13 +20,18 @@ class TradeOff(Mapping[float, Selection]):
 
     selections: dict[float, Selection]
 
+    @property
+    def best(self) -> Selection:
+        """The selection of least loss, which is that of the largest slack."""
+        return self[max(self)]
+
     def summary(self) -> str:
         """Describe what each slack costs in score and gains in loss, in plain text."""
         return summary.of_trade_off(self)
 
     def to_dict(self) -> dict[str, Any]:
         """Return the trade-off as JSON can hold it, with None for numbers that are not finite."""
-        run = next(iter(self.values())).run
+        run = self.best.run
         slacks = [{"slack": slack, **selection.to_dict()} for slack, selection in self.items()]
         return {"best_score": run.best_score, "greedy_score": run.greedy_score, "trade_off": slacks}
 
