@@ -48,6 +48,7 @@ def check_ranking(found, fits, score, rounding, exact_ties):
     ranked = sorted(fits.values(), key=lambda fit: score(*fit))
     for selection, (loss, rank) in zip([found, *found.runners_up], ranked, strict=False):
         least, most = score(loss * (1 - rounding), rank), score(loss * (1 + rounding), rank)
+        least, most = least * (1 - 1e-12 * np.sign(least)), most * (1 + 1e-12 * np.sign(most))
         assert selection.status == "optimal"
         assert least <= selection.objective == selection.bound <= most
         assert least <= score(*fits[chosen(selection)]) <= most

@@ -7,7 +7,7 @@ import pytest
 from oracle import Oracle, chosen, flawed
 
 import subsetopt as so
-from subsetopt.datasets import make_grouped
+from subsetopt.datasets import make_autocorrelated, make_grouped
 
 pytestmark = pytest.mark.filterwarnings("ignore:With .* columns")
 BRIEF = so.Tabu(patience=0.05)
@@ -70,3 +70,10 @@ def test_memory_follows_the_data(shape, loss):
     tracemalloc.stop()
     assert found.features == [1, 3]
     assert peak < X.nbytes * (6 if loss == "squared" else 30)
+
+
+def test_tabu_crosses_a_hump_in_the_criterion():
+    X, y = make_autocorrelated(50, 200, active=0, rho=0)
+    anywhere, largest = (so.select(X, y, criterion="ebic", max_size=40, min_size=k, method=BRIEF) for k in (0, 40))
+    assert largest.objective < so.select(X, y, criterion="ebic", max_size=5, method=BRIEF).objective
+    assert anywhere.size > 30

@@ -39,9 +39,9 @@ def reported() -> Iterator[None]:
 
 def announce_compilation() -> None:
     """Have a first run say why it is slow."""
-    from subsetopt.engines.jit import compilation
+    from subsetopt.engines.jit import COMPILING, compilation
 
-    compilation.announce = lambda: _tell("Note", "Compiling the search for this machine. Later runs skip this step.")
+    compilation.announce = lambda: _tell("Note", COMPILING)
 
 
 def as_flags(message: str) -> str:

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -15,6 +16,8 @@ from numba.extending import overload, register_jitable
 from subsetopt.engines.pipeline import KernelCompiler, StepCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+COMPILING = "Compiling the search for this machine. Later runs skip this step."
 
 _FLAGS = {
     "nogil": True,
@@ -71,11 +74,16 @@ def hook(declaration: Callable[..., Any]) -> Any:
     return declaration
 
 
+def _tell_a_person() -> None:
+    if sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules):
+        print(f"subsetopt: {COMPILING}", file=sys.stderr)
+
+
 class _Compilation(event.Listener):
     """Keeps the time that Numba spends compiling and loading, and announces the first kernel that must be compiled."""
 
     def __init__(self) -> None:
-        self.announce: Callable[[], None] | None = None
+        self.announce: Callable[[], None] | None = _tell_a_person
         self._finished = 0.0
         self._depth = 0
         self._since = 0.0

@@ -17,7 +17,7 @@ from subsetopt.engines.groups import Grouping, plan_groups
 from subsetopt.engines.jit import inlined, kernel, step
 from subsetopt.engines.reference import by_reference
 from subsetopt.engines.simd import blocks, padded_zeros
-from subsetopt.engines.span import COEFFICIENTS, COLUMNS, COVARIANCES, NORMS, VARIANCES, Span, advance
+from subsetopt.engines.span import COEFFICIENTS, COLUMNS, COVARIANCES, NORMS, VARIANCES, Span
 from subsetopt.engines.tableau import LEAVING, SIDES, VALUES, Tableau, column_at, duplicate, forget, reset
 from subsetopt.engines.tree import (
     CLOSED,
@@ -35,6 +35,7 @@ from subsetopt.engines.tree import (
     narrow,
     walk,
 )
+from subsetopt.engines.updates import advance
 from subsetopt.problem import Problem
 
 _HOME = np.dtype(

@@ -19,7 +19,6 @@ from subsetopt.engines.span import (
     RELAXED,
     VARIANCES,
     Span,
-    advance,
     allowance,
 )
 from subsetopt.engines.tree import (
@@ -37,6 +36,7 @@ from subsetopt.engines.tree import (
     narrow,
     walk,
 )
+from subsetopt.engines.updates import advance
 
 _MAX_TRIPLE_SCAN = 100  # free columns
 

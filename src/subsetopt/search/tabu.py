@@ -92,7 +92,9 @@ class Scout:
     def _legs(self, bars: Floats, moves: int) -> Ints:
         sizes = self.search.pool.sizes
         if not self.search.pool.each_size:
-            return np.array([[sizes.start, max(sizes.start, np.flatnonzero(bars > 0).max(initial=0)), moves]])
+            top = max(sizes.start, np.flatnonzero(bars > 0).max(initial=0))
+            # A criterion can rise with the size and then fall, so some tours come down from the largest.
+            return np.array([[top, top, 1], [sizes.start, top, moves]][self._tours % 4 != 0 :])
         there_and_back = np.array([*sizes, *sizes[-2::-1]])
         return np.column_stack([there_and_back, there_and_back, np.full_like(there_and_back, 1 + moves // 16)])
 
