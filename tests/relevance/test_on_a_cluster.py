@@ -1,0 +1,20 @@
+import pandas as pd
+from distributed import Client, LocalCluster
+
+import subsetopt as so
+from subsetopt.datasets import make_grouped
+from subsetopt.relevance import best_score
+from subsetopt.search import cluster, exact
+
+
+def test_workers_run_both_trees(monkeypatch):
+    (X, y), options = make_grouped(60, 25), {"size": 6, "slack": [0.1, 0.5]}
+    expected, crews = so.mrmr(X, y, **options), set()
+    monkeypatch.setattr(best_score, "_FIRST_WORK", 1)
+    monkeypatch.setattr(exact, "_SOLO_WORK", 1)
+    submit = cluster.Crew.submit
+    monkeypatch.setattr(cluster.Crew, "submit", lambda crew, *job: crews.add(crew) or submit(crew, *job))
+    loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
+    with LocalCluster(n_workers=1, processes=False, **loopback) as workers, Client(workers) as client:
+        pd.testing.assert_frame_equal(so.mrmr(X, y, client=client, **options).to_frame(), expected.to_frame())
+    assert len(crews) == 2
