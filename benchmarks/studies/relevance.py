@@ -114,10 +114,10 @@ SHAPES = Study(
     compare,
     grids(
         m=_WIDTHS,
-        n=([50], [50, 100], _ALL_ROWS),
+        n=([50], _ALL_ROWS, _ALL_ROWS),
         p=[10],
-        seed=(range(1), range(3), range(10)),
-        limit=([2], [3], [3600]),
+        seed=(range(1), range(10), range(10)),
+        limit=([2], [5], [3600]),
     ),
     report_shapes,
 )

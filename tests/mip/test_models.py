@@ -1,8 +1,10 @@
 """The models against enumeration and the native engines."""
 
+import signal
 import subprocess
 import sys
 
+import highspy
 import numpy as np
 import pytest
 from oracle import FLAWS, Oracle, chosen, flawed
@@ -80,6 +82,12 @@ def test_a_perfect_fit_goes_to_the_smallest_subset():
     assert chosen(assert_agrees(X, X[:, 1] - 2 * X[:, 3], criterion="mae")) == (1, 3)
 
 
+def test_losses_below_the_solvers_tolerance_are_still_ranked():
+    X, y = flawed("scales", seed=895, n=22, m=6)
+    y = y + 1e6 * y.std() * X[:, 1] / X[:, 1].std()
+    assert_agrees(X, y, so.Mip(formulation="logical", warm_start=False), criterion="aicc", n_best=3)
+
+
 def test_path():
     X, y = flawed("none", n=16, m=5)
     native, mip = (so.path(X, y, loss="absolute", method=method, n_jobs=1) for method in ("exact", COLD))
@@ -126,6 +134,22 @@ def test_a_time_limit_leaves_a_true_bound():
         found = so.select(X, y, criterion="mse", method=COLD, time_limit=0.3, n_jobs=1)
     assert found.status == "time_limit"
     assert found.bound <= so.select(X, y, criterion="mse", n_jobs=1).objective
+
+
+def test_ctrl_c_during_a_solve_keeps_the_answer(monkeypatch):
+    run = highspy.Highs.run
+
+    def run_and_press(highs):
+        highs.cbMipInterrupt.subscribe(lambda _: signal.raise_signal(signal.SIGINT))
+        return run(highs)
+
+    monkeypatch.setattr(highspy.Highs, "run", run_and_press)
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        found = so.select(*make_grouped(60, 30), criterion="mae", method="mip", n_jobs=1)
+    finally:
+        signal.signal(signal.SIGINT, before)
+    assert (found.status, found.bound < found.objective) == ("interrupted", True)
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ TOLERANCE = 1e-6
 """A refit confirms a solver's bound that is within this fraction of it."""
 
 _HEADROOM = 1 + 1e-4  # keeps the incumbent well inside the model
+_LEAST_RESOLVED = 0.1  # of a smaller scaled loss, a solver's absolute tolerances are more than TOLERANCE
 
 
 @dataclass
@@ -53,7 +54,10 @@ class Proof:
                 return "time_limit" if self.is_sound else "heuristic"
             live = range(min(levels), max(levels) + 1)
             witness = self._cut_leaders(live)
-            verdict = self._solve(live, max(levels.values()), witness)
+            resolution = self._resolution(live)
+            verdict = self._solve(live, max(*levels.values(), 2 * resolution), witness)
+            if verdict.bound * unit < resolution:
+                verdict = verdict._replace(bound=0.0)  # so fits this close are refitted and cut off one by one
             search.nodes += verdict.nodes
             subset = chosen(self.formulation.model) if verdict.has_solution else None
             if subset is not None:
@@ -61,7 +65,7 @@ class Proof:
             bound = verdict.bound * unit
             self._check(verdict, witness)
             if self.is_sound:
-                np.maximum(search.bounds[sizes], ratio.losses(max(bound, 0))[sizes], out=search.bounds[sizes])
+                np.maximum(search.bounds[sizes], ratio.losses(bound)[sizes], out=search.bounds[sizes])
             if verdict.ending == "interrupted":
                 raise KeyboardInterrupt
             if bound >= (1 - TOLERANCE) * max(self._levels().values(), default=-math.inf):
@@ -80,6 +84,11 @@ class Proof:
         winning = search.pool.goal().ties * search.fitter.unit
         live = [size for size in self.formulation.sizes if search.bounds[size] < winning[size]]
         return {size: ratio.value(min(float(winning[size]), self.loss_limit * _HEADROOM), size) for size in live}
+
+    def _resolution(self, sizes: range) -> float:
+        """Return the ratio below which the solver may be comparing losses that it cannot tell apart."""
+        ratio, least = self.formulation.ratio, _LEAST_RESOLVED * self.formulation.data.unit
+        return 0.0 if self.search.fitter.floor >= least else least / float(ratio.divisors[sizes].min())
 
     def _cut_leaders(self, sizes: range) -> Fit | None:
         """Cut off the ranked subsets, but for the one to beat. Return that one if the model holds it."""

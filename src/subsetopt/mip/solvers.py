@@ -2,8 +2,10 @@
 
 import importlib.util
 import math
+import signal
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -86,24 +88,26 @@ class Solver:
             return run(model, vendor.interface, {**vendor.tolerances, **self.options}, seconds, warm)
 
     def _run(self, model: Any, interface: str, options: dict[str, Any], seconds: float, warm: bool) -> Verdict:
-        if self.name == "highs":
-            highspy.Highs.resetGlobalScheduler(True)  # it refuses any number of threads but the one it first met
-        results = SolverFactory(interface).solve(
-            model,
-            time_limit=seconds,
-            threads=self.threads,
-            rel_gap=_GAP,
-            abs_gap=0.0,
-            solver_options=options,
-            warmstart_discrete_vars=warm,
-            load_solutions=False,
-            raise_exception_on_nonoptimal_result=False,
-        )
+        solver = SolverFactory(interface)
+        running: Any = _running_highs(solver) if self.name == "highs" else nullcontext([])
+        with running as interrupts:
+            results = solver.solve(
+                model,
+                time_limit=seconds,
+                threads=self.threads,
+                rel_gap=_GAP,
+                abs_gap=0.0,
+                solver_options=options,
+                warmstart_discrete_vars=warm,
+                load_solutions=False,
+                raise_exception_on_nonoptimal_result=False,
+            )
+        condition = TerminationCondition.interrupted if interrupts else results.termination_condition
         has_solution = results.solution_status in (SolutionStatus.optimal, SolutionStatus.feasible)
         if has_solution:
             results.solution_loader.load_vars()
         nodes = max(results.extra_info.value().get(key, 0) for key in ("mip_node_count", "NNodes", "NodeCount"))
-        return Verdict.of(results.termination_condition, has_solution, results.objective_bound, nodes)
+        return Verdict.of(condition, has_solution, results.objective_bound, nodes)
 
     def _run_cplex(self, model: Any, interface: str, options: dict[str, Any], seconds: float, warm: bool) -> Verdict:
         """Pyomo reaches CPLEX only through its older interface."""
@@ -115,6 +119,29 @@ class Solver:
         if has_solution:
             solver.load_vars()
         return Verdict.of(results.solver.termination_condition, has_solution, results.problem.lower_bound, 0)
+
+
+@contextmanager
+def _running_highs(solver: Any) -> Iterator[list[int]]:
+    """Let Ctrl-C end a solve as its time limit would, and list it. HiGHS would swallow the exception and the answer."""
+    highspy.Highs.resetGlobalScheduler(True)  # it refuses any number of threads but the one it first met
+    interrupts: list[int] = []
+
+    def stop(number: int, _: object) -> None:
+        if solver._solver_model is None or not solver._solver_model.HandleKeyboardInterrupt:
+            raise KeyboardInterrupt  # Pyomo is still translating the model
+        interrupts.append(number)
+        solver._solver_model.setOptionValue("time_limit", 0.0)
+
+    is_main = threading.current_thread() is threading.main_thread()
+    if not is_main or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+        yield interrupts
+        return
+    signal.signal(signal.SIGINT, stop)
+    try:
+        yield interrupts
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def is_linear(model: Any) -> bool:
