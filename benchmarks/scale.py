@@ -138,10 +138,11 @@ def memory(arguments: argparse.Namespace) -> None:
                 writer.write_table(
                     pa.table([*X, X[::7].sum(axis=0) + rng.standard_normal(X.shape[1], np.float32)], schema=schema)
                 )
+        cut = pyarrow.parquet.ParquetFile(file).read_row_group(0).to_pandas()
+        expected = so.select(cut, "y").features  # this also compiles the kernels
         seconds, output = once(lambda: subprocess.check_output([sys.executable, "-c", MEASURED, file]))
         features, status, rows, peak = json.loads(output)
-        cut = pyarrow.parquet.ParquetFile(file).read_row_group(0).to_pandas()
-        same = features == so.select(cut, "y").features
+        same = features == expected
         print_header(
             ["Rows", "Columns", "File (GB)", "Seconds", "Peak RSS (MiB)", "Status", f"As {len(cut):,} rows in memory"]
         )

@@ -1,11 +1,16 @@
+import json
 import threading
 
 import numpy as np
+import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
+from typer.testing import CliRunner
 
 import subsetopt as so
+from subsetopt.cli import app
 from subsetopt.datasets import make_autocorrelated, make_grouped
+from subsetopt.files import large
 from subsetopt.search import cluster, dealer, exact
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
@@ -118,3 +123,24 @@ def test_a_method_that_cannot_use_the_cluster_says_so(client):
 def test_an_address_is_not_a_client():
     with pytest.raises(so.InputError, match="takes a Dask client"):
         so.select(np.eye(5), np.arange(5.0), client="tcp://127.0.0.1:8786")
+
+
+def test_workers_prove_both_stages_of_the_mixed_model(client, jobs, tmp_path):
+    X, y = make_grouped(60, 30)
+    options = {"size": 8, "slack": 0.2}
+    found = so.mrmr(X, y, client=client, checkpoint=tmp_path / "search", **options)
+    assert "explore" in jobs
+    assert ranking(found) == ranking(so.mrmr(X, y, **options))
+    assert ranking(found) == ranking(so.mrmr(X, y, checkpoint=tmp_path / "search", **options))
+
+
+def test_the_command_streams_a_file_to_a_scheduler(client, jobs, tmp_path, monkeypatch):
+    monkeypatch.setattr(large, "STREAM_BYTES", 0)
+    X, y = make_grouped(60, 30)
+    frame = pd.DataFrame(X).add_prefix("x").assign(y=y)
+    frame.to_csv(tmp_path / "t.csv", index=False)
+    flags = ["--scheduler", client.scheduler.address, "--checkpoint", str(tmp_path / "search"), "--json"]
+    result = CliRunner().invoke(app, ["select", str(tmp_path / "t.csv"), "-t", "y", "--criterion", "aic", *flags])
+    assert json.loads(result.stdout)["features"] == so.select(frame, "y", criterion="aic").features
+    assert "explore" in jobs
+    assert (tmp_path / "search").exists()

@@ -8,7 +8,7 @@ from subsetopt.search.explorer import Explorer, Subproblem
 from subsetopt.search.state import Search
 
 _LEAST_WORK, _MOST_WORK = 3_000_000, 400_000_000  # for one task; a unit is about a nanosecond
-_WORK_PER_THREAD = 1_000_000  # more threads need longer tasks, or the client could not keep up
+_WORK_PER_THREAD = 2_000_000  # more threads need longer tasks, or the client could not keep up
 _SHARE_OF_PAST = 0.05  # at the end, threads wait for the last task, so it must be a small part of the whole
 _HAND = 48  # subproblems in a task. Most are tiny, and which are not is unknown.
 
