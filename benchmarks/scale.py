@@ -97,16 +97,20 @@ def kills(arguments: argparse.Namespace) -> None:
     report("Main process", [_kill_main(columns, arguments.seed, moment, whole.seconds) for moment in moments])
     with Loopback() as cluster:
         cluster.add_worker()
-        outcomes = []
-        for moment in moments:
+        outcomes, pending = [], [moment / 2 for moment in moments]
+        while pending:
+            moment = pending.pop()
             cluster.add_worker()
             cluster.warm_up(SEARCH)
-            killer = threading.Timer(moment / 2, cluster.kill_worker)
+            killer = threading.Timer(moment, cluster.kill_worker)
             killer.start()
             with Recorded() as record:
                 best = so.select(X, y, client=cluster.client, **SEARCH)
-            assert not killer.is_alive(), "the search ended before the kill"
-            outcomes.append((best.features, best.status, max(record.work) / sum(record.work)))
+            if killer.is_alive():  # the search ended first
+                killer.join()
+                pending.append(moment / 2)
+            else:
+                outcomes.append((best.features, best.status, max(record.work) / sum(record.work)))
         report("A worker (at worst, the largest task is repeated)", outcomes)
 
 
@@ -118,8 +122,9 @@ def _kill_main(columns: int, seed: int, moment: float, undisturbed: float) -> tu
         with subprocess.Popen(command, stdout=subprocess.PIPE) as first:
             first.stdout.readline()
             time.sleep(moment)
-            assert first.poll() is None, "the search ended before the kill"
             first.kill()
+            if first.stdout.read():  # it had already ended
+                return _kill_main(columns, seed, moment / 2, undisturbed)
         features, status, seconds = json.loads(subprocess.check_output(command))
     return features, status, (moment + seconds) / undisturbed - 1
 
