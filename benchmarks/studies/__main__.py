@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from benchmarks.studies import big_m, relevance, solvers, theta
+from benchmarks.studies import big_m, display, relevance, solvers, theta
 from benchmarks.studies.running import records_of, run
 from benchmarks.studies.study import SETTINGS, Study
 from subsetopt.atomic import write_text
@@ -27,7 +27,7 @@ def section(study: Study, records: pd.DataFrame, folder: Path) -> str:
     with contextlib.redirect_stdout(io.StringIO()) as text:
         if (figure := study.report(records)) is not None:
             (folder / "figures").mkdir(exist_ok=True)
-            figure.savefig(folder / "figures" / f"{study.name}.png")
+            display.save(figure, folder / "figures" / f"{study.name}.png")
             print(f"\n![The study {study.name}](figures/{study.name}.png)")
     return text.getvalue()
 

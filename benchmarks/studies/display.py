@@ -1,10 +1,13 @@
 """Tables and figures."""
 
+import io
 from collections.abc import Mapping
+from pathlib import Path
 
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from PIL import Image
 
 from benchmarks.timing import print_header, print_row
 
@@ -35,6 +38,12 @@ def times(records: pd.DataFrame, rows: list[str], column: str) -> pd.DataFrame:
 def panels(rows: int, columns: int, width: float = 3.2, height: float = 2.5) -> tuple[Figure, list[list[Axes]]]:
     figure = Figure(figsize=(width * columns, height * rows), dpi=80, layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False).tolist()
+
+
+def save(figure: Figure, path: Path) -> None:
+    """Write a PNG with a palette, which keeps it small enough to commit."""
+    figure.savefig(drawn := io.BytesIO(), format="png")
+    Image.open(drawn).convert("RGB").quantize(64, Image.Quantize.FASTOCTREE).save(path, optimize=True)
 
 
 def draw_lines(axes: Axes, table: pd.DataFrame, **labels: str) -> None:

@@ -70,7 +70,7 @@ HEURISTIC = Study(
             [*_SHAPES, "100, 40"],
             [f"{m}, {n}" for m in (100, 150, 200, 250) for n in (30, 40, 50, 60)],
         ),
-        seed=(range(1), range(3), range(10)),
+        seed=(range(1), range(5), range(10)),
         criterion=["mae_a", "mse_a"],
         theta=_THETAS,
         limit=([1], [2], [3600]),

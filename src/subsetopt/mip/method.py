@@ -37,7 +37,7 @@ class Mip(Settings):
     def run(self, search: Search) -> Status:
         search.pool.offer(tuple(range(search.problem.n_terms)))
         if self.warm_start:
-            Scout(search).glance(moves=24, work=100_000_000)
+            Scout(search).glance(moves=500, work=100_000_000)
         return self._prove(search, search.pool.offer)
 
     def best_score(self, task: "ScoreTask", clock: Clock) -> tuple[Subset | None, float, Status]:
