@@ -153,3 +153,15 @@ def test_two_passes_find_the_exact_median(rows, batches, spread, ordered):
         for batch in np.array_split(np.arange(rows), batches):
             step(values[batch], repeats[batch].astype(float))
     assert median.value == np.median(np.repeat(values, repeats))
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+@pytest.mark.parametrize("missing", ["drop", "fill"])
+def test_columns_may_start_empty_or_have_types_of_their_own(tmp_path, kind, missing):
+    frame = sales()[["a", "code", "y"]]
+    frame["late"] = np.where(frame.index < 600, None, np.where(frame.a > 1, "high", "low"))
+    frame["grade"] = pd.Categorical(["z"] * 500 + ["m", "b"] * 200, categories=["z", "unused", "m", "b"])
+    frame["flag"] = (frame.y > 0).astype("boolean").mask(frame.index == 800)
+    streamed, loaded = (so.select(t, "y", missing=missing, categorical="code") for t in saved(frame, kind, tmp_path))
+    assert (streamed.coef_names, streamed.notes) == (loaded.coef_names, loaded.notes)
+    assert streamed.coef == pytest.approx(loaded.coef)

@@ -6,6 +6,7 @@ There is one pass to fit. Before it come one to screen text columns, one to coun
 
 import itertools
 from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -22,8 +23,9 @@ from subsetopt.data.notes import Notes
 from subsetopt.data.sample import Gaps, Sample, check_rows, check_varies, note_zero_weights, without_zero_weights
 from subsetopt.data.screening import Identifiers, unusable_columns
 from subsetopt.data.sources import Source, obstacle
-from subsetopt.data.table import as_table
+from subsetopt.data.table import Table, as_table
 from subsetopt.engines.geometry import MAX_FACTORED, Framing, reduced
+from subsetopt.errors import InputError
 from subsetopt.options import Options
 from subsetopt.problem import Digest
 from subsetopt.reduced import ReducedProblem, Totals
@@ -38,12 +40,24 @@ def prepare_in_batches(source: Source, y: Any, options: Options) -> Design:
     return design or prepare(source.to_pandas(reason or "A table with so many columns"), y, options)
 
 
+def _head(source: Source) -> Table:
+    """Return the first batch, with each column's kind from the first batch in which it is not empty."""
+    tables = (as_table(frame) for frame in source.frames() if len(frame))
+    head = next(tables, None)
+    if head is None:
+        raise InputError("The table has no rows.")
+    kinds, empty = dict(head.kinds), set(range(len(head.names)))
+    for table in itertools.chain([head], tables):
+        kinds |= {j: kind for j, kind in table.kinds.items() if j in empty}
+        if not (empty := {j for j in empty if np.isnan(table.values[:, j]).all()}):
+            break
+    return replace(head, kinds=kinds)
+
+
 class _Passes:
     def __init__(self, source: Source, y: Any, options: Options) -> None:
         self._source, self._options = source, options
-        self._head = as_table(next((frame for frame in source.frames() if len(frame)), np.empty((0, 0))))
-        if not len(self._head):
-            check_rows(0)
+        self._head = _head(source)
         self._plan = Plan(self._head, y, options)
 
     def design(self) -> Design | None:
@@ -177,6 +191,7 @@ class _BatchLearner(Learner):
         medians: dict[int, TwoPassMedian],
     ) -> None:
         super().__init__(sample, categorical, options)
+        self._categorical = set(categorical)  # whatever this one batch looks like
         self._censuses, self._two_pass = censuses, medians
 
     def _census(self, position: int) -> Census:

@@ -132,7 +132,7 @@ class Reader:
         return frame if self.gaps is GAPS else _with_gaps(frame, self.gaps)
 
     def text_frames(self, chunks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
-        """Yield a frame for each run of records. The first settles the layout, and which columns are text."""
+        """Yield a frame for each run of records. The first settles the layout, and a column of text stays text."""
         layout, lines, text = None, 0, set(self.text)
         chunks = (to_utf8(chunk, self.encoding) for chunk in chunks)
         chunk = next(chunks, b"")
@@ -143,8 +143,7 @@ class Reader:
             layout = layout or self.layout(chunk)
             grid = split_text(chunk, layout, lines)
             frame = self.frame(replace(grid, is_start=not lines, is_end=not following), text)
-            if not lines:
-                text.update(frame.select_dtypes("str").columns)
+            text.update(frame.select_dtypes("str").columns)
             yield self.with_gaps(frame)
             lines, chunk = lines + chunk.count(b"\n"), following
 
