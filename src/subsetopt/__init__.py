@@ -11,45 +11,61 @@ from subsetopt.saving import load
 from subsetopt.search.tabu import Tabu
 
 if TYPE_CHECKING:
+    from subsetopt.estimators import BestSubsetRegressor, BestSubsetRegressorCV, BestSubsetSelector, MRMRSelector
     from subsetopt.files import read_table
+    from subsetopt.files.large import open_table
+    from subsetopt.inference import split_inference
+    from subsetopt.mip import Mip as Mip  # not in __all__, since a star import must work without the extra
+    from subsetopt.relevance import TradeOff, mrmr
+    from subsetopt.resampling import cross_validate, stability, validate
+    from subsetopt.search.core import CoreHeuristic, CoreRandom
 
-# These import large libraries, so they load on first use.
+# These load on first use, so that importing the package stays quick.
 _LAZY = {
-    "read_table": "files",
-    "mrmr": "relevance",
-    "CoreHeuristic": "search.core",
-    "CoreRandom": "search.core",
-    "Mip": "mip",
-    "BestSubsetRegressor": "estimators",
-    "BestSubsetRegressorCV": "estimators",
-    "BestSubsetSelector": "estimators",
-    "MRMRSelector": "estimators",
-    "cross_validate": "resampling",
-    "validate": "resampling",
-    "stability": "resampling",
-    "split_inference": "inference",
+    "estimators": ("BestSubsetRegressor", "BestSubsetRegressorCV", "BestSubsetSelector", "MRMRSelector"),
+    "files": ("read_table",),
+    "files.large": ("open_table",),
+    "inference": ("split_inference",),
+    "mip": ("Mip",),
+    "relevance": ("TradeOff", "mrmr"),
+    "resampling": ("cross_validate", "stability", "validate"),
+    "search.core": ("CoreHeuristic", "CoreRandom"),
 }
+_MODULE_OF = {name: module for module, names in _LAZY.items() for name in names}
 
 __all__ = [
+    "BestSubsetRegressor",
+    "BestSubsetRegressorCV",
+    "BestSubsetSelector",
+    "CoreHeuristic",
+    "CoreRandom",
     "InputError",
+    "MRMRSelector",
     "Options",
     "Path",
     "Selection",
     "SubsetWarning",
     "Tabu",
+    "TradeOff",
     "UnprovenWarning",
+    "cross_validate",
     "load",
+    "mrmr",
+    "open_table",
     "path",
     "read_table",
     "select",
+    "split_inference",
+    "stability",
+    "validate",
 ]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
+    if name not in _MODULE_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_LAZY[name]}"), name)
+    return getattr(importlib.import_module(f"{__name__}.{_MODULE_OF[name]}"), name)
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *_LAZY})
+    return sorted({*globals(), *__all__})

@@ -87,16 +87,16 @@ class Options:
 
     def __post_init__(self) -> None:
         if not callable(self.criterion):
-            _check_choice("criterion", self.criterion, CRITERIA)
+            check_choice("criterion", self.criterion, CRITERIA)
         if not hasattr(self.method, "run"):
-            _check_choice("method", self.method, METHODS)
-        _check_choice("missing", self.missing, ("raise", "drop", "fill"))
-        _check_choice("weight_kind", self.weight_kind, ("precision", "frequency"))
+            check_choice("method", self.method, METHODS)
+        check_choice("missing", self.missing, ("raise", "drop", "fill"))
+        check_choice("weight_kind", self.weight_kind, ("precision", "frequency"))
         for name in ("size", "min_size", "max_size", "random_state"):
             if getattr(self, name) is not None:
-                _check_count(name, getattr(self, name), least=0)
-        _check_count("min_level_rows", self.min_level_rows, least=1)
-        _check_count("n_best", self.n_best, least=1)
+                check_count(name, getattr(self, name), least=0)
+        check_count("min_level_rows", self.min_level_rows, least=1)
+        check_count("n_best", self.n_best, least=1)
         if self.n_best > MAX_N_BEST:
             raise InputError(f"n_best is limited to {MAX_N_BEST:,}, but is {self.n_best:,}.")
         if self.n_jobs is not None and (self.n_jobs == 0 or not isinstance(self.n_jobs, numbers.Integral)):
@@ -132,7 +132,7 @@ class Options:
 
     def _check_loss(self) -> None:
         loss = self.loss_name
-        _check_choice("loss", loss, LOSSES)
+        check_choice("loss", loss, LOSSES)
         if loss == "quantile" and not (isinstance(self.quantile, numbers.Real) and 0 < float(self.quantile) < 1):
             raise InputError(f"Quantile loss needs a quantile strictly between 0 and 1, not {self.quantile!r}.")
         if loss != "quantile" and self.quantile is not None:
@@ -147,11 +147,11 @@ class Options:
             raise InputError(f"variance must be a positive number, not {self.variance!r}.")
 
 
-def _check_choice(option: str, value: object, choices: Collection[str]) -> None:
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"Unknown {option} {value!r}.{nearest(value, choices)} Choose from {', '.join(choices)}.")
 
 
-def _check_count(option: str, value: object, least: int) -> None:
+def check_count(option: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{option} must be a whole number of at least {least}, not {value!r}.")

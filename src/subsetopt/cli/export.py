@@ -11,7 +11,7 @@ from subsetopt.errors import InputError, warn
 
 EXAMPLES = [
     "export --example diabetes --criterion mae --output model.lp",
-    "export sales.csv --target price --size 5 --formulation logical --output model.mps",
+    "export sales.csv --target price --size 5 --output model.mps",
 ]
 
 _PANEL = "Model"

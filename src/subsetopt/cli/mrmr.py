@@ -13,7 +13,7 @@ from subsetopt.errors import InputError
 EXAMPLES = [
     "mrmr --example diabetes --size 4",
     "mrmr sales.csv --target price --size 5 --measure spearman",
-    "mrmr sales.csv --target price --size 5 --slack 0,0.1,0.2 --loss absolute",
+    "mrmr sales.csv --target price --size 5 --slack 0,0.1,0.2",
 ]
 
 _PANEL = "mRMR"

@@ -10,7 +10,6 @@ import pyomo.environ as pyo
 from pyomo.repn import generate_standard_repn
 
 from subsetopt.api import takes
-from subsetopt.criteria import least_loss
 from subsetopt.data import Design, prepare
 from subsetopt.engines.fitter import Fitter
 from subsetopt.errors import InputError, nearest
@@ -25,7 +24,7 @@ from subsetopt.mip.scaling import Scaled
 from subsetopt.options import Options
 from subsetopt.outcome import Outcome, Status
 from subsetopt.result import Selection
-from subsetopt.search.aims import allowed_sizes, criterion_of, default_cap
+from subsetopt.search.aims import aim
 from subsetopt.search.clock import Clock
 from subsetopt.search.methods import fitter_for
 from subsetopt.search.pool import Pool
@@ -53,9 +52,7 @@ class Model:
     def __init__(self, design: Design, options: Options, mip: Mip) -> None:
         self._design, self._options, self._mip = design, options, mip
         fitter = self._fitter = fitter_for(design.problem)
-        sizes = allowed_sizes(fitter, options)
-        sizes = range(sizes.start, (default_cap(fitter, options, sizes) or sizes[-1]) + 1)
-        self._criterion = criterion_of(fitter, options, sizes[-1]) if options.size is None else least_loss(sizes[-1])
+        sizes, self._criterion, _ = aim(fitter, options)
         ratio = ratio_of(self._criterion, sizes)
         if ratio is None:
             raise InputError(

@@ -13,7 +13,7 @@ from subsetopt.errors import InputError, warn
 from subsetopt.mip import big_m
 from subsetopt.mip.scaling import Scaled
 from subsetopt.mip.solvers import VENDORS, Solver
-from subsetopt.options import _check_choice
+from subsetopt.options import check_choice
 from subsetopt.search.clock import Clock
 
 
@@ -29,10 +29,10 @@ class Settings:
     solver_options: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
-        _check_choice("solver", self.solver, ("auto", *VENDORS))
-        _check_choice("formulation", self.formulation, ("auto", "big_m", "logical"))
+        check_choice("solver", self.solver, ("auto", *VENDORS))
+        check_choice("formulation", self.formulation, ("auto", "big_m", "logical"))
         if isinstance(self.big_m, str):
-            _check_choice("big_m", self.big_m, ("derived", "sampled"))
+            check_choice("big_m", self.big_m, ("derived", "sampled"))
         elif not (isinstance(self.big_m, numbers.Real) and 0 < self.big_m < math.inf):
             raise InputError(f"big_m= must be 'derived', 'sampled' or a positive number, not {self.big_m!r}.")
         if self.formulation == "logical" and self.big_m != "derived":

@@ -52,7 +52,7 @@ class FloorPool(Pool):
     def leader(self, level: int) -> Subset:
         return self.rankings[level if self.each_size else 0][0].fit.subset
 
-    def _without_padding(self, fit: Fit) -> Fit:
+    def without_padding(self, fit: Fit) -> Fit:
         """A term that adds no rank still counts in the score, so it stays."""
         return fit._replace(size=self._level)
 

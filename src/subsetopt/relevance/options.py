@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from subsetopt.errors import InputError
-from subsetopt.options import Options, _check_choice
+from subsetopt.options import Options, check_choice
 
 MEASURES = ("pearson", "spearman", "mutual_information")
 METHODS = ("auto", "exact", "tabu", "stepwise", "mip")
@@ -41,7 +41,7 @@ class MrmrOptions(Options):
             if getattr(self, name) != getattr(Options, name):
                 raise InputError(f"{name}= does not apply to mRMR, which maximises its score at one size. Remove it.")
         super().__post_init__()
-        _check_choice("measure", self.measure, MEASURES)
+        check_choice("measure", self.measure, MEASURES)
         if self.method not in METHODS and not hasattr(self.method, "best_score"):
             raise InputError(f"mRMR cannot use the method {self.method!r}. Choose from {', '.join(METHODS)}.")
         if uses_solver(self) and self.n_best > 1 and self.slack is None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from subsetopt.api import takes
 from subsetopt.data import Design
-from subsetopt.options import Options, _check_choice, _check_count
+from subsetopt.options import Options, check_choice, check_count
 from subsetopt.outcome import Outcome
 from subsetopt.resampling.folds import folds_of
 from subsetopt.resampling.results import CrossValidation, Stability, Validation
@@ -44,7 +44,7 @@ class SizeOptions(FoldOptions):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_choice("rule", self.rule, ("min", "one_se"))
+        check_choice("rule", self.rule, ("min", "one_se"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,8 +60,8 @@ class SampleOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        _check_count("samples", self.samples, least=2)
-        _check_choice("sampling", self.sampling, ("half", "bootstrap"))
+        check_count("samples", self.samples, least=2)
+        check_choice("sampling", self.sampling, ("half", "bootstrap"))
 
 
 @takes(SizeOptions)

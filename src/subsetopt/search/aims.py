@@ -9,7 +9,7 @@ from subsetopt.errors import InputError
 from subsetopt.options import Options
 
 
-def allowed_sizes(fitter: Fitter, options: Options) -> range:
+def _allowed_sizes(fitter: Fitter, options: Options) -> range:
     """Return the sizes that the limits and the data allow."""
     n, rank, smallest = fitter.problem.n, fitter.full.rank, fitter.problem.rules.smallest
     forced = fitter.rank(smallest) if smallest else 0
@@ -27,14 +27,25 @@ def allowed_sizes(fitter: Fitter, options: Options) -> range:
     return range(max(low, forced), min(rank, math.floor(n - 2), rank if high is None else high) + 1)
 
 
-def default_cap(fitter: Fitter, options: Options, sizes: range) -> int | None:
+def aim(fitter: Fitter, options: Options, each_size: bool = False) -> tuple[range, Criterion, int | None]:
+    """Return the sizes to search, what to minimise among them, and the default cap on the size if it bites."""
+    sizes = _allowed_sizes(fitter, options)
+    cap = _default_cap(fitter, options, sizes)
+    if cap is not None and not each_size:
+        sizes = range(sizes.start, cap + 1)
+    if options.size is not None:
+        return sizes, criteria.least_loss(sizes[-1]), cap
+    return sizes, _criterion_of(fitter, options, sizes[-1]), cap
+
+
+def _default_cap(fitter: Fitter, options: Options, sizes: range) -> int | None:
     """Return the size at which "ric" stops unless told otherwise, if that leaves out any of `sizes`."""
     cap = max(math.floor(fitter.problem.n / 2), sizes.start)
     capped = options.criterion == "ric" and options.size is None and options.max_size is None
     return cap if capped and cap < sizes[-1] else None
 
 
-def criterion_of(fitter: Fitter, options: Options, largest: int) -> Criterion:
+def _criterion_of(fitter: Fitter, options: Options, largest: int) -> Criterion:
     """Return the criterion that was asked for, for the sizes up to `largest`."""
     problem = fitter.problem
     if callable(options.criterion):

@@ -54,7 +54,7 @@ class Pool:
         """Consider a subset, and say whether it entered a ranking."""
         if not self.fitter.problem.rules.allows(subset):
             return False
-        fit = self._without_padding(self.fitter.fit(subset))
+        fit = self.without_padding(self.fitter.fit(subset))
         if fit.size not in self.sizes:
             return False
         value = self.criterion.value
@@ -107,7 +107,7 @@ class Pool:
         self._holders[size, : len(subset) + 1] = *subset, NO_TERM
         self._levels[size], self._bar, self._goal = last.fit.loss, None if self.each_size else last, None
 
-    def _without_padding(self, fit: Fit) -> Fit:
+    def without_padding(self, fit: Fit) -> Fit:
         """Remove the terms that add no rank, latest first, as far as the constraints allow."""
         if fit.size == len(fit.coef):
             return fit

@@ -7,7 +7,7 @@ from subsetopt.engines.tabu import Tour
 from subsetopt.outcome import Status
 from subsetopt.search.cluster import Crew
 from subsetopt.search.state import Search
-from subsetopt.search.tabu import _TOURS, Scout, Tabu
+from subsetopt.search.tabu import TOURS, Scout, Tabu
 
 
 class RemoteScout(Scout):
@@ -28,15 +28,15 @@ class RemoteScout(Scout):
 
     def _submit(self, moves: int, work: int) -> None:
         workers: list[str | None] = [*self._crew.threads.elements()] or [None]
-        for number in range(_TOURS):
-            self._crew.submit(workers[number % len(workers)], _travel, number, self._plan(moves, work))
+        for number in range(TOURS):
+            self._crew.submit(workers[number % len(workers)], _travel, number, self.plan(moves, work))
 
     def _gather(self, _: Search) -> None:
         self._offer(self._crew.collect(0))
 
     def _offer(self, tours: list[tuple[int, Tour]]) -> None:
         for _, tour in sorted(tours, key=lambda numbered: numbered[0]):
-            self._collect(tour)
+            self.collect(tour)
 
     @cached_property
     def _crew(self) -> Crew:
@@ -59,5 +59,5 @@ def scout_for(search: Search) -> Scout:
 
 
 def _travel(search: Search, scout: Scout, number: int, tour: Tour) -> tuple[int, Tour]:
-    scout._travel(tour)
+    scout.travel(tour)
     return number, tour

@@ -13,7 +13,7 @@ from subsetopt.options import Options
 from subsetopt.outcome import Answer, Moment, Outcome, Status
 from subsetopt.problem import Problem
 from subsetopt.reduced import ReducedProblem
-from subsetopt.search.aims import allowed_sizes, criterion_of, default_cap
+from subsetopt.search.aims import aim
 from subsetopt.search.checkpoint import checkpointed
 from subsetopt.search.claims import claim
 from subsetopt.search.clock import Clock
@@ -30,11 +30,7 @@ from subsetopt.search.tabu import Tabu
 def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = False) -> Outcome:
     """Find the best subset, or with `each_size` the subset of least loss at every size."""
     fitter = Fitter(problem, problem.geometry) if isinstance(problem, ReducedProblem) else fitter_for(problem)
-    sizes = allowed_sizes(fitter, options)
-    cap = default_cap(fitter, options, sizes)
-    if cap is not None and not each_size:
-        sizes = range(sizes.start, cap + 1)
-    criterion = least_loss(sizes[-1]) if options.size is not None else criterion_of(fitter, options, sizes[-1])
+    sizes, criterion, cap = aim(fitter, options, each_size)
     pool = Pool(fitter, least_loss(sizes[-1]) if each_size else criterion, sizes, options.n_best, each_size)
     search = begin(pool, options, clock)
     rankings, history = conduct(search, method_for(options))

@@ -18,7 +18,7 @@ from subsetopt.outcome import Status
 from subsetopt.rules import Subset
 from subsetopt.search.state import Search
 
-_TOURS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
+TOURS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
 _MAX_RECORDS = 50  # for each size in one tour
 
 
@@ -48,14 +48,14 @@ class Scout:
 
     def glance(self, moves: int, work: int) -> None:
         """Make one short tour on this thread."""
-        tour = self._plan(moves, work)
-        self._travel(tour)
-        self._collect(tour)
+        tour = self.plan(moves, work)
+        self.travel(tour)
+        self.collect(tour)
 
     def survey(self, moves: int, work: int) -> None:
         """Make a round of tours on all threads, each with up to this many idle moves and this much work."""
-        tours = [self._plan(moves, work) for _ in range(_TOURS)]
-        running = [self.search.threads.submit(self._travel, tour) for tour in tours]
+        tours = [self.plan(moves, work) for _ in range(TOURS)]
+        running = [self.search.threads.submit(self.travel, tour) for tour in tours]
         try:
             while wait(running, timeout=min(0.1, max(self.search.clock.remaining, 0))).not_done and self.search.pause():
                 pass
@@ -64,11 +64,11 @@ class Scout:
             wait(running)
             self._halt[0] = 0
             for tour in tours:
-                self._collect(tour)
+                self.collect(tour)
         for future in running:
             future.result()
 
-    def _plan(self, moves: int, work: int) -> Tour:
+    def plan(self, moves: int, work: int) -> Tour:
         pool = self.search.pool
         thresholds, records = pool.goal().ties, min(pool.n_best, _MAX_RECORDS)
         if self._anchor:  # the twin's losses are only estimates, so they cannot be held against a threshold
@@ -98,7 +98,7 @@ class Scout:
         there_and_back = np.array([*sizes, *sizes[-2::-1]])
         return np.column_stack([there_and_back, there_and_back, np.full_like(there_and_back, 1 + moves // 16)])
 
-    def _travel(self, tour: Tour) -> None:
+    def travel(self, tour: Tour) -> None:
         try:
             judge = self._judges.get_nowait()
         except queue.Empty:
@@ -119,7 +119,7 @@ class Scout:
             return LeastSquaresJudge(hood)
         return QuantileJudge.allocate(search.problem, fitter.rows, hood)
 
-    def _collect(self, tour: Tour) -> None:
+    def collect(self, tour: Tour) -> None:
         """Offer the records, the most promising first, since those may rule out the rest."""
         pool = self.search.pool
         sizes, places = np.nonzero(tour.subsets[:, :, 0] >= 0)
@@ -156,8 +156,8 @@ class Tabu:
         patience = min(self.patience * 1e9, 1000 * 2.0 ** min(search.problem.n_terms, 60))
         while idle < patience and search.pause():
             before = search.pool.improvements
-            work = max(int(patience / _TOURS / 2), scout.work_to_descend)
+            work = max(int(patience / TOURS / 2), scout.work_to_descend)
             scout.survey(moves, work)
-            idle = 0.0 if search.pool.improvements > before else idle + min(work, 1000 * moves) * _TOURS
+            idle = 0.0 if search.pool.improvements > before else idle + min(work, 1000 * moves) * TOURS
             moves = min(4 * moves, 1 << 40)
         scout.is_spent = True

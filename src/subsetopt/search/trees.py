@@ -42,13 +42,14 @@ def can_bound(search: Search) -> bool:
 def bounding_engine(search: Search) -> tuple[Squared | Quantile, Tree]:
     problem, fitter = search.problem, search.fitter
     depth, m = problem.n_terms + 2, problem.n_columns + 16
-    slot_bytes = 8 * m * (3 * m + (0 if problem.loss.is_squared else len(problem.y)))
-    slots = max(4, min(depth, _SAVED_BYTES // slot_bytes))
+    merged = fitter.merged_rows(search.pool.goal()) if isinstance(fitter, QuantileFitter) else None
+    tableau_rows = 0 if problem.loss.is_squared else merged[1] if merged else len(problem.y)
+    slots = max(4, min(depth, _SAVED_BYTES // (8 * m * (3 * m + tableau_rows))))
     span = Span.allocate(fitter.geometry, problem.starts, slots, one_of_twins=search.pool.n_best == 1)
-    engine = (
-        Quantile.allocate(problem, fitter.rows, span) if isinstance(fitter, QuantileFitter) else Squared.allocate(span)
-    )
-    return engine, Tree.allocate(search.implications, search.pool.sizes.stop, depth, slots)
+    tree = Tree.allocate(search.implications, search.pool.sizes.stop, depth, slots)
+    if isinstance(fitter, QuantileFitter):
+        return Quantile.allocate(problem, fitter.rows, span, merged), tree
+    return Squared.allocate(span), tree
 
 
 def bounding(search: Search) -> Callable[[], Explorer]:
