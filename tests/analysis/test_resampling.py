@@ -54,9 +54,7 @@ def test_noise_does_not_look_predictive():
 
 
 def test_the_one_standard_error_rule_takes_the_smallest_size_that_is_near_the_best():
-    least, near = (
-        so.cross_validate(*make_autocorrelated(60, 8, active=6, snr=1), rule=rule) for rule in ("min", "one_se")
-    )
+    least, near = (so.cross_validate(*make_grouped(100, 15), rule=rule) for rule in ("min", "one_se"))
     assert least.size == min(least.means, key=least.means.get)
     limit = least.means[least.size] + least.losses[least.size].std(ddof=1) / np.sqrt(5)
     assert near.size == min(size for size, mean in least.means.items() if mean <= limit) < least.size
@@ -89,6 +87,11 @@ def test_dropped_rows_leave_every_fold_and_the_splitter_still_counts_them(call):
     found = so.cross_validate(frame, **call, missing="drop", weights="w", cv=PredefinedSplit(folds))
     clean = so.cross_validate(frame.iloc[kept].drop(columns="w"), **call, cv=PredefinedSplit(folds[kept]))
     assert found.means == pytest.approx(clean.means)
+
+
+def test_the_weights_are_no_candidate_in_a_fold():
+    frame = houses().assign(w=lambda frame: frame.price)
+    assert so.validate(frame, formula="price ~ .", weights="w").frequencies.keys() == {"area", "zone", "age", "garden"}
 
 
 def test_a_fold_fills_gaps_from_its_own_rows():

@@ -115,7 +115,8 @@ def verdict(best: "Selection") -> str:
 
 def of_answer(best: "Selection") -> list[Section]:
     run = best.run
-    lead = f"{len(best.features):,} of {counted(len(run.encoding.order), 'candidate')} chosen. Values are in the data's units."
+    candidates = counted(len(run.encoding.order), "candidate")
+    lead = f"{len(best.features):,} of {candidates} chosen. Values are in the data's units."
     if best.size > len(best.features):
         lead += f" The size is {best.size}, since a term counts once for each independent column."
     if best.categorical_inputs and run.has_intercept:

@@ -58,6 +58,8 @@ class Rows:
         factors = [factor for product in encoding.products.values() for factor in product]
         levels = [f.column for f in factors if isinstance(f, Category) and table.position(f.column) in table.kinds]
         left_out = [encoding.names[f] for f in sorted(set(range(len(encoding.names))).difference(encoding.order))]
+        if is_name(options.weights):  # parts get the values, and a formula's dot must not take up their column
+            left_out += {table.names[table.position(options.weights)]}.difference(encoding.inputs(encoding.order))
         pinned = {field.name: getattr(options, field.name) for field in fields(Options)}
         pinned |= {"weights": None, "checkpoint": None, "client": None, "progress": False}
         pinned |= {"categorical": (*several(options.categorical), *levels), "exclude": tuple(left_out)}
