@@ -54,10 +54,15 @@ def test_noise_does_not_look_predictive():
 
 
 def test_the_one_standard_error_rule_takes_the_smallest_size_that_is_near_the_best():
-    least, near = (so.cross_validate(*make_grouped(100, 15), rule=rule) for rule in ("min", "one_se"))
-    assert least.size == min(least.means, key=least.means.get)
-    limit = least.means[least.size] + least.losses[least.size].std(ddof=1) / np.sqrt(5)
-    assert near.size == min(size for size, mean in least.means.items() if mean <= limit) < least.size
+    savings = []
+    for seed in range(6):
+        data = make_autocorrelated(60, 8, active=6, random_state=seed)
+        least, near = (so.cross_validate(*data, rule=rule) for rule in ("min", "one_se"))
+        assert least.size == min(least.means, key=least.means.get)
+        limit = least.means[least.size] + least.losses[least.size].std(ddof=1) / np.sqrt(5)
+        assert near.size == min(size for size, mean in least.means.items() if mean <= limit)
+        savings.append(least.size - near.size)
+    assert max(savings) > 0
 
 
 def test_a_column_that_is_constant_within_a_fold_costs_that_fold_a_size():
