@@ -7,6 +7,7 @@ import sys
 import tempfile
 import tracemalloc
 import warnings
+from collections import defaultdict
 from functools import partial
 
 import numpy as np
@@ -50,17 +51,21 @@ def tall() -> None:
 
 
 def terms() -> None:
-    """Thirty numeric columns and ten categoricals of five levels, three of which matter."""
-    rng, (X, y) = np.random.default_rng(0), make_grouped(1000, 30)
-    codes = rng.integers(5, size=(1000, 10))
-    y = y + sum(rng.normal(size=5)[codes[:, j]] for j in range(3))
-    frame = pd.DataFrame(X).add_prefix("x").join(pd.DataFrame(codes).add_prefix("c").astype("category"))
-    for criterion in ("ric", "aic"):
-        whole, apart = (
-            1000 * warm(partial(so.select, table, y, criterion=criterion, n_jobs=1))[0]
-            for table in (frame, pd.get_dummies(frame, drop_first=True))
-        )
-        print_row(f"30 columns and 10 categoricals, {criterion} (ms)", whole, f"{apart:.1f} as 70 separate columns")
+    """Thirty numeric columns and ten categoricals of five levels, with effects from none to strong."""
+    groups, seconds = np.arange(30, 70).reshape(10, 4).tolist(), defaultdict(list)
+    for seed, effect in enumerate((0, 0.25, 0.5, 1) * 2):
+        rng, (X, y) = np.random.default_rng(seed), make_grouped(1000, 30, seed)
+        codes = rng.integers(5, size=(1000, 10))
+        y = y + effect * rng.normal(size=(5, 10))[codes, np.arange(10)].sum(axis=1)
+        frame = pd.DataFrame(X).add_prefix("x").join(pd.DataFrame(codes).add_prefix("c").astype("category"))
+        dummies = pd.get_dummies(frame, drop_first=True).to_numpy(float)
+        for job, search in {"ric": so.select, "aic": partial(so.select, criterion="aic"), "path": so.path}.items():
+            calls = (partial(search, dummies, together=groups), partial(search, dummies), partial(search, frame))
+            seconds[job].append([warm(partial(call, y, n_jobs=1))[0] for call in calls])
+    for job, rows in seconds.items():
+        grouped, apart, encoded = 1000 * np.exp(np.log(rows).mean(axis=0))
+        beside = f"{apart:.2f} ungrouped; {encoded:.2f} from a frame of categoricals"
+        print_row(f"70 columns, 40 of them in 10 groups, {job} (ms)", grouped, beside)
 
 
 def memory_over_time() -> None:

@@ -1,10 +1,12 @@
 """The errors and warnings that users see."""
 
+import contextlib
 import difflib
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 from types import FrameType
 
 _PACKAGE = os.path.dirname(__file__) + os.sep
@@ -22,8 +24,25 @@ class UnprovenWarning(SubsetWarning):
     """A search stopped before it finished its proof."""
 
 
+_heard: ContextVar[list[SubsetWarning] | None] = ContextVar("heard", default=None)
+
+
+@contextlib.contextmanager
+def gathered() -> Iterator[list[SubsetWarning]]:
+    """Put the warnings that this thread gives through `warn` in a list, instead of showing them."""
+    heard: list[SubsetWarning] = []
+    token = _heard.set(heard)
+    try:
+        yield heard
+    finally:
+        _heard.reset(token)
+
+
 def warn(message: str, category: type[SubsetWarning] = SubsetWarning) -> None:
     """Warn at the line of the user's program that called this package."""
+    if (heard := _heard.get()) is not None:
+        heard.append(category(message))
+        return
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame is not None and frame.f_code.co_filename.startswith(_PACKAGE):

@@ -11,11 +11,10 @@ from scipy import stats
 from subsetopt.api import takes
 from subsetopt.arrays import Floats, Ints
 from subsetopt.data.table import as_table
-from subsetopt.errors import InputError, warn
+from subsetopt.errors import InputError, gathered, warn
 from subsetopt.options import Options
 from subsetopt.problem import Problem
 from subsetopt.report.sections import Displayed, Section
-from subsetopt.resampling.gathering import gathered
 from subsetopt.resampling.rows import Rows
 from subsetopt.result import Selection
 from subsetopt.search import solve
@@ -192,5 +191,6 @@ def _densities(residuals: Floats, repeats: Floats, quantile: float) -> Floats:
     width = min(width, 0.9 * min(quantile, 1 - quantile))
     low, high = np.quantile(residuals, [0.25, 0.75], weights=repeats, method="inverted_cdf")
     spread = (high - low) / 1.34 or np.average(np.abs(residuals), weights=repeats) or 1e-150
-    bandwidth = spread * (normal.ppf(quantile + width) - normal.ppf(quantile - width))
+    # Half the window between the two quantiles. The whole of it oversmooths, and 90% intervals then cover 98%.
+    bandwidth = spread * (normal.ppf(quantile + width) - normal.ppf(quantile - width)) / 2
     return np.maximum(normal.pdf(residuals / bandwidth), 1e-12) / bandwidth

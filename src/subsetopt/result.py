@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ANSWER_FIELDS = ("features", "size", "loss_value", "objective", "bound", "gap", "status")
-_FIT_FIELDS = ("support", "coef", "intercept", "coefficients", "mrmr_score")
+_FIT_FIELDS = ("support", "coef", "intercept", "coefficients", "mrmr_score", "greedy_score")
 _RUN_FIELDS = ("target", "criterion", "n_rows", "nodes", "seconds", "notes")
 
 
@@ -137,6 +137,11 @@ class Selection(Displayed):
     def status(self) -> Status:
         """Whether the subset is proven "optimal", or else why not: "time_limit", "interrupted" or "heuristic"."""
         return self.answer.status
+
+    @property
+    def greedy_score(self) -> float | None:
+        """After `mrmr`, the score that greedy selection reaches."""
+        return self.run.greedy_score
 
     @property
     def target(self) -> Hashable:

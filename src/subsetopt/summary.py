@@ -16,9 +16,9 @@ CAVEAT = (
     "The best subset for these rows need not be the true one."
 )
 _WIDTH = 100
-_MOST_RUNNERS_UP = 20
+MOST_RUNNERS_UP = 20
 _LOSS_NAMES = {"squared": "sum of squared errors", "absolute": "sum of absolute errors", "quantile": "check loss"}
-_VERDICTS = {
+VERDICTS = {
     "optimal": "proven",
     "time_limit": "not proven: time ran out",
     "interrupted": "not proven: stopped early",
@@ -34,8 +34,8 @@ def of_selection(selection: "Selection") -> str:
     )
     coefficients = [(INTERCEPT, selection.intercept)] if run.has_intercept else []
     rows = [[harmless(name), _number(value)] for name, value in [*coefficients, *selection.coefficients.items()]]
-    table = _table([["column", "coefficient"], *rows], "<>") if rows else ""
-    return _page(heading, table, _table(_facts(selection), "<<"), _runners_up(selection), _notes(run))
+    table = text_table([["column", "coefficient"], *rows], "<>") if rows else ""
+    return _page(heading, table, text_table(facts_of(selection), "<<"), _runners_up(selection), _notes(run))
 
 
 def of_path(path: "Path") -> str:
@@ -43,28 +43,30 @@ def of_path(path: "Path") -> str:
     rows = [["", "size", "loss", harmless(path.criterion), "status", "features"]]
     for size, selection in path.items():
         numbers = [str(size), _number(selection.loss_value), _number(path.scores[size])]
-        features = _change(previous.features, selection.features) if previous else _names(selection.features)
-        rows.append(["*" if selection is best else "", *numbers, _proof(selection), features])
+        features = difference(previous.features, selection.features) if previous else _names(selection.features)
+        rows.append(["*" if selection is best else "", *numbers, proof_of(selection), features])
         previous = selection
-    heading = f"Least {_loss_name(best.run)} at each size{_for_target(best.run)} (+ enters, - leaves)"
-    choice = _wrapped(f"* Best by {harmless(path.criterion)}: {_names(best.features)}")
-    return _page(heading, _table(rows, "<>>><<"), choice, _table(_effort(best.run), "<<"), _notes(best.run))
+    heading = f"Least {loss_name(best.run)} at each size{_for_target(best.run)} (+ enters, - leaves)"
+    choice = wrapped(f"* Best by {harmless(path.criterion)}: {_names(best.features)}")
+    return _page(heading, text_table(rows, "<>>><<"), choice, text_table(_effort(best.run), "<<"), _notes(best.run))
 
 
 def of_trade_off(trade_off: Mapping[float, "Selection"]) -> str:
     rows, previous = [["slack", "mRMR score", "loss", "status", "features"]], None
     for slack, selection in trade_off.items():
         numbers = [f"{slack:g}", _number(selection.mrmr_score or 0.0), _number(selection.loss_value)]
-        features = _change(previous.features, selection.features) if previous else _names(selection.features)
-        rows.append([*numbers, _proof(selection), features or "(the same)"])
+        features = difference(previous.features, selection.features) if previous else _names(selection.features)
+        rows.append([*numbers, proof_of(selection), features or "(the same)"])
         previous = selection
     run = selection.run
-    heading = f"Least {_loss_name(run)} at each slack{_for_target(run)} (+ enters, - leaves)"
-    return _page(heading, _table(rows, ">>><<"), _table([*_rival_scores(run), *_effort(run)], "<<"), _notes(run))
+    heading = f"Least {loss_name(run)} at each slack{_for_target(run)} (+ enters, - leaves)"
+    return _page(
+        heading, text_table(rows, ">>><<"), text_table([*_rival_scores(run), *_effort(run)], "<<"), _notes(run)
+    )
 
 
-def _proof(selection: "Selection") -> str:
-    return "proven" if selection.status == "optimal" else f"not proven ({selection.status}, {_gap(selection)})"
+def proof_of(selection: "Selection") -> str:
+    return "proven" if selection.status == "optimal" else f"not proven ({selection.status}, {gap_of(selection)})"
 
 
 def _rival_scores(run: Run) -> list[list[str]]:
@@ -73,20 +75,20 @@ def _rival_scores(run: Run) -> list[list[str]]:
     return [[name, _number(score)] for name, score in scores.items() if score is not None]
 
 
-def _facts(selection: "Selection") -> list[list[str]]:
-    facts = [["status", f"{selection.status} ({_VERDICTS[selection.status]})"]]
-    name, sign = _objective(selection)
+def facts_of(selection: "Selection") -> list[list[str]]:
+    facts = [["status", f"{selection.status} ({VERDICTS[selection.status]})"]]
+    name, sign = objective_of(selection)
     if name != "loss":
         facts.append([name, _number(sign * selection.objective)])
     if selection.status != "optimal":
-        facts.append(["bound", f"{_number(sign * selection.bound)} ({_gap(selection)})"])
+        facts.append(["bound", f"{_number(sign * selection.bound)} ({gap_of(selection)})"])
     if selection.mrmr_score is not None and name == "loss":
         facts.append(["mRMR score", _number(selection.mrmr_score)])
     facts += _rival_scores(selection.run)
-    return [*facts, ["loss", f"{_number(selection.loss_value)} ({_loss_name(selection.run)})"], *_effort(selection.run)]
+    return [*facts, ["loss", f"{_number(selection.loss_value)} ({loss_name(selection.run)})"], *_effort(selection.run)]
 
 
-def _objective(selection: "Selection") -> tuple[str, int]:
+def objective_of(selection: "Selection") -> tuple[str, int]:
     """Return the name and the sign under which to show the objective. People read an mRMR score, not its negative."""
     is_score = selection.mrmr_score is not None and selection.criterion != "loss"
     return ("mRMR score", -1) if is_score else (harmless(selection.criterion), 1)
@@ -99,20 +101,20 @@ def _effort(run: Run) -> list[list[str]]:
 def _runners_up(selection: "Selection") -> str:
     if not selection.runners_up:
         return ""
-    name, sign = _objective(selection)
+    name, sign = objective_of(selection)
     rows = [["rank", "size", name, "change from the best"]]
-    for rank, other in enumerate(selection.runners_up[:_MOST_RUNNERS_UP], start=2):
-        change = _change(selection.features, other.features)
+    for rank, other in enumerate(selection.runners_up[:MOST_RUNNERS_UP], start=2):
+        change = difference(selection.features, other.features)
         rows.append([str(rank), str(other.size), _number(sign * other.objective), change])
-    unshown = len(selection.runners_up) - _MOST_RUNNERS_UP
-    return "Runners-up\n" + _table(rows, ">>><") + (f"\n  and {unshown:,} more" if unshown > 0 else "")
+    unshown = len(selection.runners_up) - MOST_RUNNERS_UP
+    return "Runners-up\n" + text_table(rows, ">>><") + (f"\n  and {unshown:,} more" if unshown > 0 else "")
 
 
 def _notes(run: Run) -> str:
-    return "\n".join(["Notes", *(_wrapped(f"- {harmless(note)}") for note in (*run.notes, CAVEAT))])
+    return "\n".join(["Notes", *(wrapped(f"- {harmless(note)}") for note in (*run.notes, CAVEAT))])
 
 
-def _change(before: Sequence[Hashable], after: Sequence[Hashable]) -> str:
+def difference(before: Sequence[Hashable], after: Sequence[Hashable]) -> str:
     entering = [f"+{harmless(name)}" for name in after if name not in before]
     return " ".join([*entering, *(f"-{harmless(name)}" for name in before if name not in after)])
 
@@ -125,11 +127,11 @@ def _for_target(run: Run) -> str:
     return "" if run.target is None else f" for {harmless(run.target)}"
 
 
-def _loss_name(run: Run) -> str:
+def loss_name(run: Run) -> str:
     return _LOSS_NAMES[run.loss.name] + (f" at quantile {run.loss.quantile:g}" if run.loss.name == "quantile" else "")
 
 
-def _gap(selection: "Selection") -> str:
+def gap_of(selection: "Selection") -> str:
     return f"gap {100 * selection.gap:.3g}%"
 
 
@@ -137,11 +139,11 @@ def _number(value: float) -> str:
     return f"{value:.7g}"
 
 
-def _wrapped(text: str) -> str:
+def wrapped(text: str) -> str:
     return textwrap.fill(text, _WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False)
 
 
-def _table(rows: Sequence[Sequence[str]], alignments: str) -> str:
+def text_table(rows: Sequence[Sequence[str]], alignments: str) -> str:
     layouts = [f"{side}{max(len(row[j]) for row in rows)}" for j, side in enumerate(alignments)]
     return "\n".join(("  " + "  ".join(map(format, row, layouts))).rstrip() for row in rows)
 

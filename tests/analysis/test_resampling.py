@@ -13,8 +13,7 @@ from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, TimeSer
 
 import subsetopt as so
 from subsetopt.datasets import make_autocorrelated, make_grouped
-from subsetopt.errors import warn
-from subsetopt.resampling.gathering import gathered
+from subsetopt.errors import gathered, warn
 from subsetopt.search.exact import Exact
 
 X, y = make_autocorrelated(60, 6, active=2)

@@ -109,7 +109,7 @@ def test_an_unsafe_model_proves_nothing(flaw, big_m):
     X = np.column_stack([X, np.cos(np.arange(16))])
     found = so.select(X, y, criterion="mae", method=so.Mip(big_m=big_m or "derived", warm_start=False))
     assert found.status == "heuristic"
-    assert found.bound == pytest.approx(Oracle(X, y, loss="absolute").fit(range(5))[0] / 15, rel=1e-4)
+    assert found.bound == pytest.approx(Oracle(X, y, loss="absolute").fit(range(5))[0] / 14, rel=1e-4)  # at size 1
 
 
 def test_a_solution_that_leaks_through_the_tolerance_is_cut_off(monkeypatch):

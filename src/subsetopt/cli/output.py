@@ -66,7 +66,7 @@ class Output:
 
 def _fitted_rows(X: Any, y: Any, options: Options) -> tuple[Any, Any]:
     """Return the rows that the search used, and their target."""
-    from subsetopt.resampling.gathering import gathered
+    from subsetopt.errors import gathered
     from subsetopt.resampling.rows import Rows
 
     with gathered():

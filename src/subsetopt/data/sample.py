@@ -36,10 +36,10 @@ class Sample:
         """`target` and `weights` locate those in the table, unless the call gives their values."""
         if target is None and y is None:
             raise InputError("There is no target. Give y, as values or as the name of a column, or give formula=.")
-        response = table.taking(target.positions) if target else _beside(table, y, "y")
+        response = table.taking(target.positions) if target else beside(table, y, "y")
         weighting = None
         if options.weights is not None:
-            weighting = _beside(table, options.weights, "weights") if weights is None else table.taking([weights])
+            weighting = beside(table, options.weights, "weights") if weights is None else table.taking([weights])
         return cls(table, response, weighting, options.weight_kind == "frequency")
 
     @cached_property
@@ -168,7 +168,7 @@ def _tally(*groups: Counter[Hashable]) -> str:
     return listing(counts, lambda name: f"{'' if isinstance(name, str) else 'column '}{name!r} ({counts[name]:,})", 12)
 
 
-def _beside(table: Table, values: Any, what: str) -> Table:
+def beside(table: Table, values: Any, what: str) -> Table:
     """Return one value for each row of the table, as a table. Values go by position, never by index."""
     has_index = is_pandas(values, "Series") or is_pandas(values, "DataFrame")
     if (

@@ -93,13 +93,23 @@ class Table:
 
     def levels(self, position: int) -> tuple[Ints, list[str]]:
         """Return the column's distinct values as text, in order, and each row's place among them; -1 for a gap."""
+        if position not in self._known_levels:
+            self._known_levels[position] = self._factorised(position)
+        return self._known_levels[position]
+
+    @cached_property
+    def _known_levels(self) -> dict[int, tuple[Ints, list[str]]]:
+        return {}
+
+    def _factorised(self, position: int) -> tuple[Ints, list[str]]:
         import pandas as pd
 
         column: Any = self.values[:, position] if self.frame is None else self.frame.iloc[:, position]
         if column.dtype == object:  # 1 and "1" are one level, and mixed types cannot be sorted
             column = column.map(level_text, na_action="ignore")
         codes, distinct = pd.factorize(column, sort=True)
-        return codes, [level_text(value) for value in distinct]
+        codes.flags.writeable = False
+        return codes, [level_text(value) for value in distinct.tolist()]
 
     def _parsed(self, position: int) -> Floats:
         codes, levels = self.levels(position)

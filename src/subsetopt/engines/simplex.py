@@ -40,7 +40,7 @@ from subsetopt.engines.tableau import (
 
 _LEAST_PIVOT = 1e-9
 _DUAL_TOLERANCE = 1e-11
-_MANY_ROWS = 1500
+_MANY_ROWS = 6000  # from here on the primal method reoptimises faster
 
 
 @step
@@ -111,21 +111,18 @@ def primal(tableau: Tableau, slot: int) -> bool:
 
     Every step lowers the loss of the shaken target, so none repeats. The limit guards against a ruined tableau.
     """
-    head, duals, steepness = tableau.heads[slot], tableau.corners[slot, DUALS], tableau.across[1]
+    head, duals, excesses = tableau.heads[slot], tableau.corners[slot, DUALS], tableau.across[1]
     for _ in range(1000 + 200 * head.corners):
         take_sides(tableau, slot)
         if not head.corners:
             return True
         for b in blocks(head.corners):
-            excess = maximum(duals[b] - tableau.above, tableau.below - duals[b])
-            steepness[b] = where(excess > 10 * _DUAL_TOLERANCE, excess * excess / tableau.across[0][b], 0.0)
-        corner = argmax(steepness, head.corners)
-        if not steepness[corner] > 0:
+            excesses[b] = maximum(duals[b] - tableau.above, tableau.below - duals[b])
+        corner = argmax(excesses, head.corners)
+        if not excesses[corner] > 10 * _DUAL_TOLERANCE:
             return True
         direction = 1.0 if duals[corner] > tableau.above else -1.0
-        place = _line_search(
-            tableau, slot, corner, direction, max(duals[corner] - tableau.above, tableau.below - duals[corner])
-        )
+        place = _line_search(tableau, slot, corner, direction, excesses[corner])
         if place < 0:
             break
         read_across(tableau, slot, place)

@@ -156,19 +156,12 @@ def forget(tableau: Tableau, slot: int, place: int) -> None:
 
 @step
 def take_sides(tableau: Tableau, slot: int) -> None:
-    """Put each residual on the side where it is, and compute the duals and the loss from that.
-
-    Leave in `across[0]` the squared length of the move in the residuals that each corner causes.
-    """
+    """Put each residual on the side where it is, and compute the duals and the loss from that."""
     head, places, duals = tableau.heads[slot], tableau.places[slot], tableau.spare[0]
     for b in blocks(head.places):
         sides = magnitude(places[SIDES][b]) * where(places[VALUES][b] < 0, -1.0, 1.0)
         places[SIDES][b], duals[b] = sides, where(sides > 0, tableau.above, where(sides < 0, tableau.below, 0.0))
     head.objective = dot(duals, places[VALUES], head.places)
     for c in range(head.corners):
-        entries, slope, squares = tableau.entries[slot, c], spread(0.0), spread(0.0)
-        for b in blocks(head.places):
-            slope += duals[b] * entries[b]
-            squares += where(places[SIDES][b] == 0, 0.0, entries[b] * entries[b])
-        tableau.corners[slot, DUALS, c], tableau.across[0, c] = -total(slope), 1 + total(squares)
+        tableau.corners[slot, DUALS, c] = -dot(duals, tableau.entries[slot, c], head.places)
     tableau.work[0] += 30 + head.corners * head.places // 20

@@ -1,6 +1,6 @@
 """Transformers that keep the chosen columns, for another model to use."""
 
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
@@ -48,4 +48,4 @@ class MRMRSelector(_Selector):
 
 def _mrmr(X: Any, y: Any, size: int | None, **options: Any) -> subsetopt.Selection:
     half = max(1, min(X.shape[1], X.shape[0] - 2) // 2)
-    return subsetopt.mrmr(X, y, size=half if size is None else size, **options)
+    return cast(subsetopt.Selection, subsetopt.mrmr(X, y, size=half if size is None else size, **options))

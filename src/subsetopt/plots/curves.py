@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from subsetopt.data.sample import _beside, is_name
+from subsetopt.data.sample import beside, is_name
 from subsetopt.data.table import as_table
 from subsetopt.errors import InputError
 from subsetopt.plots.canvas import BLUE, GREY, ORANGE, axes, label, shortened
@@ -51,7 +51,7 @@ def residuals(selection: Selection, X: Any, y: Any = None, ax: Axes | None = Non
     y = selection.target if y is None else y
     if y is None or (is_name(y) and table.lookup.find(y) is None):
         raise InputError("The rows do not hold the target. Give y, as values on the scale that the model predicts.")
-    observed = table.numbers([table.position(y)]) if is_name(y) else _beside(table, y, "y").numbers([0])
+    observed = table.numbers([table.position(y)]) if is_name(y) else beside(table, y, "y").numbers([0])
     predicted = selection.predict(X, unknown="average")
     ax, crowded = axes(ax), len(table) > _MOST_VECTOR_POINTS
     ax.axhline(0, color=GREY, linewidth=1)

@@ -22,6 +22,7 @@ from subsetopt.relevance.options import MrmrOptions
 from subsetopt.relevance.shortfall import score_pool
 from subsetopt.relevance.task import ScoreTask
 from subsetopt.relevance.tradeoff import TradeOff
+from subsetopt.report.settings import settings_of
 from subsetopt.result import Selection
 from subsetopt.run import Run
 from subsetopt.search.claims import claim
@@ -61,6 +62,7 @@ def mrmr(X: Any, y: Any, options: MrmrOptions) -> Selection | TradeOff:
         design.problem if len(terms) == design.problem.n_terms else restricted(design.problem, tuple(terms.tolist()))
     )
     task, fitter = task_of(problem, design, terms, size, options), fitter_for(design.problem)
+    settings = settings_of(options)
     options, start = _with_digests(options, task), greedy(task)
 
     pool = score_pool(problem, task, 1 if slacks else options.n_best)
@@ -78,7 +80,7 @@ def mrmr(X: Any, y: Any, options: MrmrOptions) -> Selection | TradeOff:
 
     def selection(answer: Answer) -> Selection:
         fit = fitter.fit(tuple(terms[list(answer.fit.subset)].tolist()))
-        return Selection(run, answer._replace(fit=fit), mrmr_score=task.score(answer.fit.subset))
+        return Selection(run, answer._replace(fit=fit), mrmr_score=task.score(answer.fit.subset), settings=settings)
 
     winners = [replace(selection(first), runners_up=list(map(selection, rest))) for first, *rest in rankings]
     return TradeOff(dict(zip(slacks, winners, strict=True))) if isinstance(options.slack, tuple) else winners[0]

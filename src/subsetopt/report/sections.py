@@ -48,14 +48,14 @@ class Section(NamedTuple):
         return [all(not isinstance(c, str) or _PERCENTAGE.fullmatch(c) for c in column) for column in columns]
 
     def text(self) -> str:
-        lines = [self.title, summary._wrapped(harmless(self.lead))]
+        lines = [self.title, summary.wrapped(harmless(self.lead))]
         if self.rows:
             rows = [list(self.header), *self.cells]
             sides = "".join(">" if numeric else "<" for numeric in self.numeric)
             if self.marked is not None:
                 rows, sides = [["*" * (at == self.marked), *row] for at, row in enumerate(rows, -1)], "<" + sides
-            lines += ["", summary._table(rows, sides)]
-        return "\n".join([*lines, *(summary._wrapped(f"- {harmless(note)}") for note in self.notes)])
+            lines += ["", summary.text_table(rows, sides)]
+        return "\n".join([*lines, *(summary.wrapped(f"- {harmless(note)}") for note in self.notes)])
 
 
 class Displayed:
@@ -94,7 +94,7 @@ def sections_of(result: Any) -> list[Section]:
 def changes(selections: Mapping[Any, "Selection"]) -> dict[Any, str]:
     """Say for each selection which terms enter (+) and leave (-) after the one before."""
     subsets = [selection.features for selection in selections.values()]
-    return dict(zip(selections, map(summary._change, [[], *subsets], subsets), strict=True))
+    return dict(zip(selections, map(summary.difference, [[], *subsets], subsets), strict=True))
 
 
 def mean_loss_name(selection: "Selection") -> str:
@@ -103,14 +103,14 @@ def mean_loss_name(selection: "Selection") -> str:
 
 def verdict(best: "Selection") -> str:
     """Say what is proven about the subset, in a sentence or two."""
-    goals = _GOALS | {"loss": f"{summary._loss_name(best.run)} at size {best.size}"}
+    goals = _GOALS | {"loss": f"{summary.loss_name(best.run)} at size {best.size}"}
     goal = goals.get(best.criterion, best.criterion)
     if best.mrmr_score is not None:
         goal = f"{goal} within the slack" if best.criterion == "loss" else "mRMR score"
     if best.status == "optimal":
         return f"No allowed subset has a better {goal}."
-    cause = summary._VERDICTS[best.status].removeprefix("not proven: ").capitalize()
-    return f"{cause}, so a subset with a better {goal} may exist ({summary._gap(best)})."
+    cause = summary.VERDICTS[best.status].removeprefix("not proven: ").capitalize()
+    return f"{cause}, so a subset with a better {goal} may exist ({summary.gap_of(best)})."
 
 
 def of_answer(best: "Selection") -> list[Section]:
@@ -125,13 +125,18 @@ def of_answer(best: "Selection") -> list[Section]:
     coefficients = [*intercept, *((str(name), value) for name, value in best.coefficients.items())]
     sections = [
         Section("Coefficients", lead, ("column", "coefficient"), coefficients),
-        Section("Fit", rows=summary._facts(best)),
+        Section("Fit", rows=summary.facts_of(best)),
     ]
     if best.runners_up:
-        shown = [best, *best.runners_up[: summary._MOST_RUNNERS_UP]]
-        name, sign = summary._objective(best)
+        shown = [best, *best.runners_up[: summary.MOST_RUNNERS_UP]]
+        name, sign = summary.objective_of(best)
         rows = [
-            (rank, other.size, sign * other.objective, summary._change(best.features, other.features) or "the answer")
+            (
+                rank,
+                other.size,
+                sign * other.objective,
+                summary.difference(best.features, other.features) or "the answer",
+            )
             for rank, other in enumerate(shown, start=1)
         ]
         lead = f"The best {len(shown)} subsets found. + adds a term to the answer, and - removes one."
@@ -152,7 +157,7 @@ def of_path(path: "Path") -> Section:
 
 def _of_trade_off(selections: Mapping[float, "Selection"]) -> Section:
     steps = changes(selections)
-    rows = [(slack, s.mrmr_score, s.loss_value, summary._proof(s), steps[slack]) for slack, s in selections.items()]
+    rows = [(slack, s.mrmr_score, s.loss_value, summary.proof_of(s), steps[slack]) for slack, s in selections.items()]
     lead = "The subset of least loss at each slack. The rest of this page describes the first. + enters, - leaves."
     return Section("Each slack", lead, ("slack", "mRMR score", "loss", "status", "change"), rows, marked=0)
 

@@ -66,11 +66,12 @@ def _completed(rows: Rows, batch: Batch, options: Options, clock: Clock) -> Iter
     """Yield trials as they finish. One starts only when a worker is free, with its share of the time then left."""
     executor, workers, threads = _executor(options, batch.n_trials)
     rows = replace(rows, options=replace(rows.options, n_jobs=threads, n_best=1))
-    running: dict[Future[Trial], tuple[int, Allowance]] = {}
+    running: dict[Future[Trial], int] = {}
+    allowances: list[Allowance] = []
 
     def collect() -> Iterator[tuple[int, Trial]]:
         for future in _first_done(running):
-            number, _ = running.pop(future)
+            number = running.pop(future)
             try:
                 trial = future.result()
             except InputError as error:
@@ -86,13 +87,14 @@ def _completed(rows: Rows, batch: Batch, options: Options, clock: Clock) -> Iter
             if clock.remaining <= 0 and number >= _LEAST_TRIALS:
                 break
             turns = math.ceil((batch.n_trials - number) / workers)
-            allowance = Allowance(clock.limit / (batch.n_trials + 1), clock.remaining / turns)
+            # Listed before the trial starts, so that Ctrl-C at any moment can end it.
+            allowances.append(Allowance(clock.limit / (batch.n_trials + 1), clock.remaining / turns))
             parts = rows.part(train), None if test is None else rows.part(test)
-            running[executor.submit(run_trial, *parts, batch.each_size, allowance)] = number, allowance
+            running[executor.submit(run_trial, *parts, batch.each_size, allowances[-1])] = number
         while running:
             yield from collect()
     finally:
-        for _, allowance in running.values():
+        for allowance in allowances:
             allowance.granted = 0.0
         executor.shutdown(wait=options.client is None)
 

@@ -8,10 +8,9 @@ import numpy as np
 
 from subsetopt.data import Design
 from subsetopt.data.table import as_table
-from subsetopt.errors import InputError, UnprovenWarning, warn
+from subsetopt.errors import InputError, UnprovenWarning, gathered, warn
 from subsetopt.options import Options
 from subsetopt.outcome import Fit, Outcome, Status
-from subsetopt.resampling.gathering import gathered
 from subsetopt.resampling.rows import Rows
 from subsetopt.search import solve
 from subsetopt.search.clock import Clock

@@ -12,7 +12,7 @@ from subsetopt.search.state import Search
 from subsetopt.search.tabu import Scout, Tabu
 from subsetopt.search.trees import Enumeration, bounding, can_bound
 
-_SOLO_WORK = 4_000_000  # a few milliseconds, which finish most small problems before threads would pay
+_SOLO_WORK = 2_000_000  # a few milliseconds, which finish most small problems before threads would pay
 _NO_LIMIT = 86_400.0  # seconds that stand in for no time limit
 _SIDE_PROOFS = 6.0  # seconds that "auto" spends to prove the small sizes of a path that it cannot finish
 _NEVER_HOPELESS = {True: 64, False: 45}  # columns, by whether the loss is squared
@@ -42,7 +42,7 @@ class Auto:
         scout, seconds = _start(search), _horizon(search)
         driver = Driver(search, bounding(search)) if can_bound(search) else None
         is_small = search.problem.n_columns <= _NEVER_HOPELESS[search.problem.loss.is_squared]
-        if driver is not None and not is_small and driver.run_alone(20 * _SOLO_WORK):
+        if driver is not None and not is_small and driver.run_alone(40 * _SOLO_WORK):
             return "time_limit"
         for _ in range(2):
             if driver is not None and (is_small or not is_hopeless(search, seconds)):

@@ -33,6 +33,8 @@ def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = Fa
     sizes, criterion, cap = aim(fitter, options, each_size)
     pool = Pool(fitter, least_loss(sizes[-1]) if each_size else criterion, sizes, options.n_best, each_size)
     search = begin(pool, options, clock)
+    if fitter.rank(problem.rules.smallest) == sizes.start:
+        search.bounds[sizes.start] = np.inf  # the one subset of that size is in the pool already
     rankings, history = conduct(search, method_for(options))
 
     fits = [ranking[0].fit for ranking in rankings]
