@@ -14,9 +14,9 @@ given <- commandArgs(trailingOnly = TRUE)
 table <- unname(as.matrix(read.table(given[1])))
 columns <- table[, -1]; colnames(columns) <- paste0("x", seq_len(ncol(columns)))
 search <- function() switch(given[2],
-    path = lmSubsets::lmSubsets(columns, table[, 1]),
-    lmSubsets::lmSelect(columns, table[, 1], penalty = toupper(given[2])))
-invisible(loadNamespace("lmSubsets"))
+    path = lmSubsets(columns, table[, 1]),
+    lmSelect(columns, table[, 1], penalty = toupper(given[2])))
+suppressMessages(library(lmSubsets))
 started <- Sys.time(); result <- search(); took <- as.numeric(Sys.time() - started, units = "secs")
 cat(took, format(sum(deviance(result)), digits = 15))
 """

@@ -21,6 +21,7 @@ class Tour(NamedTuple):
     halt: Ints  # another thread sets its one entry to end the run
     losses: Floats  # by size and place; a subset is recorded if it is below one of these
     subsets: Ints  # by size and place, ending with NO_TERM
+    spent: Ints  # the work that it took, in an array of one
 
 
 class LeastSquaresJudge(NamedTuple):

@@ -19,6 +19,7 @@ from subsetopt.rules import Subset
 from subsetopt.search.state import Search
 
 TOURS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
+_PLANNING_WORK = 100_000
 _MAX_RECORDS = 50  # for each size in one tour
 
 
@@ -29,7 +30,7 @@ class Scout:
         self.search = search
         self._judges: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._halt = np.zeros(1, np.int64)
-        self._tours = 0
+        self._tours = self.work = 0
         self.is_spent = False  # whether it has already searched until it stalled
         self._seed = (
             search.rng.integers(1 << 62) if search.options.random_state is None else search.options.random_state
@@ -80,7 +81,7 @@ class Scout:
         self._tours += 1
         seed = np.array([(int(self._seed) << 20 | self._tours) * 0x9E3779B97F4A7C15 % (1 << 64) | 1], np.uint64)
         losses = thresholds[:, None].repeat(records, axis=1)
-        return Tour(self._legs(bars, moves), bars, work, seed, self._halt, losses, subsets)
+        return Tour(self._legs(bars, moves), bars, work, seed, self._halt, losses, subsets, np.zeros(1, np.int64))
 
     def _bars(self) -> Floats:
         """Return losses that are equally good at each size."""
@@ -108,6 +109,7 @@ class Scout:
         hood.member[list(self.search.problem.rules.smallest if best is None else best.fit.subset)] = True
         hood.frozen_until[self._fixed] = NEVER
         judge.travel(tour)
+        tour.spent[0] = hood.sweep.head["work"][0]
         self._judges.put(judge)
 
     def _make_judge(self) -> Any:
@@ -122,6 +124,7 @@ class Scout:
     def collect(self, tour: Tour) -> None:
         """Offer the records, the most promising first, since those may rule out the rest."""
         pool = self.search.pool
+        self.work += _PLANNING_WORK + int(tour.spent[0])
         sizes, places = np.nonzero(tour.subsets[:, :, 0] >= 0)
         losses, thresholds = tour.losses[sizes, places], pool.goal().thresholds
         order = np.argsort(losses / np.maximum(tour.bars[sizes], 1e-300), kind="stable").tolist()
@@ -145,7 +148,7 @@ class Tabu:
             and not timed, so the answer is the same on every machine that stays within the time limit.
     """
 
-    patience: float = 3.0
+    patience: float = 5.0
 
     def run(self, search: Search) -> Status:
         self.improve(Scout(search))
@@ -155,9 +158,9 @@ class Tabu:
         search, moves, idle = scout.search, 50, 0.0
         patience = min(self.patience * 1e9, 1000 * 2.0 ** min(search.problem.n_terms, 60))
         while idle < patience and search.pause():
-            before = search.pool.improvements
+            improvements, before = search.pool.improvements, scout.work
             work = max(int(patience / TOURS / 2), scout.work_to_descend)
             scout.survey(moves, work)
-            idle = 0.0 if search.pool.improvements > before else idle + min(work, 1000 * moves) * TOURS
+            idle = 0.0 if search.pool.improvements > improvements else idle + scout.work - before
             moves = min(4 * moves, 1 << 40)
         scout.is_spent = True
