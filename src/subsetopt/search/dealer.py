@@ -51,9 +51,10 @@ class Dealer:
         threads, players = self.crew.threads.total(), min(len(vacancies), len(waiting))
         budget = self._budget(threads, busy=threads - len(vacancies) + players)
         waiting.sort(key=lambda subproblem: len(subproblem.decisions))  # the likely largest first
-        # Each hand takes from every part of a large frontier, so that the small subproblems do not pile up.
-        stride = max(players, min(threads, len(waiting) // _HAND))
-        hands = [waiting[first::stride][::-1] for first in range(stride)]
+        # Each hand takes from every part of the frontier. Starting on its largest makes more subproblems, and
+        # starting on its smallest makes fewer, which keeps the frontier and the messages small.
+        stride, direction = max(players, len(waiting) // _HAND), 1 if len(waiting) > _HAND * threads else -1
+        hands = [waiting[first::stride][::direction] for first in range(stride)]
         waiting[:] = itertools.chain(*hands[players:])
         for worker, hand in zip(vacancies, hands[:players], strict=False):
             self.crew.submit(worker, explore, hand, budget)
