@@ -61,6 +61,14 @@ def squared_subsets(X, y, starts):
     return masks[needed], losses[needed], ranks[needed]
 
 
+def refitted_subsets(fitter):
+    """Return the masks, losses and ranks of the independent subsets, each fitted afresh."""
+    m = fitter.problem.n_columns
+    fits = [fitter.fit(tuple(j for j in range(m) if mask >> j & 1)) for mask in range(1 << m)]
+    masks = np.array([mask for mask, fit in enumerate(fits) if fit.size == len(fit.subset)])
+    return masks, np.array([fits[mask].loss for mask in masks]), np.array([fits[mask].size for mask in masks])
+
+
 @pytest.mark.parametrize("kind", ["plain", "dependent", "terms", "dependent terms"])
 @pytest.mark.parametrize("seed", range(2))
 def test_least_squares_bounds(start_path, kind, seed):
@@ -93,9 +101,7 @@ def test_forward_enumeration_bounds(start_path, flaw, largest):
 def test_quantile_bounds(start_path, loss, flaw):
     search = start_path(*flawed(flaw, n=40, m=10), loss)
     search.pool.n_best = 2
-    fits = [search.fitter.fit(tuple(j for j in range(10) if mask >> j & 1)) for mask in range(1 << 10)]
-    masks = np.array([mask for mask, fit in enumerate(fits) if fit.size == len(fit.subset)])
-    losses, ranks = np.array([fits[mask].loss for mask in masks]), np.array([fits[mask].size for mask in masks])
+    masks, losses, ranks = refitted_subsets(search.fitter)
     offered = audit(search, trees.bounding(search)(), masks, losses, ranks, margin=0.002, budget=3000)
     assert len(offered) < len(masks) / 3
 
@@ -129,3 +135,15 @@ def test_a_ruined_tableau_prunes_nothing_that_could_win(start_path):
     for size in range(13):
         least = min(search.fitter.fit(subset).loss for subset in itertools.combinations(range(12), size))
         assert search.pool.rankings[size][0].fit.loss == pytest.approx(least, rel=1e-9)
+
+
+@pytest.mark.parametrize("loss", [Loss("absolute"), Loss("quantile", 0.8)], ids=lambda loss: loss.name)
+@pytest.mark.parametrize("flaw", ["none", "dummies", "counts"])
+def test_bounds_on_merged_rows(start_path, monkeypatch, loss, flaw):
+    """Merge as tightly as can be, so that the small sizes lie far from where the merged rows are exact."""
+    search = start_path(*flawed(flaw, n=2000, m=8), loss)
+    fitter, search.pool.n_best = search.fitter, 2
+    monkeypatch.setattr(fitter, "merged_rows", lambda goal: fitter.anchor.merge_rows(fitter.rows, fitter.anchor.loss))
+    explorer = trees.bounding(search)()
+    assert explorer.engine.tableau.n < 2000, "no rows were merged"
+    audit(search, explorer, *refitted_subsets(fitter), margin=0.0005, budget=20_000)
