@@ -60,6 +60,16 @@ def test_the_trade_off_has_a_point_for_each_distinct_subset():
     assert ax.texts[-1].get_text().endswith(" to 10")
 
 
+def test_the_page_of_a_trade_off_marks_the_slack_that_it_describes():
+    found = so.mrmr(*make_grouped(60, 12), size=4, slack=[5, 0])
+    assert found[0].features != found[5].features
+    found.report("page.html")
+    for html in (Path("page.html").read_text(encoding="utf-8"), found._repr_html_()):
+        assert re.search(r'<tr class="marked"[^>]*><td[^>]*>(.*?)<', html)[1] == "5"
+        assert "those of the largest slack, 5." in html
+        assert all(f">{value:.6g}<" in html for value in found[5].coefficients.values())
+
+
 def test_a_hundred_long_names_stay_apart():
     X, y = make_autocorrelated(200, 100, active=5)
     frame = pd.DataFrame(X, columns=[f"$share^$ of the households in region {j} below the line" for j in range(100)])

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from subsetopt import summary
+from subsetopt.report.sections import Displayed, Section, of_trade_off
 from subsetopt.result import Selection
 from subsetopt.wording import listing
 
@@ -15,7 +16,7 @@ _COLUMNS = ("features", "mrmr_score", "loss_value", "bound", "gap", "status")
 
 
 @dataclass(eq=False, repr=False)
-class TradeOff(Mapping[float, Selection]):
+class TradeOff(Displayed, Mapping[float, Selection]):
     """The subset of least loss at each slack, smallest slack first: `trade_off[0.1]` is a `Selection`."""
 
     selections: dict[float, Selection]
@@ -28,6 +29,9 @@ class TradeOff(Mapping[float, Selection]):
     def summary(self) -> str:
         """Describe what each slack costs in score and gains in loss, in plain text."""
         return summary.of_trade_off(self)
+
+    def sections(self) -> list[Section]:
+        return [of_trade_off(self)]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the trade-off as JSON can hold it, with None for numbers that are not finite."""

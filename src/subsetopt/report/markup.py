@@ -30,7 +30,7 @@ def render(template: str, found: Any, best: "Selection", **values: Any) -> str:
         best=best,
         verdict=sections.verdict(best),
         answer=sections.of_answer(best),
-        extra=sections.sections_of(found),
+        extra=found.sections(),
         notes=sections.of_notes(best),
         **values,
     )

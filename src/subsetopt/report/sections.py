@@ -82,13 +82,8 @@ class Displayed:
 
 
 def answer_of(result: Any) -> "Selection":
-    """Return a result's best selection. A selection is its own, and that of a trade-off has the least slack."""
-    return getattr(result, "best", next(iter(result.values())) if isinstance(result, Mapping) else result)
-
-
-def sections_of(result: Any) -> list[Section]:
-    """Return what a result has to say beyond its best selection."""
-    return result.sections() if isinstance(result, Displayed) else [_of_trade_off(result)]
+    """Return a result's best selection. A selection is its own."""
+    return getattr(result, "best", result)
 
 
 def changes(selections: Mapping[Any, "Selection"]) -> dict[Any, str]:
@@ -155,11 +150,14 @@ def of_path(path: "Path") -> Section:
     return Section("Each size", lead, header, rows, list(path).index(path.best.size))
 
 
-def _of_trade_off(selections: Mapping[float, "Selection"]) -> Section:
+def of_trade_off(selections: Mapping[float, "Selection"]) -> Section:
     steps = changes(selections)
     rows = [(slack, s.mrmr_score, s.loss_value, summary.proof_of(s), steps[slack]) for slack, s in selections.items()]
-    lead = "The subset of least loss at each slack. The rest of this page describes the first. + enters, - leaves."
-    return Section("Each slack", lead, ("slack", "mRMR score", "loss", "status", "change"), rows, marked=0)
+    lead = (
+        "The subset of least loss at each slack. + enters, - leaves. "
+        f"The coefficients and the fit are those of the largest slack, {max(selections):g}."
+    )
+    return Section("Each slack", lead, ("slack", "mRMR score", "loss", "status", "change"), rows, marked=len(rows) - 1)
 
 
 def of_notes(best: "Selection") -> Section:
