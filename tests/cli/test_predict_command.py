@@ -46,6 +46,21 @@ def test_kept_text_cannot_act_on_a_spreadsheet_or_a_terminal(run, flats):
     assert list(kept) == ["'=1+1", "'@SUM(A1)", "'-2+3", "'+x", "-5", "007", r"\x1b[2J"]
 
 
+def test_kept_columns_of_every_type_keep_their_values_and_gaps(run, flats):
+    kept = {
+        "level": pd.Categorical(["=a", None, "Zürich\u202e"]),
+        "note": [None, 'a, "b"', "\u00a0=1"],
+        "amount": [-1.5, None, 2.0],
+        "day": pd.to_datetime(["2026-01-15", None, "2026-01-16"]),
+    }
+    flats.head(3).assign(**kept).to_parquet("new.parquet")
+    printed = table(run(f"predict model.json new.parquet --keep {','.join(kept)}").stdout)
+    assert list(printed.level) == ["'=a", "", r"Zürich\u202e"]
+    assert list(printed.note) == ["", 'a, "b"', "'\u00a0=1"]
+    assert list(printed.amount) == ["-1.5", "", "2.0"]
+    assert [day[:10] for day in printed.day] == ["2026-01-15", "", "2026-01-16"]
+
+
 def test_an_unseen_level_is_named_with_the_flag_that_allows_it(run, flats):
     flats.assign(district="south").to_csv("new.csv", index=False)
     refusal = run("predict model.json new.csv").stderr

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
+import numpy as np
 import typer
 
 import subsetopt
@@ -26,6 +27,7 @@ EXAMPLES = [
     "predict model.json new.xlsx --keep id --output predictions.csv",
 ]
 _FORMULA = re.compile(r"\s*[-+=@]")
+_SUSPECT = rf"^{_FORMULA.pattern}|[^ -~]"  # or any character but printable ASCII
 _SIGNED_NUMBER = re.compile(r"[-+][\d.,]+([eE][-+]?\d+)?")
 
 
@@ -50,8 +52,7 @@ def predict(
     frame = reading.read(file, None, inputs, levels | (possible_names(keep or ()) - inputs))
     table = _kept(frame, split_names(keep or (), frame.columns))
     table["prediction"] = selection.predict(frame, unknown)  # type: ignore[arg-type]
-    rows = table.astype(object).where(table.notna(), None)
-    text = to_json(jsonable(rows.to_dict("records"))) + "\n" if json else _to_csv(rows)
+    text = _to_json(table) if json else _to_csv(table)
     if output:
         write_text(output, text)
     else:
@@ -68,12 +69,32 @@ def _kept(frame: "pd.DataFrame", names: list[str]) -> "pd.DataFrame":
     return frame[list(dict.fromkeys(names))].reset_index(drop=frame.index.name in names)
 
 
-def _to_csv(rows: "pd.DataFrame") -> str:
+def _to_json(table: "pd.DataFrame") -> str:
+    rows = zip(*(_values(column) for _, column in table.items()), strict=True)
+    names = list(table.columns)
+    return to_json(jsonable([dict(zip(names, row, strict=True)) for row in rows])) + "\n"
+
+
+def _to_csv(table: "pd.DataFrame") -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, rows.columns))
-    writer.writerows(map(_inert, row) for row in rows.itertuples(index=False, name=None))
+    writer.writerow(map(_inert, table.columns))
+    writer.writerows(zip(*(_inert_values(column) for _, column in table.items()), strict=True))
     return text.getvalue()
+
+
+def _values(column: "pd.Series") -> list[Any]:
+    """Return Python's own values, with None for a gap."""
+    return column.astype(object).where(column.notna(), None).tolist()
+
+
+def _inert_values(column: "pd.Series") -> list[Any]:
+    """Return `_inert` of each value. One pass over the whole column finds the few that could need it."""
+    values = _values(column)
+    if column.dtype.kind == "O":
+        for row in np.flatnonzero(column.astype("str").str.contains(_SUSPECT)):
+            values[row] = _inert(values[row])
+    return values
 
 
 def _inert(cell: Any) -> Any:
