@@ -1,8 +1,11 @@
 import dataclasses
 import json
 import os
+import re
+import shlex
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -15,6 +18,7 @@ from subsetopt.cli.messages import announce_compilation
 from subsetopt.cli.search import Search
 from subsetopt.engines.jit import compilation
 from subsetopt.options import Options
+from subsetopt.relevance.options import METHODS as MRMR_METHODS
 
 pytestmark = pytest.mark.usefixtures("flats")
 SIGNAL = ["area", "floor, from 0", "district"]
@@ -149,6 +153,42 @@ def test_a_failed_save_does_not_lose_the_result(run, monkeypatch):
 def test_the_examples_in_the_help_use_real_flags(run, example):
     assert run(example).exit_code != 2
     assert example in run(f"{example.split()[0]} --help").stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "useless"),
+    [
+        ("mrmr", "criterion variance min-size max-size"),
+        ("export", "n-best method time-limit n-jobs progress checkpoint scheduler"),
+    ],
+)
+def test_the_help_lists_only_the_options_that_a_command_uses(run, command, useless):
+    def listed(name):
+        return set(re.findall(r"--([a-z-]+)", run(f"{name} --help").stdout))
+
+    shared = {name.replace("_", "-") for name in vars(Search())} & listed("select")
+    assert shared - listed(command) == set(useless.split())
+
+
+def test_the_help_of_mrmr_names_its_own_methods(run):
+    words = " ".join(re.findall(r"[\w,.]+", run("mrmr --help").stdout))
+    assert f"One of {', '.join(MRMR_METHODS)}." in words
+
+
+def test_an_unlisted_option_is_refused_with_its_reason(run):
+    assert "--criterion does not apply to mRMR" in run("mrmr flats.csv -t rent --size 2 --criterion bic").stderr
+
+
+@pytest.mark.parametrize(
+    ("extra", "module", "flags"), [("mip", "highspy", "--method mip"), ("dask", "distributed", "--scheduler unused")]
+)
+def test_a_missing_extra_names_its_packages(run, monkeypatch, extra, module, flags):
+    monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.delitem(sys.modules, "subsetopt.mip", raising=False)
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))["project"]
+    done = run(f"select flats.csv -t rent {flags}")
+    assert done.exit_code == 1
+    assert shlex.split(done.stderr.partition("pip install")[2]) == project["optional-dependencies"][extra]
 
 
 def test_version(run):

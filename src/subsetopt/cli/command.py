@@ -9,6 +9,8 @@ import typer
 
 from subsetopt.cli.messages import reported
 
+UNLISTED = typer.Option(hidden=True)  # for an option that a command inherits, and has no use for
+
 
 def add_command(app: typer.Typer, function: Callable[..., None], usage: Iterable[str]) -> None:
     """Add a command to the app, with its warnings and errors reported tidily.

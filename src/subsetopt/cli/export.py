@@ -1,9 +1,10 @@
 """`subsetopt export`"""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from subsetopt.cli.command import option
+from subsetopt.cli.command import UNLISTED, option
 from subsetopt.cli.output import check_writable
 from subsetopt.cli.search import Search
 from subsetopt.cli.source import Source
@@ -17,9 +18,23 @@ EXAMPLES = [
 _PANEL = "Model"
 
 
+@dataclass(frozen=True, kw_only=True)
+class Statement(Search):
+    """The options of a search that state its problem. The help leaves out those that steer it."""
+
+    random_state: Annotated[int | None, option(_PANEL, "The seed of --big-m sampled.", "N")] = Search.random_state
+    n_best: Annotated[int, UNLISTED] = Search.n_best
+    method: Annotated[str, UNLISTED] = Search.method
+    time_limit: Annotated[str, UNLISTED] = Search.time_limit
+    n_jobs: Annotated[int | None, UNLISTED] = Search.n_jobs
+    progress: Annotated[bool | None, UNLISTED] = None
+    checkpoint: Annotated[str | None, UNLISTED] = None
+    scheduler: Annotated[str | None, UNLISTED] = None
+
+
 def export(
     source: Source,
-    search: Search,
+    search: Statement,
     output: Annotated[Path, option(_PANEL, "The file to write. It ends in .lp or .mps.", "FILE", "--output", "-o")],
     formulation: Annotated[str, option(_PANEL, "One of auto, big_m, logical.", "NAME")] = "auto",
     big_m: Annotated[str, option(_PANEL, "derived, sampled, or a limit on every coefficient.", "M")] = "derived",

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import subsetopt
-from subsetopt.cli.command import option
+from subsetopt.cli.command import UNLISTED, option
 from subsetopt.cli.output import Output
-from subsetopt.cli.search import Search
+from subsetopt.cli.search import EFFORT, GOAL, Search
 from subsetopt.cli.source import Source
 from subsetopt.errors import InputError
+from subsetopt.options import LOSSES, Options
 
 EXAMPLES = [
     "mrmr --example diabetes --size 4",
@@ -31,7 +32,20 @@ class Score:
     ] = None
 
 
-def mrmr(source: Source, score: Score, search: Search, output: Output) -> None:
+@dataclass(frozen=True, kw_only=True)
+class MrmrSearch(Search):
+    """The options that mean something else to mRMR, or that it refuses."""
+
+    size: Annotated[int | None, option(_PANEL, "How many to choose. Required. A categorical counts once.", "K")] = None
+    loss: Annotated[str | None, option(GOAL, f"For the fit and --slack: one of {', '.join(LOSSES)}.", "NAME")] = None
+    method: Annotated[str, option(EFFORT, "One of auto, exact, tabu, stepwise, mip.", "NAME")] = Options.method
+    criterion: Annotated[str, UNLISTED] = Search.criterion
+    variance: Annotated[float | None, UNLISTED] = None
+    min_size: Annotated[int | None, UNLISTED] = None
+    max_size: Annotated[int | None, UNLISTED] = None
+
+
+def mrmr(source: Source, score: Score, search: MrmrSearch, output: Output) -> None:
     """Find the columns of minimum redundancy and maximum relevance at one --size, and prove it."""
     from subsetopt.relevance import MrmrOptions  # the other commands need not load it
 

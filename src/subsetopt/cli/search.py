@@ -17,7 +17,7 @@ from subsetopt.options import CRITERIA, LOSSES, METHODS, Options
 
 Result = TypeVar("Result")
 
-_GOAL, _COLUMNS, _ROWS, _EFFORT = "What to minimise", "Columns", "Rows", "Search"
+GOAL, _COLUMNS, _ROWS, EFFORT = "What to minimise", "Columns", "Rows", "Search"
 _CONNECT_SECONDS = 10
 _LISTS = ("include", "exclude", "categorical")
 _LISTS_OF_LISTS = ("together", "at_most_one")
@@ -27,14 +27,14 @@ _LISTS_OF_LISTS = ("together", "at_most_one")
 class Search:
     """What to search for, and how, as it was typed."""
 
-    criterion: Annotated[str, option(_GOAL, f"One of {', '.join(CRITERIA)}.", "NAME")] = str(Options.criterion)
-    loss: Annotated[str | None, option(_GOAL, f"One of {', '.join(LOSSES)}. Follows the criterion.", "NAME")] = None
-    quantile: Annotated[float | None, option(_GOAL, "Fit this quantile, between 0 and 1.", "Q")] = None
-    variance: Annotated[float | None, option(_GOAL, "The noise variance for cp. Estimated by default.", "V")] = None
-    size: Annotated[int | None, option(_GOAL, "The exact size of the subset. The least loss then wins.", "K")] = None
-    min_size: Annotated[int | None, option(_GOAL, "The least size, forced columns included.", "K")] = None
-    max_size: Annotated[int | None, option(_GOAL, "The greatest size, forced columns included.", "K")] = None
-    n_best: Annotated[int, option(_GOAL, "Rank this many subsets, to see the runners-up.", "N")] = Options.n_best
+    criterion: Annotated[str, option(GOAL, f"One of {', '.join(CRITERIA)}.", "NAME")] = str(Options.criterion)
+    loss: Annotated[str | None, option(GOAL, f"One of {', '.join(LOSSES)}. Follows the criterion.", "NAME")] = None
+    quantile: Annotated[float | None, option(GOAL, "Fit this quantile, between 0 and 1.", "Q")] = None
+    variance: Annotated[float | None, option(GOAL, "The noise variance for cp. Estimated by default.", "V")] = None
+    size: Annotated[int | None, option(GOAL, "The exact size of the subset. The least loss then wins.", "K")] = None
+    min_size: Annotated[int | None, option(GOAL, "The least size, forced columns included.", "K")] = None
+    max_size: Annotated[int | None, option(GOAL, "The greatest size, forced columns included.", "K")] = None
+    n_best: Annotated[int, option(GOAL, "Rank this many subsets, to see the runners-up.", "N")] = Options.n_best
 
     include: Annotated[list[str] | None, option(_COLUMNS, "Columns that every subset holds.", "A,B")] = None
     exclude: Annotated[list[str] | None, option(_COLUMNS, "Columns that no subset holds.", "A,B")] = None
@@ -59,17 +59,17 @@ class Search:
         str, option(_ROWS, "Either precision (inverse variances) or frequency (counts of rows).", "KIND")
     ] = Options.weight_kind
 
-    method: Annotated[str, option(_EFFORT, f"One of {', '.join(METHODS)}.", "NAME")] = Options.method
+    method: Annotated[str, option(EFFORT, f"One of {', '.join(METHODS)}.", "NAME")] = Options.method
     time_limit: Annotated[
-        str, option(_EFFORT, "Stop with the best subset so far, as Ctrl-C does. 'none' lifts the limit.", "SECS")
+        str, option(EFFORT, "Stop with the best subset so far, as Ctrl-C does. 'none' lifts the limit.", "SECS")
     ] = str(Options.time_limit)
-    n_jobs: Annotated[int | None, option(_EFFORT, "Threads. -1 is one for each core.", "N")] = Options.n_jobs
-    random_state: Annotated[int | None, option(_EFFORT, "The seed of the heuristics.", "N")] = Options.random_state
-    progress: Annotated[bool | None, option(_EFFORT, "Draw a progress bar. By default, on a terminal.")] = None
-    checkpoint: Annotated[str | None, option(_EFFORT, "Save the search to this file, and resume from it.", "FILE")] = (
+    n_jobs: Annotated[int | None, option(EFFORT, "Threads. -1 is one for each core.", "N")] = Options.n_jobs
+    random_state: Annotated[int | None, option(EFFORT, "The seed of the heuristics.", "N")] = Options.random_state
+    progress: Annotated[bool | None, option(EFFORT, "Draw a progress bar. By default, on a terminal.")] = None
+    checkpoint: Annotated[str | None, option(EFFORT, "Save the search to this file, and resume from it.", "FILE")] = (
         None
     )
-    scheduler: Annotated[str | None, option(_EFFORT, "Search on this Dask scheduler's workers.", "ADDRESS")] = None
+    scheduler: Annotated[str | None, option(EFFORT, "Search on this Dask scheduler's workers.", "ADDRESS")] = None
 
     def run(self, function: Callable[..., Result], source: Source, **extra: Any) -> Result:
         """Read the source, and call a function such as `select` with these options and any `extra` ones."""
@@ -109,7 +109,9 @@ def _connected(scheduler: str | None) -> Iterator[dict[str, Any]]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise InputError("--scheduler needs Dask. Install it with: pip install 'subsetopt[dask]'") from error
+        raise InputError(
+            "--scheduler needs Dask, which is not installed. Run: pip install 'dask[dataframe,distributed]>=2025.1'"
+        ) from error
     try:
         client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:

@@ -10,7 +10,8 @@ except ImportError as error:
         """Programs see a failed import, and the command reports it as it does bad input."""
 
     raise MissingExtraError(
-        f"The mixed-integer models need {error.name}, which is not installed. Run: pip install 'subsetopt[mip]'"
+        f"The mixed-integer models need {error.name}, which is not installed. "
+        "Run: pip install 'highspy>=1.11' 'pyomo>=6.11' 'pyscipopt>=5.5'"
     ) from error
 
 from subsetopt.mip.big_m import size_bound_exponent
