@@ -65,6 +65,12 @@ def test_a_formula_finds_the_header_and_the_target(run, flats):
     assert json.loads(done.stdout)["features"] == ["area", "C(district)"]
 
 
+def test_a_name_with_a_dot_in_a_formula_matches_in_any_case(run, flats):
+    table = flats.rename(columns={"area": "Floor.Area"}).to_csv(index=False)
+    done = run("select - --formula 'rent ~ floor.area + np.abs(noise)' --json", input=table)
+    assert json.loads(done.stdout)["features"] == ["floor.area"]
+
+
 def test_path_prints_each_size_and_saves_the_best(run):
     printed = json.loads(run("path flats.csv -t rent --max-size 5 --json --save model.json").stdout)
     assert [entry["size"] for entry in printed["path"]] == [0, 1, 2, 3, 4, 5]

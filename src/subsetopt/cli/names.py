@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 from subsetopt.errors import InputError
 
 _WHOLE = r'"[^"]*"|\((?:[^()]|\([^()]*\))*\)'  # as in "Berlin, Mitte" and poly(log(age), 3)
+_VARIABLE = r"(?<![\w.])[^\W\d][\w.]*+(?!\s*(?:\(|=[^=]))"  # such as Sepal.Length, but no function or keyword
 
 
 def split_names(values: Iterable[str], columns: Collection[str]) -> list[str]:
@@ -32,7 +33,7 @@ def possible_names(values: Iterable[str]) -> set[str]:
 
 def formula_names(formula: str) -> set[str]:
     """Return the words of a formula that could be columns."""
-    return {quoted or word for quoted, word in re.findall(r"`([^`]+)`|\b([^\W\d]\w*)\b(?!\s*[(=]|\.\w)", formula)}
+    return {quoted or word for quoted, word in re.findall(rf"`([^`]+)`|({_VARIABLE})", formula)}
 
 
 def _split(value: str) -> list[str]:

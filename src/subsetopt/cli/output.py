@@ -1,6 +1,7 @@
 """Where results go: standard output, and files that are checked before the work begins."""
 
 import contextlib
+import itertools
 import json
 import os
 import shlex
@@ -41,15 +42,18 @@ class Output:
             rows = _fitted_rows(X, y, Options(**options)) if self.report and not is_source(X) else ()
             self.deliver(found, answer_of(found), *rows)
 
-        self.check(source.file)
+        self.check(source.file, search.checkpoint)
         search.run(search_and_deliver, source)
 
-    def check(self, *inputs: str | None) -> None:
-        """Refuse now any file that could not be written after the search."""
-        check_writable(self.save, "--save", *inputs)
-        check_writable(self.report, "--report", *inputs)
-        if self.save and self.report and self.save.resolve() == self.report.resolve():
-            raise InputError("--save and --report name the same file. Give each its own.")
+    def check(self, table: str | None, checkpoint: str | None) -> None:
+        """Refuse now any file that could not be written after the search, or that would replace another."""
+        check_writable(self.save, "--save", table)
+        check_writable(self.report, "--report", table)
+        named = {"--save": self.save, "--report": self.report, "--checkpoint": checkpoint}
+        files = {flag: Path(file).resolve() for flag, file in named.items() if file}
+        for first, second in itertools.combinations(files, 2):
+            if files[first] == files[second]:
+                raise InputError(f"{first} and {second} name the same file. Give each its own.")
 
     def deliver(self, found: Any, best: "result.Selection", X: Any = None, y: Any = None) -> None:
         """Write the files and print the result; a failure of one does not lose the other. A report plots X and y."""
