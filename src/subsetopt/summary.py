@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from subsetopt.run import Run
 from subsetopt.wording import counted, harmless, listing
@@ -48,7 +48,8 @@ def of_path(path: "Path") -> str:
         previous = selection
     heading = f"Least {loss_name(best.run)} at each size{_for_target(best.run)} (+ enters, - leaves)"
     choice = wrapped(f"* Best by {harmless(path.criterion)}: {_names(best.features)}")
-    return _page(heading, text_table(rows, "<>>><<"), choice, text_table(_effort(best.run), "<<"), _notes(best.run))
+    table, effort = text_table(rows, "<>>><<"), text_table(_effort(best.run), "<<")
+    return _page(heading, table, choice, _runners_up_at_each("size", path), effort, _notes(best.run))
 
 
 def of_trade_off(trade_off: Mapping[float, "Selection"]) -> str:
@@ -60,9 +61,8 @@ def of_trade_off(trade_off: Mapping[float, "Selection"]) -> str:
         previous = selection
     run = selection.run
     heading = f"Least {loss_name(run)} at each slack{_for_target(run)} (+ enters, - leaves)"
-    return _page(
-        heading, text_table(rows, ">>><<"), text_table([*_rival_scores(run), *_effort(run)], "<<"), _notes(run)
-    )
+    table, facts = text_table(rows, ">>><<"), text_table([*_rival_scores(run), *_effort(run)], "<<")
+    return _page(heading, table, _runners_up_at_each("slack", trade_off), facts, _notes(run))
 
 
 def proof_of(selection: "Selection") -> str:
@@ -99,15 +99,29 @@ def _effort(run: Run) -> list[list[str]]:
 
 
 def _runners_up(selection: "Selection") -> str:
-    if not selection.runners_up:
-        return ""
     name, sign = objective_of(selection)
-    rows = [["rank", "size", name, "change from the best"]]
+    rows = []
     for rank, other in enumerate(selection.runners_up[:MOST_RUNNERS_UP], start=2):
         change = difference(selection.features, other.features)
         rows.append([str(rank), str(other.size), _number(sign * other.objective), change])
-    unshown = len(selection.runners_up) - MOST_RUNNERS_UP
-    return "Runners-up\n" + text_table(rows, ">>><") + (f"\n  and {unshown:,} more" if unshown > 0 else "")
+    return _runners_up_table(["rank", "size", name], rows, len(selection.runners_up) - len(rows))
+
+
+def _runners_up_at_each(name: str, selections: Mapping[Any, "Selection"]) -> str:
+    rows = [
+        [f"{at:g}", str(rank), _number(other.loss_value), difference(selection.features, other.features)]
+        for at, selection in selections.items()
+        for rank, other in enumerate(selection.runners_up[:MOST_RUNNERS_UP], start=2)
+    ]
+    unshown = sum(len(selection.runners_up) for selection in selections.values()) - len(rows)
+    return _runners_up_table([name, "rank", "loss"], rows, unshown)
+
+
+def _runners_up_table(header: list[str], rows: list[list[str]], unshown: int) -> str:
+    if not rows:
+        return ""
+    table = text_table([[*header, "change from the best"], *rows], ">>><")
+    return f"Runners-up\n{table}" + (f"\n  and {unshown:,} more" if unshown else "")
 
 
 def _notes(run: Run) -> str:

@@ -70,6 +70,22 @@ def test_the_page_of_a_trade_off_marks_the_slack_that_it_describes():
         assert all(f">{value:.6g}<" in html for value in found[5].coefficients.values())
 
 
+def test_the_mixed_model_claims_nothing_about_the_rank():
+    found = so.mrmr(houses(), "price", size=2, slack=5)
+    assert found.size > 2
+    assert "with as many terms" in found._repr_html_()
+    assert f"at size {found.size}" not in found._repr_html_()
+
+
+@pytest.mark.parametrize(("name", "options"), [("path", {"max_size": 3}), ("mrmr", {"size": 4, "slack": [0.5, 5]})])
+def test_a_summary_shows_the_runners_up_at_each_size_or_slack(name, options):
+    found = getattr(so, name)(*make_grouped(60, 12), n_best=3, **options)
+    lines = found.summary().partition("Runners-up\n")[2].partition("\n\n")[0].splitlines()[1:]
+    ranked = [(at, rank, other.loss_value) for at in found for rank, other in enumerate(found[at].runners_up, 2)]
+    assert len(ranked) >= 4
+    np.testing.assert_allclose(np.array([line.split()[:3] for line in lines], float), ranked, rtol=1e-6)
+
+
 def test_a_hundred_long_names_stay_apart():
     X, y = make_autocorrelated(200, 100, active=5)
     frame = pd.DataFrame(X, columns=[f"$share^$ of the households in region {j} below the line" for j in range(100)])
@@ -143,6 +159,7 @@ def test_the_command_counts_choices():
         ("--one-se", "Add --cv"),
         ("--report houses.csv", "an input of this command"),
         ("--report out --save out", "the same file"),
+        ("--checkpoint ./out --save out", "--save and --checkpoint name the same file"),
     ],
 )
 def test_the_command_refuses(flags, message):

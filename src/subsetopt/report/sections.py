@@ -101,7 +101,8 @@ def verdict(best: "Selection") -> str:
     goals = _GOALS | {"loss": f"{summary.loss_name(best.run)} at size {best.size}"}
     goal = goals.get(best.criterion, best.criterion)
     if best.mrmr_score is not None:
-        goal = f"{goal} within the slack" if best.criterion == "loss" else "mRMR score"
+        mixed = f"{summary.loss_name(best.run)} with as many terms and an mRMR score within the slack"
+        goal = mixed if best.criterion == "loss" else "mRMR score"
     if best.status == "optimal":
         return f"No allowed subset has a better {goal}."
     cause = summary.VERDICTS[best.status].removeprefix("not proven: ").capitalize()
