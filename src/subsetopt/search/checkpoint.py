@@ -17,6 +17,7 @@ from subsetopt.errors import InputError, warn
 from subsetopt.options import Options
 from subsetopt.search import checkpoint_file
 from subsetopt.search.checkpoint_file import Snapshot
+from subsetopt.search.checkpoint_flaws import flaws
 from subsetopt.search.state import Search
 
 _SHARE_AT_RISK = 0.02  # of the time so far
@@ -50,6 +51,8 @@ class Checkpoint:
                     f"The checkpoint {str(self._path)!r} is from a search that differs in its {aspect}. "
                     "Repeat that call, or give checkpoint= another name."
                 )
+        if flaw := next(flaws(saved, search), None):
+            raise checkpoint_file.damaged(self._path, f"damaged: {flaw}")
         for subset in saved.subsets:
             search.pool.offer(subset)
         search.bounds, search.nodes = np.maximum(search.bounds, saved.bounds), saved.nodes
@@ -140,8 +143,8 @@ def _identity(search: Search) -> dict[str, Any]:
     }
 
 
-def _agree(ours: str | list[str], theirs: Any) -> bool:
+def _agree(ours: str | list[str], theirs: str | list[float] | None) -> bool:
     """Compare two descriptions. Lists hold numbers, which another machine may round differently."""
-    if isinstance(ours, str) or theirs is None or len(ours) != len(theirs):
+    if isinstance(ours, str) or not isinstance(theirs, list) or len(ours) != len(theirs):
         return ours == theirs
     return np.allclose(np.array(ours, float), np.array(theirs, float), rtol=1e-10, atol=0, equal_nan=True)

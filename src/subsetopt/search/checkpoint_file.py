@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from subsetopt.arrays import Floats
+from subsetopt.arrays import Floats, Ints
 from subsetopt.atomic import write_text
 from subsetopt.errors import InputError
 from subsetopt.rules import Subset
@@ -66,25 +66,44 @@ def read(path: Path) -> Snapshot | None:
         return None
     except OSError as error:
         raise InputError(f"The checkpoint {name} cannot be read: {error.strerror}.") from error
-    damaged = InputError(f"The checkpoint {name} is cut short or damaged. Restore a copy, or delete it to start again.")
     try:
         head = json.loads(first)
-    except ValueError:
-        raise damaged from None
+    except (ValueError, RecursionError):
+        raise damaged(path) from None
     if head.get("version") != VERSION:
         raise InputError(
             f"The checkpoint {name} has format version {head.get('version')!r}, and this release reads {VERSION}. "
             "Upgrade subsetopt, or delete the file to start again."
         )
     if hashlib.sha256(body.strip()).hexdigest() != head.get("sha256"):  # one wrong digit could fake a proof
-        raise damaged
-    state = json.loads(body)
+        raise damaged(path)
+    try:
+        return _snapshot(json.loads(body))
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        raise damaged(path, f"damaged: {f'it lacks {error}' if isinstance(error, KeyError) else error}") from error
+
+
+def damaged(path: Path, how: str = "cut short or damaged") -> InputError:
+    return InputError(f"The checkpoint {str(path)!r} is {how}. Restore a copy, or delete it to start again.")
+
+
+def _snapshot(state: dict[str, Any]) -> Snapshot:
+    identity = {
+        aspect: value if isinstance(value, str) else [float(number) for number in value]
+        for aspect, value in state["identity"].items()
+    }
     frontiers = {
-        tree: [Subproblem(np.array(decisions, np.int64), _array(bounds)) for decisions, bounds in frontier]
+        tree: [Subproblem(_counts(decisions), _array(bounds)) for decisions, bounds in frontier]
         for tree, frontier in state["frontiers"].items()
     }
-    subsets = [tuple(subset) for subset in state["subsets"]]
-    return Snapshot(state["identity"], subsets, _array(state["bounds"]), frontiers, state["nodes"])
+    subsets = [tuple(_counts(subset).tolist()) for subset in state["subsets"]]
+    return Snapshot(identity, subsets, _array(state["bounds"]), frontiers, _counts([state["nodes"]]).item())
+
+
+def _counts(values: list[int]) -> Ints:
+    if not isinstance(values, list) or not all(type(value) is int and value >= 0 for value in values):
+        raise ValueError("a term, a decision or a count is negative or not a whole number")
+    return np.array(values, np.int64)
 
 
 def _listed(bounds: Floats) -> list[float | None]:
@@ -92,4 +111,6 @@ def _listed(bounds: Floats) -> list[float | None]:
 
 
 def _array(bounds: list[float | None]) -> Floats:
+    if not all(bound is None or (type(bound) in (int, float) and not math.isnan(bound)) for bound in bounds):
+        raise ValueError("a bound is not a number")
     return np.array([math.inf if bound is None else bound for bound in bounds], np.float64)
