@@ -32,7 +32,14 @@ def predict(encoding: Encoding, fit: Fit, rows: Any, unknown: Unknown) -> Floats
         warn(f"There are gaps in {gappy}, so the prediction is NaN for {where}.")
     predictions = np.full(len(table), np.nan)
     if usable.any():
-        predictions[usable] = encoding.encode(table.keeping(usable), features, unknown) @ fit.coef + fit.intercept
+        X = encoding.encode(table.keeping(usable), features, unknown)
+        with np.errstate(over="ignore", invalid="ignore"):
+            predictions[usable] = X @ fit.coef + fit.intercept
+    if (overflows := usable & ~np.isfinite(predictions)).any():
+        raise InputError(
+            f"The prediction for {table.row_name(int(overflows.argmax()))} is not a finite number. "
+            "Look for a huge value in that row, or among the model's coefficients."
+        )
     return predictions
 
 

@@ -143,6 +143,7 @@ def _factor(record: dict[str, Any], fills: bool) -> Factor:
     _require(record["kind"] == "expression", "the kind of a factor")
     sources = tuple(_number(source, fills) for source in record["sources"])
     _require(columns_in(record["code"]) == [str(source.column) for source in sources], "the input of a transform")
+    _require(record["width"] >= 1, "the width of a transform")
     check_columns(record["width"])
     return Expression(record["code"], sources, _state(record["state"]), int(record["width"]))
 
@@ -161,7 +162,7 @@ def _state(record: Any) -> Any:
 
 
 def _name(value: Any) -> Hashable:
-    _require(not isinstance(value, dict), "a name")
+    _require(not isinstance(value, dict) and (not isinstance(value, float) or np.isfinite(value)), "a name")
     return tuple(map(_name, value)) if isinstance(value, list) else value
 
 
