@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from subsetopt.errors import InputError
-from subsetopt.files.reading import CODECS, PARQUET_SIGNATURE, WORKBOOK_SIGNATURES, Reader, read_table, unreadable
+from subsetopt.files.reading import CODECS, PARQUET_SIGNATURE, WORKBOOK_SIGNATURES, Reader, unreadable
 
 STREAM_BYTES = 1 << 28
 """A file whose numbers or text take more than this is read in batches, where the search allows."""
@@ -28,22 +28,21 @@ _LINES_IN_A_CELL = 1000
 
 def open_table(path: str | os.PathLike[str], target: str | None = None, **settings: Any) -> "pd.DataFrame | LargeFile":
     """Return what `read_table` would, or for a large file an object that `select` and `path` read in batches."""
-    file = LargeFile(Path(path).expanduser(), target, settings)
-    return file if file.path.is_file() and file.is_large else read_table(path, target, **settings)
+    file = LargeFile(Path(path).expanduser(), Reader(target, **settings))
+    return file if file.path.is_file() and file.is_large else file.reader.read(path)
 
 
 @dataclass(frozen=True)
 class LargeFile:
-    """Delimited text or Parquet, with the keywords of `read_table`."""
+    """Delimited text or Parquet, and how to read it."""
 
     path: Path
-    target: str | None
-    settings: dict[str, Any]
+    reader: Reader
 
     @property
     def is_large(self) -> bool:
         """Say whether to read in batches. Workbooks and text with wide line ends cannot be cut at a byte."""
-        wide = codecs.lookup(self._reader.encoding or "utf-8").name.startswith(("utf-16", "utf-32"))
+        wide = codecs.lookup(self.reader.encoding or "utf-8").name.startswith(("utf-16", "utf-32"))
         whole = (*WORKBOOK_SIGNATURES, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
         return not wide and not self._signature.startswith(whole) and self._bytes > STREAM_BYTES
 
@@ -53,11 +52,11 @@ class LargeFile:
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """Yield the rows in order, each frame as `read_table` would label it."""
-        reader = self._reader
+        reader = self.reader
         if self._signature == PARQUET_SIGNATURE:
             from subsetopt.files.parquet import parquet_frames  # slow to import
 
-            return map(reader.with_gaps, parquet_frames(self.path, self.target, reader.wanted, BATCH_BYTES // 8))
+            return map(reader.with_gaps, parquet_frames(self.path, reader.target, reader.wanted, BATCH_BYTES // 8))
         return reader.text_frames(self._chunks())
 
     def to_pandas(self, reason: str = "This analysis") -> pd.DataFrame:
@@ -68,11 +67,7 @@ class LargeFile:
                 f"{self._bytes / 1e9:,.0f} GB. Only least squares in select and path reads a file in batches. "
                 "Use that, or a sample of the rows."
             )
-        return read_table(self.path, self.target, **self.settings)
-
-    @cached_property
-    def _reader(self) -> Reader:
-        return Reader.of(self.target, **self.settings)
+        return self.reader.read(self.path)
 
     @cached_property
     def _signature(self) -> bytes:

@@ -3,7 +3,7 @@
 import contextlib
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -24,17 +24,21 @@ _WITH_UNIT = re.compile(r"[-+(]?([$€£¥₹] ?)[-\d.,' ]+\)?|[-+]?[\d.,' ]*\d(
 _NEGATIVE = r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$"
 
 
-def read_numbers(columns: Iterable[Column], decimal: str | None, usual: str | None) -> dict[str, pa.ChunkedArray]:
+def read_numbers(
+    columns: Iterable[Column], decimal: str | None, usual: str | None, mixed: Collection[str]
+) -> dict[str, pa.ChunkedArray]:
     """Return the columns that hold numbers, by name.
 
     A file has one decimal mark: `decimal` if given, else the one that its cells show, else `usual`. A column of
-    numbers with some stray text stays text, with its numbers spelled plainly, for the caller to judge.
+    numbers with some stray text stays text, with its numbers spelled plainly, for the caller to judge. So do the
+    `mixed` columns, whose stray text is in other rows than these.
     """
     numbers: dict[str, pa.ChunkedArray] = {}
     undecided: dict[str, Column] = {}  # the columns whose values depend on the decimal mark
     for column in columns:
-        plain = _cast(column.cells)
-        if plain is not None:
+        if column.name in mixed and not column.is_text:
+            numbers[column.name] = column.cells.cast(pa.string())
+        elif column.name not in mixed and (plain := _cast(column.cells)) is not None:
             numbers[column.name] = plain
             if column.is_text and not column.is_empty and pa.types.is_floating(plain.type):
                 undecided[column.name] = column
@@ -44,7 +48,7 @@ def read_numbers(columns: Iterable[Column], decimal: str | None, usual: str | No
     for name, column in undecided.items():
         if name not in numbers or mark == ",":
             spelled = _spell_plainly(column, mark)
-            numbers[name] = spelled if (plain := _cast(spelled)) is None else plain
+            numbers[name] = spelled if name in mixed or (plain := _cast(spelled)) is None else plain
     return numbers
 
 
@@ -57,20 +61,17 @@ def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
         return None
     if cells.null_count < len(cells) and (not head[0].is_valid or head[0].as_py().is_integer()):
         with contextlib.suppress(pa.ArrowInvalid):
-            cells[:SAMPLE].cast(pa.int64())
-            return cells.cast(pa.int64())
+            integers = cells[:SAMPLE].cast(pa.int64())
+            return cells.cast(pa.int64()) if len(cells) > SAMPLE else integers
     return floats
 
 
 def _tidy(column: Column) -> Column | None:
     """Leave only signs, digits and marks in the column's numbers. Return None if most of its cells are not numbers."""
     sample = column.sample()
-    if 2 * sum(bool(re.search(r"\d", cell)) for cell in sample) < len(sample):
+    if not sample or 2 * sum(bool(re.search(r"\d", cell)) for cell in sample) < len(sample):
         return None
-    cells = column.cells
-    if not pc.all(pc.string_is_ascii(cells)).as_py():
-        cells = pc.replace_substring_regex(pc.utf8_normalize(cells, "NFKC"), "^[\u2212\u2013]", "-")
-        cells = pc.replace_substring(cells, "\u2019", "'")
+    cells = column.cells if pc.all(pc.string_is_ascii(column.cells)).as_py() else _in_ascii(column.cells)
     unit = _shared_unit(cells, unicodedata.normalize("NFKC", sample[0]))
     if unit:
         cells = pc.replace_substring(cells, unit, "")
@@ -84,6 +85,16 @@ def _tidy(column: Column) -> Column | None:
     if unit:
         warn(f"Column {column.name!r} is read as numbers, without the {unit.strip()!r} in its cells.")
     return tidied if share == 1 else column.holding(pc.if_else(is_number, cells, column.cells))
+
+
+def _in_ascii(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Spell digits, signs and spaces in ASCII. A power or a footnote's mark stays, or else 10² would become 102."""
+    is_raised = pc.match_substring_regex(cells, r"(?:^|\PL)\p{No}")
+    cells = pc.if_else(is_raised, cells, pc.utf8_normalize(cells, "NFKC"))
+    if pc.any(pc.match_substring_regex(cells, r"[^\P{Nd}0-9]")).as_py():  # the digits of another script
+        spelled = [cell and re.sub(r"\d", lambda digit: str(int(digit[0])), cell) for cell in cells.to_pylist()]
+        cells = pa.chunked_array([spelled], pa.string())
+    return pc.replace_substring(pc.replace_substring_regex(cells, "^[\u2212\u2013]", "-"), "\u2019", "'")
 
 
 def _shared_unit(cells: pa.ChunkedArray, first: str) -> str | None:

@@ -23,7 +23,7 @@ def parquet_frames(path: Path, target: str | None, wanted: Collection[str], cell
     """Yield the same table in frames of about this many cells. Not even a row group is held whole."""
     with _damage_reported(), pyarrow.parquet.ParquetFile(path, pre_buffer=False, buffer_size=1 << 16) as file:
         row = 1
-        for batch in file.iter_batches(max(1, cells // file.metadata.num_columns)):
+        for batch in file.iter_batches(max(1, cells // max(1, file.metadata.num_columns))):
             yield _to_frame(pa.Table.from_batches([batch]), target, wanted, row)
             row += len(batch)
 
@@ -36,6 +36,7 @@ def parquet_cells(path: Path) -> int:
 
 def _to_frame(table: pa.Table, target: str | None, wanted: Collection[str], first_row: int) -> pd.DataFrame:
     with _damage_reported():
+        table.validate(full=True)  # the reader lets text through that is not UTF-8
         labels = (table.schema.pandas_metadata or {}).get("index_columns", [])
         table = table.drop_columns([name for name in labels if isinstance(name, str) and name not in wanted])
         columns = [
@@ -53,5 +54,5 @@ def _damage_reported() -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (pa.ArrowException, OSError, ValueError) as error:
+    except (pa.ArrowException, AttributeError, OSError, TypeError, ValueError) as error:
         raise InputError(f"The Parquet file is damaged or incomplete ({error}). Export it again.") from error

@@ -5,8 +5,9 @@ import contextlib
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
-from typing import BinaryIO, Self
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -14,9 +15,10 @@ import pyarrow as pa
 
 from subsetopt.errors import InputError, nearest, warn
 from subsetopt.files.column import SAMPLE, Column
-from subsetopt.files.delimited import Layout, find_layout, fractional_columns, split_text, to_utf8
+from subsetopt.files.delimited import split_text, to_utf8
 from subsetopt.files.grid import Grid
 from subsetopt.files.header import check_names, name_columns
+from subsetopt.files.layout import Layout, find_layout, fractional_columns
 from subsetopt.files.numbers import read_numbers
 from subsetopt.files.words import read_text, read_words
 from subsetopt.files.workbook import split_workbook
@@ -60,59 +62,54 @@ def read_table(
     line...
     3     41.5  1250
     """
-    reader = Reader.of(target, names, text, separator, decimal, encoding, sheet, gaps)
-    content = _read_bytes(source)
-    if content.startswith(PARQUET_SIGNATURE):
-        from subsetopt.files.parquet import read_parquet  # slow to import
-
-        frame = read_parquet(content, target, reader.wanted)
-    else:
-        if content.startswith(WORKBOOK_SIGNATURES):
-            grid = split_workbook(content, reader.landmarks, sheet)
-        else:
-            content = to_utf8(content, encoding)
-            grid = split_text(content, reader.layout(content))
-        del content  # the text of a large file is most of the memory in use
-        frame = reader.frame(grid, reader.text)
-    if _ends_with_sums(frame):
-        warn(f"Line {frame.index[-1]} holds the sums of the rows above it. If it is a row of totals, delete it.")
-    return reader.with_gaps(frame)
+    return Reader(target, names, text, separator, decimal, encoding, sheet, gaps).read(source)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Reader:
-    """The settings of `read_table`, and the steps that follow from them.
+    """The settings of `read_table`, and the steps that follow from them."""
 
-    Attributes:
-        landmarks: The names that mark the header.
-        wanted: All the names that the caller expects.
-    """
+    target: str | None = None
+    names: Collection[str] = ()
+    text: Collection[str] = ()
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+    gaps: Collection[str] = GAPS
 
-    target: str | None
-    landmarks: Collection[str]
-    wanted: Collection[str]
-    text: Collection[str]
-    separator: str | None
-    decimal: str | None
-    encoding: str | None
-    gaps: Collection[str]
+    def __post_init__(self) -> None:
+        _check_options(self.separator, self.decimal, self.encoding)
+        lists = self.names, self.text, self.gaps
+        self.names, self.text, self.gaps = ([each] if isinstance(each, str) else each for each in lists)
 
-    @classmethod
-    def of(
-        cls,
-        target: str | None,
-        names: Collection[str] = (),
-        text: Collection[str] = (),
-        separator: str | None = None,
-        decimal: str | None = None,
-        encoding: str | None = None,
-        sheet: str | None = None,
-        gaps: Collection[str] = GAPS,
-    ) -> Self:
-        _check_options(separator, decimal, encoding)
-        names, text, gaps = ([each] if isinstance(each, str) else each for each in (names, text, gaps))
-        landmarks = {*names, *text} if target is None else {target}
-        return cls(target, landmarks, {*landmarks, *names, *text}, text, separator, decimal, encoding, gaps)
+    @cached_property
+    def landmarks(self) -> set[str]:
+        """The names that mark the header."""
+        return {*self.names, *self.text} if self.target is None else {self.target}
+
+    @cached_property
+    def wanted(self) -> set[str]:
+        """All the names that the caller expects."""
+        return {*self.landmarks, *self.names, *self.text}
+
+    def read(self, source: str | os.PathLike[str] | BinaryIO) -> pd.DataFrame:
+        content = _read_bytes(source)
+        if content.startswith(PARQUET_SIGNATURE):
+            from subsetopt.files.parquet import read_parquet  # slow to import
+
+            frame = read_parquet(content, self.target, self.wanted)
+        else:
+            if content.startswith(WORKBOOK_SIGNATURES):
+                grid = split_workbook(content, self.landmarks, self.sheet)
+            else:
+                content = to_utf8(content, self.encoding)
+                grid = split_text(content, self.layout(content))
+            del content  # the text of a large file is most of the memory in use
+            frame = self.frame(grid, self.text)
+        if _ends_with_sums(frame):
+            warn(f"Line {frame.index[-1]} holds the sums of the rows above it. If it is a row of totals, delete it.")
+        return self.with_gaps(frame)
 
     def layout(self, content: bytes) -> Layout:
         layout = find_layout(content, self.landmarks, self.separator)
@@ -123,10 +120,10 @@ class Reader:
             fractional=[j for j in fractional_columns(content, layout) if header[j] not in self.text]
         )
 
-    def frame(self, grid: Grid, text: Collection[str]) -> pd.DataFrame:
+    def frame(self, grid: Grid, text: Collection[str], mixed: Collection[str] = ()) -> pd.DataFrame:
         header = name_columns(grid.header, self.wanted)
         check_names(header, self.target, f"on line {grid.header_line}")
-        return _to_frame(grid.columns(header, self.gaps), text, self.decimal, grid.usual_decimal)
+        return _to_frame(grid.columns(header, self.gaps), text, mixed, self.decimal, grid.usual_decimal)
 
     def with_gaps(self, frame: pd.DataFrame) -> pd.DataFrame:
         return frame if self.gaps is GAPS else _with_gaps(frame, self.gaps)
@@ -134,6 +131,7 @@ class Reader:
     def text_frames(self, chunks: Iterator[bytes]) -> Iterator[pd.DataFrame]:
         """Yield a frame for each run of records. The first settles the layout, and a column of text stays text."""
         layout, lines, text = None, 0, set(self.text)
+        mixed: set[str] = set()  # mostly numbers, which must be spelled alike in all frames for stray text to show
         chunks = (to_utf8(chunk, self.encoding) for chunk in chunks)
         chunk = next(chunks, b"")
         while chunk:
@@ -142,8 +140,10 @@ class Reader:
                 chunk, following = chunk + following, next(chunks, b"")
             layout = layout or self.layout(chunk)
             grid = split_text(chunk, layout, lines)
-            frame = self.frame(replace(grid, is_start=not lines, is_end=not following), text)
-            text.update(frame.select_dtypes("str").columns)
+            frame = self.frame(replace(grid, is_start=not lines, is_end=not following), text, mixed)
+            for name in set(frame.select_dtypes("str").columns) - text - mixed:
+                is_mixed = 2 * pd.to_numeric(frame[name], errors="coerce").count() >= frame[name].count()
+                (mixed if is_mixed else text).add(name)
             yield self.with_gaps(frame)
             lines, chunk = lines + chunk.count(b"\n"), following
 
@@ -155,7 +155,7 @@ def _check_options(separator: str | None, decimal: str | None, encoding: str | N
         raise InputError(f'decimal={decimal!r} is not a decimal mark. Use decimal="." or decimal=",".')
     try:
         codecs.lookup(encoding or "utf-8")
-    except LookupError:
+    except (LookupError, ValueError):
         raise InputError(f'The encoding {encoding!r} is unknown. Try encoding="utf-8" or encoding="cp1252".') from None
 
 
@@ -180,12 +180,14 @@ def unreadable(path: Path) -> Iterator[None]:
         raise InputError(f"The file {str(path)!r} cannot be read: {error.strerror or error}.") from error
 
 
-def _to_frame(columns: list[Column], text: Collection[str], decimal: str | None, usual: str | None) -> pd.DataFrame:
-    numbers = read_numbers((column for column in columns if column.name not in text), decimal, usual)
+def _to_frame(
+    columns: list[Column], text: Collection[str], mixed: Collection[str], decimal: str | None, usual: str | None
+) -> pd.DataFrame:
+    numbers = read_numbers((column for column in columns if column.name not in text), decimal, usual, mixed)
     values = {}
     for column in columns:
         cells = numbers.pop(column.name, None)
-        if column.name in text:
+        if column.name in text or (cells is None and column.name in mixed):
             values[column.name] = read_text(column).array
         elif cells is None:
             values[column.name] = read_words(column).array

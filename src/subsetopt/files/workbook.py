@@ -1,8 +1,9 @@
 """Excel and OpenDocument workbooks: from bytes to a grid of cells."""
 
+import contextlib
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,13 +17,13 @@ from subsetopt.files.header import Header, find_header
 from subsetopt.files.numbers import AMBIGUOUS
 from subsetopt.wording import listing
 
+_MAX_CELLS = 100_000_000  # counted from A1. The library ends the process if it cannot allocate them.
+
 
 def split_workbook(content: bytes, wanted: Collection[str], sheet: str | None) -> Grid:
     """Split a sheet into its header and cells. By default it is the first sheet with the most wanted names."""
-    try:
+    with _damage_reported():
         sheets = _sheets(content, sheet)
-    except CalamineError as error:
-        raise InputError(f"The file cannot be read as a workbook ({error}). Save it again as xlsx or CSV.") from error
     headers = {name: header for name in sheets if (header := _header(sheets[name], wanted))}
     if not headers:
         raise InputError("The sheet holds no table. It needs a row of column names, and rows of data below it.")
@@ -44,7 +45,22 @@ def _sheets(content: bytes, only: str | None) -> dict[str, CalamineSheet]:
 
 
 def _rows(sheet: CalamineSheet, count: int | None = None) -> list[list[Any]]:
-    return sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
+    height, width = (last + 1 for last in sheet.end or (0, 0))
+    if (count or height) * width > _MAX_CELLS:
+        raise InputError(
+            f"The sheet {sheet.name!r} reaches to row {height:,} and column {width:,}, too far to read. "
+            "Delete any stray cells far from the table, or save it as CSV."
+        )
+    with _damage_reported():
+        return sheet.to_python(skip_empty_area=False, nrows=count, preserve_errors=True)
+
+
+@contextlib.contextmanager
+def _damage_reported() -> Iterator[None]:
+    try:
+        yield
+    except (CalamineError, OverflowError) as error:  # the latter from a duration that Python cannot hold
+        raise InputError(f"The file cannot be read as a workbook ({error}). Save it again as xlsx or CSV.") from error
 
 
 def _header(sheet: CalamineSheet, wanted: Collection[str]) -> Header | None:
@@ -53,6 +69,8 @@ def _header(sheet: CalamineSheet, wanted: Collection[str]) -> Header | None:
 
 def _cells(values: Sequence[Any]) -> pa.ChunkedArray:
     """Keep a column of numbers as it is. Any other becomes text, to be read as a CSV file's would be."""
+    if values.count("") == len(values):  # one stray cell far from the table makes thousands of these
+        return pa.chunked_array([pa.nulls(len(values), pa.float64())])
     if all(type(value) in (int, float) or value == "" for value in values):
         return pa.chunked_array([[None if value == "" else float(value) for value in values]], pa.float64())
     return pa.chunked_array([[_unambiguous_text(value) for value in values]], pa.string())
