@@ -127,6 +127,8 @@ def check_table(rng, folder):
         assert np.isfinite([*batched.coef, batched.intercept]).all()
         if any("cp1252" in str(warning) for warning in heard):  # the other batches may still have been UTF-8
             return
+        if "has a quote" in str(whole):  # Arrow keeps text after a closing quote, in a batch that is otherwise regular
+            raise whole
         assert isinstance(whole, so.Selection), whole
         assert (whole.status, whole.n_rows) == (batched.status, batched.n_rows)
         assert math.isclose(whole.objective, batched.objective, rel_tol=1e-6)

@@ -66,6 +66,13 @@ def test_a_sheet_beyond_all_measure_is_refused(header, cell, style, complaint):
         so.read_table(io.BytesIO(content.getvalue()), "price")
 
 
+def test_a_workbook_that_makes_the_library_panic_is_refused():
+    content = bytearray(fuzz.sound_table("rents.xls"))
+    content[1912] = ord(".")
+    with pytest.raises(so.InputError, match="cannot be read as a workbook"):
+        so.read_table(io.BytesIO(content))
+
+
 def test_a_model_whose_name_could_not_be_saved_again_is_refused(tmp_path):
     document = fuzz.sound_model(0)
     (file := tmp_path / "model.json").write_text(json.dumps(document | {"run": document["run"] | {"target": math.nan}}))

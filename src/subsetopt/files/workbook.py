@@ -59,7 +59,10 @@ def _rows(sheet: CalamineSheet, count: int | None = None) -> list[list[Any]]:
 def _damage_reported() -> Iterator[None]:
     try:
         yield
-    except (CalamineError, OverflowError) as error:  # the latter from a duration that Python cannot hold
+    except BaseException as error:
+        # A duration can overflow. A panic in the library is no Exception, and its class cannot be imported.
+        if not isinstance(error, CalamineError | OverflowError) and type(error).__name__ != "PanicException":
+            raise
         raise InputError(f"The file cannot be read as a workbook ({error}). Save it again as xlsx or CSV.") from error
 
 
