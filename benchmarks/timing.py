@@ -38,9 +38,14 @@ def read_problem(folder: Path, name: str) -> tuple[Floats, Floats]:
     return np.asarray(pd.get_dummies(frame, drop_first=True), float), y
 
 
+def rounded(value: float) -> str:
+    """Write a number to three significant digits."""
+    return f"{float(f'{value:.3g}'):,.10g}"
+
+
 def print_row(*cells: object) -> None:
-    """Print a row of a Markdown table, with floats to three significant digits."""
-    texts = [f"{float(f'{cell:.3g}'):,.10g}" if isinstance(cell, float) else str(cell) for cell in cells]
+    """Print a row of a Markdown table."""
+    texts = [rounded(cell) if isinstance(cell, float) else str(cell) for cell in cells]
     print("| " + " | ".join(texts) + " |", flush=True)
 
 

@@ -35,7 +35,8 @@ class Mip(Settings):
     """
 
     def run(self, search: Search) -> Status:
-        search.pool.offer(tuple(range(search.problem.n_terms)))
+        if search.fitter.full.rank in search.pool.sizes:
+            search.pool.offer(tuple(range(search.problem.n_terms)))
         if self.warm_start:
             Scout(search).glance(moves=500, work=100_000_000)
         return self._prove(search, search.pool.offer)
