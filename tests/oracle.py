@@ -45,6 +45,21 @@ def flawed(flaw, seed=0, n=24, m=7):
     return X, y
 
 
+def with_categoricals(seed, m=16):
+    """Return X, y and the terms' starts. Categoricals are related and uneven, and some share their last level."""
+    rng = np.random.default_rng(seed)
+    n, blocks = rng.integers(40, 200), []
+    hidden, lacking = rng.normal(size=n), rng.random(n) < 0.15
+    while (room := m - sum(block.shape[1] for block in blocks)) > 0:
+        width, values = min(rng.choice([1, 1, 1, 2, 3, 4]), room), rng.uniform(0, 2) * hidden + rng.normal(size=n)
+        codes = np.digitize(values, np.quantile(values, np.sort(rng.uniform(0.03, 0.97, width))))
+        if rng.random() < 0.4:
+            codes = np.where(lacking, width, np.minimum(codes, width - 1))
+        blocks.append(values[:, None] if width == 1 else np.eye(width + 1)[codes, 1:])
+    y = sum(block @ rng.normal(size=block.shape[1]) * rng.choice([0, 0.3, 1]) for block in blocks) + rng.normal(size=n)
+    return np.hstack(blocks), y, np.cumsum([0, *(block.shape[1] for block in blocks)])
+
+
 @dataclass
 class Oracle:
     """Takes the arguments of `select` that define a problem, on arrays."""
@@ -156,3 +171,15 @@ def every_squared_fit(X, y):
         swept = rest - edges * edges.transpose(0, 2, 1) / np.where(pivots > 1e-10, pivots, np.inf)
         grams, ranks = np.concatenate([rest, swept]), np.concatenate([ranks, ranks + (pivots.ravel() > 1e-10)])
     return grams.ravel() * lengths[-1] ** 2, ranks
+
+
+def squared_subsets(X, y, starts):
+    """Return the masks over terms, losses and ranks of the subsets in which every term adds rank."""
+    losses, ranks = every_squared_fit(X, y)
+    masks, columns = np.arange(1 << (len(starts) - 1)), 0
+    for term, (begin, end) in enumerate(itertools.pairwise(starts)):
+        columns = columns + (masks >> term & 1) * ((1 << end) - (1 << begin))
+    losses, ranks, needed = losses[columns], ranks[columns], np.ones(len(masks), bool)
+    for term in range(len(starts) - 1):
+        needed &= (masks >> term & 1 == 0) | (ranks[masks & ~(1 << term)] < ranks)
+    return masks[needed], losses[needed], ranks[needed]

@@ -4,10 +4,13 @@ import itertools
 
 import numpy as np
 import pytest
-from oracle import every_squared_fit, flawed
+from oracle import flawed, squared_subsets, with_categoricals
 
 from subsetopt.datasets import make_grouped
+from subsetopt.engines import pricing
+from subsetopt.engines.fitter import Fitter
 from subsetopt.engines.span import CURVATURES
+from subsetopt.engines.term_basis import rebased
 from subsetopt.engines.tree import NO_TERM, Goal
 from subsetopt.problem import Loss
 from subsetopt.search import trees
@@ -49,18 +52,6 @@ def audit(search, explorer, masks, losses, ranks, margin, budget):
     return offered
 
 
-def squared_subsets(X, y, starts):
-    """Return the masks over terms, losses and ranks of the subsets in which every term adds rank."""
-    losses, ranks = every_squared_fit(X, y)
-    masks, columns = np.arange(1 << (len(starts) - 1)), 0
-    for term, (begin, end) in enumerate(itertools.pairwise(starts)):
-        columns = columns + (masks >> term & 1) * ((1 << end) - (1 << begin))
-    losses, ranks, needed = losses[columns], ranks[columns], np.ones(len(masks), bool)
-    for term in range(len(starts) - 1):
-        needed &= (masks >> term & 1 == 0) | (ranks[masks & ~(1 << term)] < ranks)
-    return masks[needed], losses[needed], ranks[needed]
-
-
 def refitted_subsets(fitter):
     """Return the masks, losses and ranks of the independent subsets, each fitted afresh."""
     m = fitter.problem.n_columns
@@ -83,6 +74,32 @@ def test_least_squares_bounds(start_path, kind, seed):
     offered = audit(search, explorer, masks, losses, ranks, margin=0.001, budget=3000)
     assert explorer.engine.span.vectors[:, CURVATURES].any(), "the perspective bound never ran"
     assert len(offered) < len(masks) / 10
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_bounds_on_categoricals_that_share_levels(start_path, monkeypatch, seed):
+    monkeypatch.setattr(pricing, "LEAST_PRICED", 5)
+    monkeypatch.setattr(trees, "_LEAST_REBASED", 0)
+    X, y, starts = with_categoricals(seed)
+    search = start_path(X, y, starts=starts)
+    search.pool.n_best = 2
+    explorer = trees.bounding(search)()
+    audit(search, explorer, *squared_subsets(X, y, starts), margin=0.002, budget=1)
+    assert explorer.engine.pricing.widths.any(), "the perspective bound never ran"
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_new_bases_keep_every_fit_and_are_orthonormal(start_path, seed):
+    X, y, starts = with_categoricals(seed)
+    fitter = start_path(X, y, starts=starts).fitter
+    geometry, _ = rebased(fitter)
+    twin = Fitter(fitter.problem, geometry)
+    for chosen in np.random.default_rng(seed).random((50, len(starts) - 1)) < 0.5:
+        ours, theirs = (each.fit(tuple(np.flatnonzero(chosen))) for each in (twin, fitter))
+        assert (ours.size, ours.loss) == (theirs.size, pytest.approx(theirs.loss, rel=1e-11))
+    for columns in itertools.starmap(range, itertools.pairwise(starts)):
+        basis = geometry.columns[np.setdiff1d(columns, fitter.full.dependent).astype(int)]
+        assert basis @ basis.T == pytest.approx(np.eye(len(basis)), abs=1e-11)
 
 
 @pytest.mark.parametrize("flaw", ["none", "twins", "sum"])

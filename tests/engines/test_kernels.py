@@ -115,7 +115,8 @@ def test_scans_pass_just_above_the_best_gain(seed, n):
 @compiled
 def priced(state, spare, costs, ordered):
     node = by_reference(state)
-    perspective.relax(node, 0, spare)
+    dense.fill(costs, 1.0, node.heads[0].free)
+    perspective.relax(node, 0, costs, spare)
     base = perspective.price_columns(node, 0, spare, costs)
     perspective.sort_costs(costs, spare[0], ordered, node.heads[0].free)
     return base

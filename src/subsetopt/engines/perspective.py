@@ -14,12 +14,22 @@ from subsetopt.arrays import Floats
 from subsetopt.engines.dense import combine_rows, fill
 from subsetopt.engines.jit import inlined, step
 from subsetopt.engines.simd import blocks, maximum, minimum, positions, root, spread, start, total, where
-from subsetopt.engines.span import COEFFICIENTS, CURVATURES, DIRECTIONS, EASE, NORMS, RELAXED, VARIANCES, Span
+from subsetopt.engines.span import (
+    COEFFICIENTS,
+    CURVATURES,
+    DIRECTIONS,
+    EASE,
+    NORMS,
+    RELAXED,
+    VARIANCES,
+    Span,
+    total_by_term,
+)
 
-SPARE_ROWS = 6
+SPARE_ROWS = 7
 
 _MAX_SWEEPS = 30
-_SETTLED = 0.005  # a sweep that gains less than this share of a column's price is the last
+_SETTLED = 0.001  # a sweep that gains less than this share of a column's price is the last
 _DAMPING = 0.9  # of the curvature that a coordinate step assumes, so that it overshoots a little
 
 
@@ -102,11 +112,11 @@ def _dominates(diagonal: Floats, inverse: Floats, scales: Floats, factor: Floats
 
 
 @step
-def relax(span: Span, slot: int, spare: Floats) -> None:
-    """Improve x, the minimiser of the relaxed loss, by coordinate descent. Leave Q (x - beta) in spare[0].
+def relax(span: Span, slot: int, widths: Floats, spare: Floats) -> int:
+    """Improve x, the minimiser of the relaxed loss. Leave Q (x - beta) in spare[0], and return the number of sweeps.
 
-    With s = sqrt(price d_j), a step to u is cut to zero if |u| Q_jj <= s, is left whole if |u| d_j >= s, and is
-    shrunk along the line between those two otherwise.
+    This is coordinate descent. With s = sqrt(price d_j), a step to u is cut to zero if |u| Q_jj <= s, is left whole
+    if |u| d_j >= s, and is shrunk along the line between those two otherwise.
     """
     head, vectors, gram = span.heads[slot], span.vectors[slot], span.gram[slot]
     relaxed, free = vectors[RELAXED], head.free
@@ -119,8 +129,15 @@ def relax(span: Span, slot: int, spare: Floats) -> None:
         excess = _DAMPING * maximum(vectors[NORMS][b] - curvatures, 1e-9 * vectors[NORMS][b])
         steps[b], slopes[b] = 1 / (curvatures + excess), 1 + curvatures / excess
         offsets[b] = root(head.price * curvatures) / excess
-    for _ in range(_MAX_SWEEPS):
-        slope, gained = gradient[0], 0.0
+        spare[4][b] = curvatures * relaxed[b] * relaxed[b] / (head.price * widths[b])
+    total_by_term(span, slot, spare[4])
+    for b in blocks(free):
+        spare[4][b] = minimum(1.0, root(spare[4][b]))
+    sweeps, gained = 0, math.inf
+    while sweeps < _MAX_SWEEPS and gained > _SETTLED * head.price:
+        if span.widest > 1:
+            _shrink_whole_terms(span, slot, widths, spare)
+        slope, gained, sweeps = gradient[0], 0.0, sweeps + 1
         for j in range(free):
             unshrunk = relaxed[j] - slope * steps[j]
             length = min(max(abs(unshrunk) * slopes[j] - offsets[j], 0.0), abs(unshrunk))
@@ -129,14 +146,40 @@ def relax(span: Span, slot: int, spare: Floats) -> None:
             gained += change * change * gram[j, j]
             following = min(j + 1, free - 1)
             slope = gradient[following] + change * gram[j, following]  # the next step need not wait for the whole row
-            for b in blocks(free):
+            for b in blocks(free if change else 0):
                 gradient[b] += change * gram[j][b]
-        if not gained > _SETTLED * head.price:
-            break
     for b in blocks(free):  # only a column whose gradient presses against s gains from a larger d
         limits = head.price * vectors[CURVATURES][b]
         pressure = where(limits > 0, minimum(1.0, gradient[b] * gradient[b] / limits), 1.0)
-        vectors[EASE][b] = 0.5 * vectors[EASE][b] + 0.4 * (1 - pressure)
+        vectors[EASE][b] = 0.5 * vectors[EASE][b] + 0.47 * (1 - pressure)
+    return sweeps
+
+
+@inlined
+def _shrink_whole_terms(span: Span, slot: int, widths: Floats, spare: Floats) -> None:
+    """Make the steps of a term of k columns shrink as one, by the share z of it that the relaxation takes.
+
+    Each u then shrinks to z u Q / (d + z (Q - d)). The best z has sum of d (u Q / (d + z (Q - d)))^2 = k price, and
+    the inverse root of that sum is nearly linear in z. So one step of Newton's method for each sweep keeps up.
+    """
+    head, vectors = span.heads[slot], span.vectors[slot]
+    gradient, steps, slopes, offsets = spare[0], spare[1], spare[2], spare[3]
+    shares, sums, falls = spare[4], spare[5], spare[6]
+    for b in blocks(head.free):
+        curvatures, norms = vectors[CURVATURES][b], 1 / steps[b]
+        blend = curvatures + shares[b] * (norms - curvatures)
+        pull = (vectors[RELAXED][b] * norms - gradient[b]) / blend
+        sums[b] = where(curvatures > 0, curvatures * pull * pull, 0.0)
+        falls[b] = where(curvatures > 0, sums[b] * (norms - curvatures) / blend, 0.0)
+    total_by_term(span, slot, sums)
+    total_by_term(span, slot, falls)
+    for b in blocks(head.free):
+        change = (root(sums[b] / (head.price * widths[b])) - 1) * sums[b] / falls[b]
+        shares[b] = share = minimum(1.0, maximum(0.0, shares[b] + change))
+        curvatures = vectors[CURVATURES][b]
+        is_shared = (widths[b] > 1) & (curvatures > 0)
+        slopes[b] = where(is_shared, share / (share + (1 - share) * curvatures * steps[b]), slopes[b])
+        offsets[b] = where(is_shared, 0.0, offsets[b])
 
 
 @step

@@ -11,11 +11,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from subsetopt.arrays import Floats, Ints
-from subsetopt.engines.dense import (
-    EPSILON,
-)
+from subsetopt.engines.dense import EPSILON
 from subsetopt.engines.geometry import Geometry
-from subsetopt.engines.jit import inlined
+from subsetopt.engines.jit import inlined, step
 from subsetopt.engines.orthogonal import Bench
 from subsetopt.engines.simd import padded_zeros
 
@@ -62,18 +60,35 @@ class Span(NamedTuple):
     spare: Floats
     bench: Bench
     starts: Ints
+    widest: int  # the most columns in one term
+    term_totals: Floats
     rounding: float
     one_of_twins: bool  # whether one of two interchangeable columns is enough
 
     @classmethod
-    def allocate(cls, geometry: Geometry, starts: Ints, slots: int, one_of_twins: bool) -> Self:
+    def allocate(cls, geometry: Geometry, starts: Ints, slots: int, one_of_twins: bool, errors: float = 0.0) -> Self:
+        """`errors` counts the rounding errors that each of the columns holds already."""
         m = len(geometry.columns) - 1
         inverse, gram, null = padded_zeros(3, slots, m, m)
         terms, pivots = np.empty((2, slots, m), np.int64)
         vectors, spare = padded_zeros(slots, N_VECTORS, m), padded_zeros(2, m)
         bench = Bench.allocate(geometry.columns, geometry.floors, m)
-        heads, rounding = np.zeros(slots, HEAD), 4 * (m + 2) * EPSILON
-        return cls(heads, terms, vectors, inverse, gram, null, pivots, spare, bench, starts, rounding, one_of_twins)
+        saved = np.zeros(slots, HEAD), terms, vectors, inverse, gram, null, pivots
+        layout = starts, int(np.diff(starts).max()), np.zeros(len(starts))
+        return cls(*saved, spare, bench, *layout, (4 * (m + 2) + errors) * EPSILON, one_of_twins)
+
+
+@step
+def total_by_term(span: Span, slot: int, values: Floats) -> None:
+    """Replace each free column's value by the total over its term."""
+    if span.widest > 1:
+        terms, totals, free = span.terms[slot], span.term_totals, span.heads[slot].free
+        for j in range(free):
+            totals[terms[j]] = 0.0
+        for j in range(free):
+            totals[terms[j]] += values[j]
+        for j in range(free):
+            values[j] = totals[terms[j]]
 
 
 @inlined

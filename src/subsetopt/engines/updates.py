@@ -128,7 +128,7 @@ def _shift_basis(span: Span, source: int, slot: int, j: int) -> None:
     subtract_outer(span.inverse[source], inverse, z, row, 1.0, free)
     subtract_outer(inverse, inverse, row, z, 1.0, free)
     head.spread += math.sqrt(abs(variance)) * total(lengths)
-    head.reshaped = True
+    head.reshaped, head.renewed = True, 0  # columns that are now estimable have no curvature yet
 
 
 @step

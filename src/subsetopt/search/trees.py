@@ -12,6 +12,7 @@ from subsetopt.engines.quantile import Quantile
 from subsetopt.engines.quantile_fit import QuantileBench, QuantileFitter
 from subsetopt.engines.span import Span
 from subsetopt.engines.squared import Squared
+from subsetopt.engines.term_basis import rebased
 from subsetopt.engines.tree import KEEP, Tree
 from subsetopt.search.explorer import Engine, Explorer, Subproblem, entailing
 from subsetopt.search.state import Search
@@ -20,6 +21,7 @@ MAX_BOUNDED_COLUMNS = 1000
 """Above this many columns, a single node of branch and bound would take seconds."""
 
 _MAX_TRIANGLE_COLUMNS = 6000  # 144 MB
+_LEAST_REBASED = 14  # terms; a tree on fewer ends sooner than new bases are found
 _SAVED_BYTES = 1 << 28  # for the nodes that one thread keeps
 
 
@@ -45,7 +47,9 @@ def bounding_engine(search: Search) -> tuple[Squared | Quantile, Tree]:
     merged = fitter.merged_rows(search.pool.goal()) if isinstance(fitter, QuantileFitter) else None
     tableau_rows = 0 if problem.loss.is_squared else merged[1] if merged else len(problem.y)
     slots = max(4, min(depth, _SAVED_BYTES // (8 * m * (3 * m + tableau_rows))))
-    span = Span.allocate(fitter.geometry, problem.starts, slots, one_of_twins=search.pool.n_best == 1)
+    has_priced_terms = problem.loss.is_squared and problem.n_columns > problem.n_terms >= _LEAST_REBASED
+    geometry, errors = rebased(fitter) if has_priced_terms else (fitter.geometry, 0.0)
+    span = Span.allocate(geometry, problem.starts, slots, search.pool.n_best == 1, errors)
     tree = Tree.allocate(search.implications, search.pool.sizes.stop, depth, slots)
     if isinstance(fitter, QuantileFitter):
         return Quantile.allocate(problem, fitter.rows, span, merged), tree
