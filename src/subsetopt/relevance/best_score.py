@@ -2,11 +2,10 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from subsetopt.engines.tree import Goal
 from subsetopt.errors import InputError
 from subsetopt.options import Options
 from subsetopt.outcome import Status
@@ -17,8 +16,8 @@ from subsetopt.relevance.task import ScoreTask
 from subsetopt.rules import Subset
 from subsetopt.search.driver import Driver
 from subsetopt.search.exact import prove
+from subsetopt.search.ladder import prove_caps
 from subsetopt.search.methods import method_for
-from subsetopt.search.pool import Pool
 from subsetopt.search.state import Search
 
 _FIRST_WORK = 100_000_000  # about a tenth of a second, which finishes most problems
@@ -114,24 +113,10 @@ class BestScore:
             self._climb(search)
 
 
-class _Capped:
-    """Stands in for a pool, and wants nothing whose loss is above `cap`."""
-
-    def __init__(self, pool: Pool, cap: float) -> None:
-        self.fitter, self.sizes, self.offer = pool.fitter, pool.sizes, pool.offer
-        self._pool, self._cap = pool, cap
-
-    def goal(self) -> Goal:
-        thresholds, ties, holders = self._pool.goal()
-        return Goal(np.minimum(thresholds, self._cap), np.minimum(ties, self._cap), holders)
-
-
 def _raise_bound(search: Search, scoring: Scoring) -> float:
     """Prove ever higher bounds while that is cheap, and return a forecast of the seconds that a whole proof takes.
 
-    Depth-first search keeps the root's bound almost to its end. A search for a subset below some cap is far smaller,
-    proves that cap, and grows by a steady factor as the cap rises. Work is counted and not timed, so this is
-    reproducible.
+    The work grows by a steady factor as the cap rises. It is counted and not timed, so this is reproducible.
     """
     size = scoring.overlaps.size
     start, end = search.bounds[size], search.pool.goal().thresholds[size]
@@ -139,15 +124,11 @@ def _raise_bound(search: Search, scoring: Scoring) -> float:
         return 0.0
     done, growth = 1e6, 2.0
     for rung in range(1, _RUNGS):
-        cap = start + (end - start) * rung / _RUNGS
-        trial = Search(cast(Pool, _Capped(search.pool, cap)), search.options, search.clock, search.bounds.copy())
-        explorer = scoring()
-        finished = search.pause() and Driver(trial, lambda: explorer).run_alone(_RUNG_WORK)  # noqa: B023
-        search.nodes += trial.nodes
+        caps, explorer = np.full(size + 1, start + (end - start) * rung / _RUNGS), scoring()
+        finished = prove_caps(search, lambda: explorer, caps, lambda driver: driver.run_alone(_RUNG_WORK))  # noqa: B023
         work = max(explorer.work, 1e6)
         if not finished:
             growth = max(growth, work / done)
             return 1e-9 * done * growth ** (_RUNGS - rung + 1)
-        search.bounds = np.maximum(search.bounds, cap)
         done, growth = work, work / done
     return 1e-9 * done * growth

@@ -30,7 +30,7 @@ class Driver:
         self._make_explorer = make_explorer
         self._explorers = [make_explorer()]
         self._name = f"{type(self._explorers[0].engine).__name__} {self.sizes.start} to {self.sizes.stop - 1}"
-        self.waiting = list(search.frontiers.get(self._name) or [whole_tree(search, self.sizes)])
+        self.waiting = list(search.frontiers.get(self._name, [whole_tree(search, self.sizes)]))
         self._dealer: Dealer | None = None
         self._counted_nodes = 0
         self._turn = threading.Condition()  # guards the pool, `waiting` and what follows

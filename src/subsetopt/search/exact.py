@@ -7,12 +7,14 @@ import numpy as np
 from subsetopt.outcome import Status
 from subsetopt.search.driver import Driver
 from subsetopt.search.forecast import is_hopeless
-from subsetopt.search.remote_scout import RemoteScout, scout_for
+from subsetopt.search.ladder import narrow_gap
+from subsetopt.search.remote_scout import scout_for
 from subsetopt.search.state import Search
 from subsetopt.search.tabu import Scout, Tabu
 from subsetopt.search.trees import Enumeration, bounding, can_bound
 
 _SOLO_WORK = 2_000_000  # a few milliseconds, which finish most small problems before threads would pay
+_CLOSING_SHARE = 0.1  # of the time limit
 _NO_LIMIT = 86_400.0  # seconds that stand in for no time limit
 _SIDE_PROOFS = 6.0  # seconds that "auto" spends to prove the small sizes of a path that it cannot finish
 _NEVER_HOPELESS = {True: 64, False: 45}  # columns, by whether the loss is squared
@@ -25,7 +27,7 @@ class Exact:
     def run(self, search: Search) -> Status:
         scout = _start(search)
         if can_bound(search):
-            prove(Driver(search, bounding(search)), scout)
+            _branch_and_bound(Driver(search, bounding(search)), scout)
         else:
             _enumerate(search, scout, _live_sizes(search))
         return "time_limit"
@@ -46,7 +48,7 @@ class Auto:
             return "time_limit"
         for _ in range(2):
             if driver is not None and (is_small or not is_hopeless(search, seconds)):
-                prove(driver, scout)
+                _branch_and_bound(driver, scout)
                 return "time_limit"
             sizes = _live_sizes(search)
             if not sizes or Enumeration(search, sizes[-1]).seconds() <= seconds:
@@ -63,16 +65,25 @@ class Auto:
         return "heuristic"
 
 
-def prove(driver: Driver, scout: Scout | None) -> None:
-    """Run a tree to its end or to the time limit. A tenth of the time goes to looking for better incumbents."""
-    seconds, moves = 0.05, 20
+def prove(driver: Driver, scout: Scout | None, reserve: float = 0.0) -> None:
+    """Run a tree to its end, or until `reserve` seconds are left. A tenth of the time goes to better incumbents."""
+    clock, seconds, moves = driver.search.clock, 0.05, 20
     if driver.run_alone(_SOLO_WORK):
         return
-    while not driver.run(seconds) and driver.search.pause():
+    while not driver.run(min(seconds, clock.remaining - reserve)) and clock.remaining > reserve:
         if scout is not None and not scout.is_spent:
-            look = scout.launch if isinstance(scout, RemoteScout) else scout.survey  # workers must not wait for it
-            look(moves, int(min(seconds, 20) * 1e9 / 80))
+            scout.launch(moves, int(min(seconds, 20) * 1e9 / 80))
         seconds, moves = 8 * seconds, 8 * moves
+
+
+def _branch_and_bound(driver: Driver, scout: Scout) -> None:
+    """Try for a proof. If none comes, end by narrowing the gap, unless later runs or a cluster carry the tree on."""
+    search = driver.search
+    is_local = search.options.checkpoint is None and search.options.client is None
+    reserve = _CLOSING_SHARE * search.clock.limit if is_local and search.clock.limit < np.inf else 0.0
+    prove(driver, scout, reserve)
+    if reserve and not driver.finished:
+        narrow_gap(search, bounding(search))
 
 
 def _horizon(search: Search) -> float:

@@ -36,7 +36,7 @@ class Search:
     clock: Clock
     bounds: Floats
     nodes: int = 0
-    watchers: list[Callable[["Search"], None]] = field(default_factory=list)
+    watchers: list[Callable[["Search"], object]] = field(default_factory=list)
     frontiers: dict[str, list[Subproblem]] = field(default_factory=dict)
     closers: list[Callable[[], None]] = field(default_factory=list)
 

@@ -69,6 +69,10 @@ class Scout:
         for future in running:
             future.result()
 
+    def launch(self, moves: int, work: int) -> None:
+        """Start a survey beside a tree. On threads they take turns, so it also ends here."""
+        self.survey(moves, work)
+
     def plan(self, moves: int, work: int) -> Tour:
         pool = self.search.pool
         thresholds, records = pool.goal().ties, min(pool.n_best, _MAX_RECORDS)
