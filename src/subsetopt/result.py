@@ -236,6 +236,7 @@ class Path(Displayed, Mapping[int, Selection]):
         selections = {int(each[0].fit.size): Selection.from_ranking(run, each, settings) for each in outcome.rankings}
         criterion = options.criterion
         name = criterion if isinstance(criterion, str) else getattr(criterion, "__name__", "criterion")
+        name = name if options.size is None else outcome.criterion  # at one size the score is the loss
         return cls(selections, name, dict(zip(selections, map(float, outcome.scores), strict=True)))
 
     @property

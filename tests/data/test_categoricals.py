@@ -89,6 +89,13 @@ def test_identifiers_warn_but_stay(column):
         assert labels(design(houses().assign(**column), "price"))[-1] in column
 
 
+def test_a_dropped_row_does_not_hide_an_identifier():
+    frame = houses().assign(row=np.arange(48))
+    frame.loc[5, "price"] = np.nan
+    with pytest.warns(SubsetWarning, match="identifier.*'row'"):
+        design(frame, "price", missing="drop")
+
+
 def test_distinct_whole_amounts_are_not_identifiers():
     assert design(houses().assign(paid=np.arange(48) ** 2), "price").notes == ()
 

@@ -92,6 +92,8 @@ def test_gaps_count_only_in_the_columns_that_the_formula_reads():
         ("price ~ log(area - 100)", "not a finite number in row"),
         ("price ~ log(zone)", "'zone' must hold numbers"),
         ("price ~ sqr(area)", "Did you mean 'sqrt'"),
+        ("price ~ factor(age)", "Did you mean 'C'"),
+        ("price ~ log(area.net)", "write it as `area.net`"),
         ("price ~ area.cumsum()", "cannot use"),
         ("price ~ log(area, age)", "cannot use"),
         ("price ~ poly(area, 101)", "limited to 100"),

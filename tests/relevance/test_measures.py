@@ -70,3 +70,13 @@ def test_given_values_are_matched_by_name(mixed_kinds):
 def test_a_group_counts_once_and_takes_the_mean_of_given_values():
     found = so.mrmr(*make_grouped(20, 4), size=1, together=[[0, 2]], relevance=[1, 2.5, 5, 0])
     assert (found.features, found.mrmr_score) == ([0, 2], 3)
+
+
+def test_mutual_information_of_terms_with_very_many_levels():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.integers(70, size=(200, 2)), columns=["a", "b"]).astype("category")
+    frame["y"] = rng.integers(2, size=200)
+    with pytest.warns(so.SubsetWarning, match="rare level"):
+        found = so.mrmr(frame, "y", size=2, measure="mutual_information")
+    relevance = mutual_info_score(frame.a, frame.y) + mutual_info_score(frame.b, frame.y)
+    assert found.mrmr_score == pytest.approx((relevance - mutual_info_score(frame.a, frame.b)) / 2)

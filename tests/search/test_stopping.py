@@ -4,12 +4,14 @@ import itertools
 
 import numpy as np
 import pytest
+from oracle import every_squared_fit
 
 import subsetopt as so
 from subsetopt.datasets import make_grouped
-from subsetopt.search import progress
+from subsetopt.search import exact, ladder, progress
 from subsetopt.search.clock import Clock
 from subsetopt.search.driver import Driver
+from subsetopt.search.trees import bounding
 
 HARD = {"squared": (make_grouped(100, 55), "bic"), "absolute": (make_grouped(100, 32), "mae")}
 
@@ -78,3 +80,47 @@ def test_the_history_closes_in_on_the_optimum():
     assert (np.diff(objectives) <= 0).all()
     assert (bounds <= found.objective).all()
     assert objectives[-1] == bounds[-1] == found.objective
+
+
+@pytest.mark.parametrize("each_size", [False, True])
+def test_every_rung_of_the_ladder_leaves_true_bounds(each_size):
+    X, y = make_grouped(60, 18)
+    losses, ranks = every_squared_fit(X, y)
+    least, seen = np.array([losses[ranks == size].min() for size in range(19)]), []
+
+    class Climb:
+        def run(self, search):
+            search.watchers.append(check)
+            ladder.narrow_gap(search, bounding(search))
+            return "time_limit"
+
+    def check(search):
+        could_win = least[: len(search.bounds)] / search.fitter.unit < search.pool.goal().ties
+        assert (search.bounds <= least[: len(search.bounds)])[could_win].all()
+        seen.append(tuple(search.bounds))
+
+    found = (so.path if each_size else so.select)(X, y, criterion="aic", method=Climb())
+    for selection in found.values() if each_size else [found]:
+        assert (selection.status, selection.loss_value) == ("optimal", pytest.approx(least[selection.size]))
+    assert len(set(seen)) > 10
+
+
+def test_a_stopped_search_ends_by_narrowing_its_gap(monkeypatch):
+    (X, y), criterion = HARD["squared"]
+    monkeypatch.setattr(exact, "prove", lambda driver, *_: driver.run_alone(100_000))
+    with pytest.warns(so.UnprovenWarning):
+        wide = so.select(X, y, criterion=criterion, method="exact", time_limit=None)
+    rungs = ladder._ever_smaller_gaps
+    monkeypatch.setattr(ladder, "_ever_smaller_gaps", lambda search: itertools.islice(rungs(search), 12))
+    with pytest.warns(so.UnprovenWarning):
+        narrow = so.select(X, y, criterion=criterion, method="exact")
+    assert 0 < narrow.gap < 0.6 * wide.gap
+
+
+def test_finds_are_not_refitted_long_after_the_limit(ticking):
+    assert 1 < len(so.path(*make_grouped(100, 40), method="tabu", time_limit=1)) < 20
+
+
+def test_a_path_of_one_size_is_scored_by_its_loss():
+    path = so.path(*make_grouped(60, 10), size=3)
+    assert (path.criterion, path.scores) == ("loss", {3: path[3].loss_value})

@@ -127,7 +127,7 @@ def _encoded(table: Table, y: Any, options: Options) -> Design:
     matrix = encoding.encode(sample.table, layout.order)
     identifiers = Identifiers(plan.undeclared)
     identifiers.add(sample.table)
-    identifiers.report(notes)
+    identifiers.report(notes, len(table))
     plan.constraints.report(notes)
     learner.report(notes)
     shape = encoding.starts, sample.weights, sample.frequency, menu.intercept, loss_of(options), layout.rules

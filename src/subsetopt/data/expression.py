@@ -133,12 +133,17 @@ def _parts(node: ast.expr) -> tuple[Any, list[ast.expr]]:
             if name in FUNCTIONS and len(arguments) == FUNCTIONS[name][1] and not node.keywords:
                 return FUNCTIONS[name][0], arguments
     known = [*FUNCTIONS, *LEARNING_TRANSFORMS]
-    name = ast.unparse(node.func).removeprefix("np.") if isinstance(node, ast.Call) else ""
-    hint = "" if name in ("C", *known) else nearest(name, known)
     raise InputError(
-        f"A formula cannot use {ast.unparse(node)!r}.{hint} It can use C(column), and on numbers: arithmetic, "
-        f"comparisons, {', '.join(known)}. Compute anything else as a column."
+        f"A formula cannot use {ast.unparse(node)!r}.{_hint(node, known)} It can use C(column), and on numbers: "
+        f"arithmetic, comparisons, {', '.join(known)}. Compute anything else as a column."
     )
+
+
+def _hint(node: ast.expr, known: list[str]) -> str:
+    if isinstance(node, ast.Attribute):
+        return f" If that is a column, write it as `{ast.unparse(node)}`."
+    name = ast.unparse(node.func).removeprefix("np.") if isinstance(node, ast.Call) else ""
+    return "" if name in ("C", *known) else nearest("C" if name.endswith("factor") else name, ["C", *known])
 
 
 def _columns(node: ast.expr) -> list[str]:

@@ -76,13 +76,14 @@ class Identifiers:
             least, greatest = self._ranges.get(j, (np.inf, -np.inf))
             self._ranges[j] = min(least, table.values[:, j].min()), max(greatest, table.values[:, j].max())
 
-    def report(self, notes: Notes) -> None:
+    def report(self, notes: Notes, given_rows: int) -> None:
+        """`given_rows` also counts the rows that were dropped, which leave holes in a count."""
         if isinstance(self._names, range) or self._rows < ROWS_TO_TELL_AN_IDENTIFIER:
             return
         found = [
             self._names[j]
             for j in self._suspects.tolist()
-            if np.ptp(self._ranges[j]) == self._rows - 1 or _IDENTIFIER_NAME.search(str(self._names[j]))
+            if np.ptp(self._ranges[j]) < given_rows or _IDENTIFIER_NAME.search(str(self._names[j]))
         ]
         if found:
             notes.caution(f"Probably an identifier, not a measurement: {listing(found)}. If so, name it in exclude=.")

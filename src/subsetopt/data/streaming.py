@@ -83,7 +83,7 @@ class _Passes:
         name, notes = plan.target_name(learner.sample), plan.notes
         check_varies(np.array([tally.least, tally.greatest]), name)
         notes[:] = self._in_order_with(notes)
-        tally.identifiers.report(notes)
+        tally.identifiers.report(notes, self._given_rows)
         plan.constraints.report(notes)
         learner.report(notes)
         totals = Totals(tally.n, tally.log_precision, weights is not None, str(tally.digest or ""))
@@ -102,9 +102,10 @@ class _Passes:
 
     def _weighted(self) -> Iterator[Sample]:
         """Yield the rows that have weight."""
-        self._zero_weights = 0
+        self._given_rows = self._zero_weights = 0
         for frame in self._source.frames():
             sample = without_zero_weights(self._plan.gather(as_table(frame)), Notes())
+            self._given_rows += len(frame)
             self._zero_weights += len(frame) - len(sample.table)
             if len(sample.table):
                 yield sample

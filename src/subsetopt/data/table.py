@@ -105,8 +105,8 @@ class Table:
         import pandas as pd
 
         column: Any = self.values[:, position] if self.frame is None else self.frame.iloc[:, position]
-        if column.dtype == object:  # 1 and "1" are one level, and mixed types cannot be sorted
-            column = column.map(level_text, na_action="ignore")
+        if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
+            column = column.map(level_text, na_action="ignore")  # 1 and "1" are one level, and cannot be sorted
         codes, distinct = pd.factorize(column, sort=True)
         codes.flags.writeable = False
         return codes, [level_text(value) for value in distinct.tolist()]

@@ -57,6 +57,11 @@ class Fitter:
     def rank(self, subset: Subset) -> int:
         return self._least_squares(self.problem.columns_of(subset))[1]
 
+    def independent_terms(self, subset: Subset) -> set[int]:
+        """Return terms of the subset that it cannot lose without losing rank. Those of a near relation are left out."""
+        columns = self.problem.columns_of(subset)
+        return set(self.problem.term_of_column[columns[self._dependence(columns)[1] < 1e-13]].tolist())
+
     @cached_property
     def full(self) -> FullFit:
         """The fit that bounds every other."""
@@ -70,12 +75,10 @@ class Fitter:
             rank = least_squares(Bench.allocate(geometry.columns, geometry.floors, len(sample), False), sample, 0)[1]
             if rank >= most or m > MAX_FACTORED:
                 return FullFit(0.0, min(m, most), np.arange(0))
-        rank = self._least_squares(np.arange(m))[1]
-        relations = self._bench.work[self._bench.order[rank:m], self._bench.height :][:, :m]
-        dependent = np.flatnonzero((np.abs(relations) > 1e-8).any(axis=0))
+        rank, dependence = self._dependence(np.arange(m))
         loss, _, coef, _ = self._solve(np.arange(m))
         error = 4 * (m + 2) * EPSILON * (1 + float(np.abs(coef).sum())) * loss ** (1 - 1 / self.power)
-        return FullFit(self._in_data_units(loss), rank, dependent, error * self.unit)
+        return FullFit(self._in_data_units(loss), rank, np.flatnonzero(dependence > 1e-8), error * self.unit)
 
     @property
     def floor(self) -> float:
@@ -96,6 +99,12 @@ class Fitter:
         """Return the loss, rank and coefficients on the standardised columns, and a shift of the intercept."""
         loss, rank = self._least_squares(columns)
         return loss, rank, self._bench.coefficients(len(columns)), 0.0
+
+    def _dependence(self, columns: Ints) -> tuple[int, Floats]:
+        """Return the rank of these columns, and the largest weight that each has in a linear relation among them."""
+        rank, bench = self._least_squares(columns)[1], self._bench
+        relations = bench.work[bench.order[rank : len(columns)], bench.height :][:, : len(columns)]
+        return rank, np.abs(relations).max(axis=0, initial=0.0)
 
     def _least_squares(self, columns: Ints) -> tuple[float, int]:
         if len(columns) >= len(self._bench.order):

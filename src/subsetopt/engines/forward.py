@@ -155,6 +155,8 @@ def _examine(engine: Any, tree: Tree, goal: Goal, source: int, slot: int) -> int
     for at in range(head.applied, node.decided):
         term = tree.trail[at] >> 1
         for column in range(starts[term], starts[term + 1] if tree.trail[at] & 1 == KEEP else 0):
+            if count == len(forward.chosen):  # only a subset that is padded has so many columns
+                return CLOSED
             forward.chosen[count], count = column, count + 1
     if source == NOWHERE or count > head.columns:
         loss, size = _fit(engine, tree, forward.chosen[:count])

@@ -4,6 +4,8 @@ One tree serves several limits. Every subset has the same size p, so the walk's 
 "size" p + i has the thresholds and the bounds of the i-th limit, from the tightest up.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -39,12 +41,18 @@ class Mixed(NamedTuple):
         return cls(scorer, loss, limits, goal, starts, np.empty(starts[-1], np.int64))
 
     def explore(self, tree: Tree, goal: Goal, budget: int) -> bool:
-        return _explore(self, tree, goal, budget)
+        return _explorer_for(type(self.loss).__name__)(self, tree, goal, budget)
 
 
-@kernel
-def _explore(engine: Mixed, tree: Tree, goal: Goal, budget: int) -> bool:
-    return walk(by_reference(engine), by_reference(tree), by_reference(goal), budget)
+@functools.cache
+def _explorer_for(loss: str) -> Callable[[Mixed, Tree, Goal, int], bool]:
+    """Give each kind of loss its own files in the cache, since two processes could mix up those of one function."""
+
+    def explore(engine: Mixed, tree: Tree, goal: Goal, budget: int) -> bool:
+        return walk(by_reference(engine), by_reference(tree), by_reference(goal), budget)
+
+    explore.__qualname__ = f"explore_{loss}"
+    return kernel(explore)
 
 
 @hook

@@ -69,6 +69,7 @@ class Information:
     """Mutual information in nats, between columns that are cut into bins of equal weight."""
 
     codes: Ints
+    levels: Ints
     shares: Floats
     entropies: Floats
 
@@ -78,14 +79,15 @@ class Information:
         binned = [_binned(column, shares, bins) for column in (*problem.X.T, problem.y)]
         terms = np.split(np.array(binned), problem.starts[1:])
         codes = np.array([t[0] if len(t) == 1 else np.unique(t, axis=1, return_inverse=True)[1].ravel() for t in terms])
-        masses = (np.bincount(row, shares) for row in codes)
-        return cls(codes, shares, np.array([-(mass[mass > 0] @ np.log(mass[mass > 0])) for mass in masses]))
+        return cls(codes, codes.max(axis=1) + 1, shares, np.array([_entropy(row, shares) for row in codes]))
 
     def between(self, rows: Ints, columns: Ints) -> Floats:
-        joint, cells = np.empty((len(rows), len(columns))), np.zeros(len(self.shares) + _MAX_BINS)
+        joint, cells = np.empty((len(rows), len(columns))), np.zeros(8 * len(self.shares) + _MAX_BINS**2)
         for term, out in zip(rows.tolist(), joint, strict=True):
-            order = np.argsort(self.codes[term], kind="stable")
-            joint_entropies(self.codes, self.shares, term, order, np.array(columns), cells, out)
+            joint_entropies(self.codes, self.levels, self.shares, term, np.array(columns), cells, out)
+        for i, j in np.argwhere(np.isnan(joint)):  # between terms of many levels, most cells are empty
+            pairs = self.codes[rows[i]] * self.levels[columns[j]] + self.codes[columns[j]]
+            joint[i, j] = _entropy(np.unique(pairs, return_inverse=True)[1], self.shares)
         return np.maximum(self.entropies[rows, None] + self.entropies[columns] - joint, 0.0)
 
 
@@ -112,6 +114,11 @@ def measure_of(problem: Problem, name: str) -> Correlation | Information:
 def directions_of(measure: object, n_terms: int) -> Floats:
     """Return the vectors from which a kernel can bound a measure by itself. Only a correlation has useful ones."""
     return measure.directions() if isinstance(measure, Correlation) else padded_zeros(n_terms, 1)
+
+
+def _entropy(codes: Ints, shares: Floats) -> float:
+    masses = np.bincount(codes, shares)
+    return -float(masses[masses > 0] @ np.log(masses[masses > 0]))
 
 
 def _shares(problem: Problem) -> Floats:

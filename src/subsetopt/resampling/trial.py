@@ -94,5 +94,10 @@ def _held_out_losses(design: Design, fits: list[Fit], test: Rows) -> list[float]
     used = tuple(sorted({term for fit in fits for term in fit.subset}))
     matrix = encoding.encode(as_table(test.X), encoding.features_of(used), "average")
     columns = problem.columns_of(used)
-    predictions = (matrix[:, columns.searchsorted(problem.columns_of(f.subset))] @ f.coef + f.intercept for f in fits)
-    return [problem.loss.total(test.target - predicted, test.weights) / total_weight(test) for predicted in predictions]
+    losses = []
+    for fit in fits:
+        coef = np.zeros(len(columns))  # cheaper than copying the fit's own columns
+        coef[columns.searchsorted(problem.columns_of(fit.subset))] = fit.coef
+        residuals = test.target - np.einsum("ij,j->i", matrix, coef) - fit.intercept
+        losses.append(problem.loss.total(residuals, test.weights) / total_weight(test))
+    return losses

@@ -112,7 +112,7 @@ class Pool:
         if fit.size == len(fit.coef):
             return fit
         subset, rules = fit.subset, self.fitter.problem.rules
-        for term in reversed(fit.subset):
+        for term in sorted(set(subset) - self.fitter.independent_terms(subset), reverse=True):
             smaller = rules.removing(subset, [term])
             if term in subset and rules.allows(smaller) and self.fitter.rank(smaller) == fit.size:
                 subset = smaller

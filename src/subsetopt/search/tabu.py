@@ -20,6 +20,8 @@ from subsetopt.search.state import Search
 
 TOURS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
 _PLANNING_WORK = 100_000
+_GRACE_SECONDS = 0.2  # past the time limit, in which what was found is still refitted
+_PATIENT_TERMS = 70  # on fewer, the search has seen all that it will see much sooner
 _MAX_RECORDS = 50  # for each size in one tour
 
 
@@ -36,6 +38,7 @@ class Scout:
             search.rng.integers(1 << 62) if search.options.random_state is None else search.options.random_state
         )
         self._anchor = search.fitter.anchor if isinstance(search.fitter, QuantileFitter) else None
+        self._improvements_at_start = search.pool.improvements
         self._offered: set[Subset] = set()
         rules = search.problem.rules
         impossible = [term for term in rules.linked if not rules.allows(rules.adding(rules.smallest, [term]))]
@@ -133,6 +136,8 @@ class Scout:
         losses, thresholds = tour.losses[sizes, places], pool.goal().thresholds
         order = np.argsort(losses / np.maximum(tour.bars[sizes], 1e-300), kind="stable").tolist()
         for at in order[: pool.n_best] if self._anchor and not pool.each_size else order:
+            if self.search.clock.remaining < -_GRACE_SECONDS and pool.improvements > self._improvements_at_start:
+                return
             if self._anchor or losses[at] < thresholds[sizes[at]]:
                 terms = tour.subsets[sizes[at], places[at]].tolist()
                 subset = tuple(terms[: terms.index(NO_TERM)])
@@ -148,8 +153,9 @@ class Tabu:
     """Tabu search over additions, deletions and swaps. It proves nothing.
 
     Attributes:
-        patience: It stops after about this many seconds' work for one core without an improvement. Work is counted
-            and not timed, so the answer is the same on every machine that stays within the time limit.
+        patience: It stops after about this many seconds' work for one core without an improvement, and sooner
+            on under 70 terms. Work is counted and not timed, so the answer is the same on every machine that stays
+            within the time limit.
     """
 
     patience: float = 5.0
@@ -160,7 +166,8 @@ class Tabu:
 
     def improve(self, scout: Scout) -> None:
         search, moves, idle = scout.search, 50, 0.0
-        patience = min(self.patience * 1e9, 1000 * 2.0 ** min(search.problem.n_terms, 60))
+        enough = max(self.patience, Tabu.patience) * (search.problem.n_terms / _PATIENT_TERMS) ** 4
+        patience = 1e9 * min(self.patience, enough)
         while idle < patience and search.pause():
             improvements, before = search.pool.improvements, scout.work
             work = max(int(patience / TOURS / 2), scout.work_to_descend)
