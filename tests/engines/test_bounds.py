@@ -13,7 +13,8 @@ from subsetopt.engines.span import CURVATURES
 from subsetopt.engines.term_basis import rebased
 from subsetopt.engines.tree import NO_TERM, Goal
 from subsetopt.problem import Loss
-from subsetopt.search import trees
+from subsetopt.search import remerging, trees
+from subsetopt.search.enumeration import Enumeration
 
 
 def goal_near_the_best(losses, ranks, sizes, margin):
@@ -109,7 +110,7 @@ def test_forward_enumeration_bounds(start_path, flaw, largest):
     search = start_path(X, y)
     search.pool.sizes, search.bounds = range(largest + 1), search.bounds[: largest + 1]
     masks, losses, ranks = squared_subsets(X, y, np.arange(15))
-    offered = audit(search, trees.Enumeration(search, largest)(), masks, losses, ranks, margin=0.2, budget=300)
+    offered = audit(search, Enumeration(search, largest)(), masks, losses, ranks, margin=0.2, budget=300)
     assert len(offered) < (ranks <= largest).sum() / 2
 
 
@@ -127,7 +128,7 @@ def test_quantile_bounds(start_path, loss, flaw):
 def test_nodes_whose_slots_were_taken_are_rebuilt(start_path, monkeypatch, loss):
     offered = []
     for saved_bytes in (1 << 28, 1):
-        monkeypatch.setattr(trees, "_SAVED_BYTES", saved_bytes)
+        monkeypatch.setattr(trees, "SAVED_BYTES", saved_bytes)
         search = start_path(*make_grouped(60, 15), loss)
         explorer = trees.bounding(search)()
         explorer.load(trees.whole_tree(search, search.pool.sizes))
@@ -156,11 +157,14 @@ def test_a_ruined_tableau_prunes_nothing_that_could_win(start_path):
 
 @pytest.mark.parametrize("loss", [Loss("absolute"), Loss("quantile", 0.8)], ids=lambda loss: loss.name)
 @pytest.mark.parametrize("flaw", ["none", "dummies", "counts"])
-def test_bounds_on_merged_rows(start_path, monkeypatch, loss, flaw):
-    """Merge as tightly as can be, so that the small sizes lie far from where the merged rows are exact."""
+@pytest.mark.parametrize("far", [0.5, np.inf])
+def test_bounds_on_merged_rows(start_path, monkeypatch, loss, flaw, far):
+    """The small sizes lie far from where the first merged rows are exact, whether or not those are renewed."""
+    monkeypatch.setattr(remerging, "_FAR", far)
     search = start_path(*flawed(flaw, n=2000, m=8), loss)
-    fitter, search.pool.n_best = search.fitter, 2
-    monkeypatch.setattr(fitter, "merged_rows", lambda goal: fitter.anchor.merge_rows(fitter.rows, fitter.anchor.loss))
+    search.pool.n_best = 2
     explorer = trees.bounding(search)()
-    assert explorer.engine.tableau.n < 2000, "no rows were merged"
-    audit(search, explorer, *refitted_subsets(fitter), margin=0.0005, budget=20_000)
+    first = explorer.engine
+    assert first.tableau.n < 2000, "no rows were merged"
+    audit(search, explorer, *refitted_subsets(search.fitter), margin=0.0005, budget=20_000)
+    assert (explorer.engine is first) == (far == np.inf)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from oracle import FLAWS, Oracle, flawed
 
 from subsetopt.datasets import make_grouped
-from subsetopt.engines import dense, perspective, scan, span, sweep
+from subsetopt.engines import dense, perspective, quantile_fit, scan, span, sweep
 from subsetopt.engines.geometry import geometry_of
 from subsetopt.engines.pipeline import KernelCompiler
 from subsetopt.engines.reference import by_reference
@@ -192,3 +192,25 @@ def test_the_sweep_predicts_refits(seed):
     assert state.head["loss"][0] == pytest.approx(loss(inside))
     assert gain == pytest.approx(loss(inside) - loss([*inside, *added[-2:]]))
     assert cost == pytest.approx(loss(np.delete(inside, [0, 3])) - loss(inside))
+
+
+@pytest.mark.parametrize("loss", [Loss("absolute"), Loss("quantile", 0.9)], ids=lambda loss: loss.name)
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_fits_on_merged_rows_equal_those_on_all(monkeypatch, loss, flaw):
+    X, y = flawed(flaw, n=5000)
+    problem = Problem(X, y, np.arange(8), np.linspace(1, 3, 5000), intercept=flaw != "twins", loss=loss)
+    fitter, subsets = fitter_for(problem), [(), (2,), (0, 3, 4, 6), tuple(range(7))]
+    merged = [fitter.fit(subset) for subset in subsets]
+    monkeypatch.setattr(quantile_fit, "_LEAST_MERGED", np.inf)
+    for fit, whole in zip(merged, map(fitter.fit, subsets), strict=True):
+        assert (fit.size, fit.loss) == (whole.size, pytest.approx(whole.loss, rel=1e-9))
+        residuals = y - X[:, list(fit.subset)] @ fit.coef - fit.intercept
+        assert loss.total(residuals, problem.weights) == pytest.approx(fit.loss, rel=1e-8)
+
+
+def test_descent_comes_near_the_optimum_under_uneven_noise():
+    X, y = make_grouped(20_000, 10)
+    fitter = fitter_for(Problem(X, y * np.exp(X[:, 0]), np.arange(11), loss=Loss("quantile", 0.8)))
+    anchor, basis = fitter.many_rows.approach(np.arange(10))
+    assert basis.tolist() == list(range(10))
+    assert 0 <= anchor.loss - fitter.full.loss / fitter.unit < anchor.flatness

@@ -1,64 +1,104 @@
-"""Cheap stand-ins for a quantile regression on many rows, both built around the fit on all columns."""
+"""Cheap stand-ins for a quantile regression on many rows, built around one good fit: the anchor."""
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from subsetopt.arrays import Floats
+from subsetopt.arrays import Floats, Ints
+from subsetopt.engines.descent import Descent, descend
 from subsetopt.engines.geometry import Geometry
+from subsetopt.engines.orthogonal import Bench, least_squares
 from subsetopt.engines.simd import padded_zeros
+from subsetopt.problem import Loss
 
 _REACH = 3.0  # a row stays whole if its residual is within this many typical shifts of zero
+_SAMPLE = 20_000  # residuals that show their density well enough
 
 
-@dataclass(frozen=True)
-class Anchor:
-    """The fit on all columns, in the kernels' units.
+class Merged(NamedTuple):
+    """Fewer rows, of which the last two are sums. The loss of a sum never exceeds the sum of the losses, so every
+    bound on these rows holds for the data."""
 
-    Attributes:
-        leverages: Of each row, relative to the mean.
-        flatness: Moving the fitted values by a vector v adds about |v|^2 / flatness to the loss.
-    """
+    ones: Floats
+    columns: Floats  # the target last
+    n: int
 
-    coefficients: Floats
+
+class Anchor(NamedTuple):
+    """A fit, in the kernels' units. Moving its fitted values by a vector v adds about |v|^2 / flatness to the loss."""
+
     residuals: Floats
-    leverages: Floats
     loss: float
     flatness: float
 
-    @classmethod
-    def of(cls, coefficients: Floats, residuals: Floats, basis: Floats, loss: float, width: float) -> "Anchor":
-        """`basis` is orthonormal, a vector in each row, and `width` is the difference of the loss's slopes."""
-        leverages = np.einsum("ij,ij->j", basis, basis) + 1 / len(residuals)
-        near = float(np.quantile(np.abs(residuals), 0.2)) or 0.25 * float(np.abs(residuals).mean())
+
+@dataclass(frozen=True)
+class ManyRows:
+    """The standardised data with all its rows, and reduced. Any thread may use it."""
+
+    rows: Geometry
+    reduced: Geometry
+    loss: Loss
+    n: int
+
+    def anchor(self, residuals: Floats) -> Anchor:
+        sizes, (below, above) = np.abs(residuals[: self.n : 1 + self.n // _SAMPLE]), self.loss.slopes
+        near = float(np.partition(sizes, len(sizes) // 5)[len(sizes) // 5]) or 0.25 * float(sizes.mean())
         density = 0.1 / max(near, 1e-100)
-        return cls(coefficients, residuals.copy(), leverages / leverages.mean(), loss, 2 / (width * density))
+        return Anchor(residuals[: self.n], self.loss.total(residuals), 2 / ((above - below) * density))
 
-    def merge_rows(self, rows: Geometry, worst_loss: float) -> tuple[Floats, int] | None:
-        """Sum the rows far above the fit, and those far below. Return `ones` and the columns, and their length.
+    def approach(self, columns: Ints) -> tuple[Anchor, Ints]:
+        """Return a nearly optimal fit on these columns, and the positions of a basis among them."""
+        descent = Descent.allocate(self.reduced, self.rows, self.loss.slopes, len(columns))
+        rank = descend(descent, columns)
+        return self.anchor(descent.residuals), np.sort(descent.bench.order[:rank])
 
-        The loss of a sum never exceeds the sum of the losses, so every bound on these rows holds for the data. It is
-        exact for fits that move no merged row across zero, as those up to `worst_loss` hardly do. Return None if too
-        few rows would merge.
+    def residuals(self, columns: Ints, coefficients: Floats, offset: float) -> Floats:
+        residuals = self.rows.columns[-1] - offset * self.rows.ones
+        for column, coefficient in zip(columns, coefficients, strict=True):
+            residuals -= coefficient * self.rows.columns[column]
+        return residuals
+
+    def merge(self, anchor: Anchor, excess: float, columns: Ints | None = None) -> Merged | None:
+        """Sum the rows far above the anchor, and those far below, in these columns or all. Return None if too few are.
+
+        The result is exact for fits that move no merged row across zero, as those within `excess` of the anchor's loss
+        hardly do.
         """
-        n = len(self.residuals)
-        excess = max(worst_loss - self.loss, 0.0) + 5 * self.flatness  # at least what a few idle columns are worth
-        reach = _REACH * np.sqrt(excess * self.flatness / n * self.leverages)
-        above, below = self.residuals > reach, self.residuals < -reach
-        whole = np.flatnonzero(~(above | below))
-        if len(whole) > 0.7 * n:
+        reach = _REACH * math.sqrt(excess * anchor.flatness / self.n) * self._mobility
+        sides = np.array([anchor.residuals > reach, anchor.residuals < -reach])
+        whole = np.flatnonzero(~sides.any(axis=0))
+        if len(whole) > 0.7 * self.n:
             return None
-        merged = padded_zeros(len(rows.columns) + 1, len(whole) + 2)
-        for out, vector in zip(merged, [rows.ones, *rows.columns], strict=True):
+        vectors = list(self.rows.columns) if columns is None else [self.rows.columns[j] for j in (*columns, -1)]
+        merged, indicators = padded_zeros(len(vectors) + 1, len(whole) + 2), sides.astype(np.float64)
+        for out, vector in zip(merged, [self.rows.ones, *vectors], strict=True):
             out[: len(whole)] = vector[whole]
-            out[len(whole) : len(whole) + 2] = (vector[:n] * above).sum(), (vector[:n] * below).sum()
-        return merged, len(whole) + 2
+            out[len(whole) : len(whole) + 2] = np.einsum("ij,j->i", indicators, vector[: self.n])
+        return Merged(merged[0], merged[1:], len(whole) + 2)
 
-    def least_squares_twin(self, reduced: Geometry) -> Floats:
-        """Return the columns with a target whose squared losses are nearly in proportion to these losses."""
-        columns = reduced.columns.copy()
-        columns[-1] = self.coefficients @ columns[:-1]
-        columns[-1, len(columns) - 1] = math.sqrt(self.loss * self.flatness)  # no column has a part along this axis
+    def least_squares_twin(self, anchor: Anchor) -> Floats:
+        """Return the reduced columns with a target whose squared losses are nearly in proportion to these losses."""
+        columns, fitted = self.reduced.columns.copy(), self.rows.columns[-1, : self.n] - anchor.residuals
+        covariances = np.einsum("ij,j->i", self.rows.columns[:-1, : self.n], fitted)
+        columns[-1] = (self._basis @ covariances) @ self._basis @ columns[:-1]
+        columns[-1, len(columns) - 1] = math.sqrt(anchor.loss * anchor.flatness)  # no column has a part along this axis
         columns[-1] /= np.linalg.norm(columns[-1])
         return columns
+
+    @cached_property
+    def _basis(self) -> Floats:
+        """Combinations of the columns that are orthonormal, one in each row."""
+        m = len(self.reduced.columns) - 1
+        bench = Bench.allocate(self.reduced.columns, self.reduced.floors, m)
+        return bench.work[bench.order[: least_squares(bench, np.arange(m), m)[1]], bench.height :][:, :m]
+
+    @cached_property
+    def _mobility(self) -> Floats:
+        """How far each row's fitted value moves when the fit does, relative to the others: its root leverage."""
+        basis = self._basis @ self.rows.columns[:-1, : self.n]
+        leverages = np.einsum("ij,ij->j", basis, basis) + 1 / self.n
+        return np.sqrt(leverages / leverages.mean())

@@ -15,6 +15,7 @@ from subsetopt.engines.certificate import Rows, certified_bound
 from subsetopt.engines.geometry import Geometry
 from subsetopt.engines.groups import Grouping, plan_groups
 from subsetopt.engines.jit import inlined, kernel, step
+from subsetopt.engines.many_rows import Merged
 from subsetopt.engines.reference import by_reference
 from subsetopt.engines.simd import blocks, padded_zeros
 from subsetopt.engines.span import COEFFICIENTS, COLUMNS, COVARIANCES, NORMS, VARIANCES, Span
@@ -60,12 +61,9 @@ class Quantile(NamedTuple):
     spare: Floats
 
     @classmethod
-    def allocate(cls, problem: Problem, rows: Geometry, span: Span, merged: tuple[Floats, int] | None = None) -> Self:
-        """`merged` is from `Anchor.merge_rows`, and stands in for the rows."""
+    def allocate(cls, problem: Problem, rows: Geometry, span: Span, merged: Merged | None = None) -> Self:
         m, slots, observations = problem.n_columns, len(span.heads), len(problem.y)
-        columns, ones, n = (
-            (merged[0][1:], merged[0][0], merged[1]) if merged else (rows.columns, rows.ones, observations)
-        )
+        ones, columns, n = merged or (rows.ones, rows.columns, observations)
         tableau = Tableau.allocate(n, m + 1, problem.loss.slopes, slots + 1)
         data = Rows.allocate(columns, ones, observations)
         parts = np.zeros(slots, _HOME), data, Grouping.allocate(m), problem.term_of_column

@@ -10,14 +10,15 @@ from subsetopt.engines.dense import subtract
 from subsetopt.engines.fitter import Fitter
 from subsetopt.engines.geometry import Geometry, geometry_of
 from subsetopt.engines.jit import kernel, step
-from subsetopt.engines.many_rows import Anchor
+from subsetopt.engines.many_rows import Anchor, ManyRows
 from subsetopt.engines.orthogonal import Bench, regress
 from subsetopt.engines.reference import by_reference
 from subsetopt.engines.simd import blocks, maximum, spread, total
 from subsetopt.engines.simplex import add_column, primal
 from subsetopt.engines.tableau import ROWS, SIDES, Tableau, column_at, reset
-from subsetopt.engines.tree import Goal
 from subsetopt.problem import Problem
+
+_LEAST_MERGED = 4000  # rows; on fewer, a fit is quicker without merging
 
 
 class QuantileBench(NamedTuple):
@@ -81,37 +82,51 @@ class QuantileFitter(Fitter):
 
     Attributes:
         rows: The standardised data with all its rows. `geometry` has the same angles and serves questions of rank.
-        anchor: Set by the fit on all columns, if the rows are many.
+        many_rows: Set if the rows are many for the columns.
+        anchor: The fit on all columns, once it is made, if the rows are many and it is not perfect.
     """
 
     power = 1
 
     def __init__(self, problem: Problem) -> None:
         super().__init__(problem)
+        n, m = len(problem.y), problem.n_columns
         self.rows = geometry_of(problem, reduce=False) if self.geometry.is_reduced else self.geometry
+        is_tall = self.geometry.is_reduced and n >= max(500, 20 * m)
+        self.many_rows = ManyRows(self.rows, self.geometry, problem.loss, n) if is_tall else None
         self.anchor: Anchor | None = None
-        self._state = QuantileBench.allocate(problem, self.rows, min(problem.n_columns, 64))
-
-    def merged_rows(self, goal: Goal) -> tuple[Floats, int] | None:
-        """Return fewer rows that bound the losses near this goal just as well, if there are many."""
-        held = goal.thresholds[goal.ties < goal.thresholds]
-        return self.anchor.merge_rows(self.rows, held.max()) if self.anchor and len(held) else None
+        self._state = QuantileBench.allocate(problem, self.rows, min(m, 64))
 
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
+        many_rows = self.many_rows
+        solution = _fit_on_merged_rows(many_rows, columns) if many_rows and many_rows.n >= _LEAST_MERGED else None
+        loss, rank, coef, offset = solution or self._fit_on_all_rows(columns)
+        if many_rows and self.anchor is None and len(columns) == self.problem.n_columns and loss > 0:
+            self.anchor = many_rows.anchor(many_rows.residuals(columns, coef, offset))
+        return loss, rank, coef, offset * float(self.rows.lengths[-1]) / (self.rows.ones_length or 1.0)
+
+    def _fit_on_all_rows(self, columns: Ints) -> tuple[float, int, Floats, float]:
         if len(columns) >= len(self._state.bench.order):
             self._state = QuantileBench.allocate(self.problem, self.rows, math.ceil(1.25 * len(columns)))
         loss, rank, offset = _fit_quantile(self._state, columns)
         if math.isnan(loss):
             raise ArithmeticError("The simplex method did not converge on these data.")
-        bench, n, m = self._state.bench, len(self.problem.y), self.problem.n_columns
-        coef = bench.coefficients(len(columns))
-        if (
-            len(columns) == m
-            and self.anchor is None
-            and self.geometry.is_reduced
-            and n >= max(500, 20 * m)
-            and loss > 0
-        ):
-            basis, (below, above) = bench.work[bench.order[:rank], :n], self.problem.loss.slopes
-            self.anchor = Anchor.of(coef, bench.work[m, :n], basis, loss, above - below)
-        return loss, rank, coef, offset * float(self.rows.lengths[-1]) / (self.rows.ones_length or 1.0)
+        return loss, rank, self._state.bench.coefficients(len(columns)), offset
+
+
+def _fit_on_merged_rows(many_rows: ManyRows, columns: Ints) -> tuple[float, int, Floats, float] | None:
+    """Fit rows that are merged around a rough fit. Their least loss is a bound, so a fit that meets it is optimal."""
+    anchor, basis = many_rows.approach(columns)
+    independent, count = columns[basis], len(basis)
+    for excess in (1, 10, 100):
+        if (merged := many_rows.merge(anchor, excess * anchor.flatness, independent)) is None:
+            break
+        bench = Bench.allocate(merged.columns, many_rows.rows.floors[[*independent, -1]], count)
+        tableau = Tableau.allocate(merged.n, count + 1, many_rows.loss.slopes, slots=1)
+        bound, rank, offset = _fit_quantile(QuantileBench(bench, tableau, merged.ones), np.arange(count))
+        loss = many_rows.loss.total(many_rows.residuals(independent, bench.coefficients(count), offset))
+        if rank == count and abs(loss - bound) < 1e-12 * loss:
+            coef = np.zeros(len(columns))
+            coef[basis] = bench.coefficients(count)
+            return loss, rank, coef, offset
+    return None

@@ -6,12 +6,13 @@ import numpy as np
 
 from subsetopt.outcome import Status
 from subsetopt.search.driver import Driver
+from subsetopt.search.enumeration import Enumeration
 from subsetopt.search.forecast import is_hopeless
 from subsetopt.search.ladder import narrow_gap
 from subsetopt.search.remote_scout import scout_for
 from subsetopt.search.state import Search
 from subsetopt.search.tabu import Scout, Tabu
-from subsetopt.search.trees import Enumeration, bounding, can_bound
+from subsetopt.search.trees import bounding, can_bound
 
 _SOLO_WORK = 2_000_000  # a few milliseconds, which finish most small problems before threads would pay
 _CLOSING_SHARE = 0.1  # of the time limit

@@ -13,6 +13,7 @@ from subsetopt.rules import Subset
 from subsetopt.search.pool import TOLERANCE
 from subsetopt.search.state import Search
 
+_MANY_ROWS = 20_000  # from here on, a fresh quantile fit is quicker than a warm one on all rows
 _PAUSE_SECONDS = 0.1  # between the watchers' looks, which cost more than most moves
 
 
@@ -30,6 +31,7 @@ class Neighbours:
         self.search, self.rules = search, search.problem.rules
         self._is_single = np.diff(search.problem.starts) == 1
         self._is_single[list(self.rules.requires)] = False
+        self._is_single &= search.problem.loss.is_squared or len(search.problem.y) < _MANY_ROWS
         self._next_pause = 0.0
         self._scored: tuple[Subset, Additions] | None = None
 

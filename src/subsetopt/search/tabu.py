@@ -121,7 +121,9 @@ class Scout:
 
     def _make_judge(self) -> Any:
         search, fitter = self.search, self.search.fitter
-        columns = self._anchor.least_squares_twin(fitter.geometry) if self._anchor else fitter.geometry.columns
+        columns = fitter.geometry.columns
+        if self._anchor and isinstance(fitter, QuantileFitter) and fitter.many_rows:
+            columns = fitter.many_rows.least_squares_twin(self._anchor)
         sweep = Sweep.allocate(columns, search.pool.sizes.stop - 1)
         hood = Neighbourhood.allocate(search.problem, sweep, search.implications)
         if self._anchor or not isinstance(fitter, QuantileFitter):

@@ -1,0 +1,58 @@
+"""Branch and bound under quantile loss on merged rows, which follow the search as its fits move."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from subsetopt.engines.many_rows import Anchor, ManyRows, Merged
+from subsetopt.engines.quantile import Quantile
+from subsetopt.engines.tree import DROP, NOWHERE, Goal, Tree
+from subsetopt.rules import Subset
+from subsetopt.search.explorer import Explorer
+
+Builder = Callable[[Merged | None], tuple[Quantile, Tree]]
+_FAR = 6.0  # from the anchor's loss, in units of its flatness: what some two dozen idle columns take off it
+
+
+class RemergingExplorer(Explorer):
+    """Merged rows bound every node truly, but tightly only near their anchor. When a node survives far from it, the
+    rows are merged afresh around that node's own fit."""
+
+    engine: Quantile
+
+    def __init__(self, build: Builder, many_rows: ManyRows, anchor: Anchor) -> None:
+        self._build, self._many_rows = build, many_rows
+        self._anchor, self._anchored = anchor, np.arange(len(many_rows.rows.columns) - 1)
+        super().__init__(*build(self._merged()))
+
+    def run(self, goal: Goal, budget: int) -> Subset | None:
+        stop = self.work + budget
+        while self.work < stop and not self.idle:
+            nodes = self.nodes
+            if (subset := super().run(goal, budget=1)) is not None:
+                return subset
+            if self.nodes > nodes and self._has_strayed():
+                self._merge_afresh()
+        return None
+
+    def _merged(self) -> Merged | None:
+        """Keep few rows whole, since merging again is cheap, but a good many for each column."""
+        excess = 0.4 + 60 * len(self._many_rows.rows.columns) / self._many_rows.n
+        return self._many_rows.merge(self._anchor, excess * self._anchor.flatness)
+
+    def _has_strayed(self) -> bool:
+        """Look at the node that has just branched, whose slot its child still names."""
+        slot = self.tree.nodes["slot"][self._cursor["depth"]]
+        loss = self.engine.tableau.heads["objective"][self.engine.homes["slot"][slot]]
+        return bool(abs(loss - self._anchor.loss) > _FAR * self._anchor.flatness)
+
+    def _merge_afresh(self) -> None:
+        columns, n = np.flatnonzero(self.tree.states[self.engine.term_of] != DROP), self._many_rows.n
+        if np.array_equal(columns, self._anchored):
+            return
+        self._anchor, self._anchored = self._many_rows.approach(columns)[0], columns
+        self._cursor["work"] += 300_000 + 2 * n * (len(columns) + 10)
+        if (merged := self._merged()) or self.engine.tableau.n < n:
+            self.engine, fresh = self._build(merged)
+            self.tree = self.tree._replace(owners=fresh.owners)
+            self.tree.owners[:] = self.tree.nodes["slot"] = NOWHERE  # every node is rebuilt on the new rows
