@@ -200,7 +200,7 @@ def search(number, file):
 def sound_checkpoint(number):
     """Return the file of a search that Ctrl-C stopped halfway, and the answer that it must come to."""
 
-    def prove(driver, scout):
+    def prove(driver, *_):
         while not driver.run_alone(1):
             if len(driver.open_subproblems()) > 2:
                 raise KeyboardInterrupt

@@ -164,7 +164,7 @@ def every_squared_fit(X, y):
     """Return the loss and rank of all 2^m subsets, indexed by bit mask. Fast enough for m = 20, if X is not extreme."""
     Z = np.column_stack([X, y])
     Z = Z - Z.mean(axis=0)
-    lengths = np.linalg.norm(Z, axis=0)
+    lengths = np.maximum(np.linalg.norm(Z, axis=0), 1e-100)
     grams, ranks = (Z.T @ Z / np.outer(lengths, lengths))[None], np.zeros(1, int)
     for _ in range(X.shape[1]):
         pivots, edges, rest = grams[:, :1, :1], grams[:, 1:, :1], grams[:, 1:, 1:]

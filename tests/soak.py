@@ -1,11 +1,15 @@
 """Random awkward problems against enumeration. The tests run a few; `python tests/soak.py FIRST COUNT` runs many."""
 
+import contextlib
+import faulthandler
+import itertools
 import sys
 import warnings
 from functools import partial
+from unittest import mock
 
 import numpy as np
-from oracle import FLAWS, Oracle, chosen, flawed
+from oracle import FLAWS, Oracle, chosen, flawed, squared_subsets, with_categoricals
 
 import subsetopt as so
 
@@ -14,14 +18,35 @@ CRITERIA = {
     False: ["ric", "mae", "mae_a", "aic", "aicc", "bic", "ebic"],
 }
 
+STRAINS = {
+    "engines.pricing.LEAST_PRICED": 4,
+    "engines.quantile_fit._LEAST_MERGED": 0,
+    "search.trees._LEAST_REBASED": 0,
+    "search.remerging._FAR": 1,
+    "search.exact._SOLO_WORK": 100,
+    "search.exact._CLOSING_SHARE": 0.7,
+    "search.driver._SLICE": 300,
+    "search.driver._HUNGRY_SLICE": 1,
+    "search.tabu.Scout.glance": lambda *_, **__: None,
+}
 
-def draw(seed, loss=None):
+
+@contextlib.contextmanager
+def strained():
+    """Give small problems the bounds and threads of large ones, and no first guess that would hide a false prune."""
+    with contextlib.ExitStack() as stack:
+        for name, value in STRAINS.items():
+            stack.enter_context(mock.patch(f"subsetopt.{name}", value))
+        yield
+
+
+def draw(seed, loss=None, rows=None):
     """Return data, the arguments that define its problem, and the other options."""
     rng = np.random.default_rng(seed)
     loss = loss or rng.choice(["squared", "absolute", "quantile"], p=[0.8, 0.1, 0.1]).item()
     m = rng.integers(4, 9 if loss == "squared" else 7).item()
     n = rng.integers(5, 9).item() if rng.random() < 0.25 else rng.integers(12, 40).item()
-    flaw = FLAWS[rng.integers(len(FLAWS))]
+    n, flaw = rows or n, FLAWS[rng.integers(len(FLAWS))]
     X, y = flawed(flaw, seed, n, m)
     if rng.random() < 0.1 and flaw not in ("offset", "near twins", "scales"):
         y = X[:, 0] - 2 * X[:, 2] + (np.arange(n) == 0) * (rng.random() < 0.3)
@@ -57,8 +82,8 @@ def check_ranking(found, fits, score, rounding, exact_ties):
         assert chosen(found) == min((fit[1], subset) for subset, fit in fits.items() if score(*fit) <= tying)[1]
 
 
-def check(seed, loss=None):
-    X, y, problem, options = draw(seed, loss)
+def check(seed, loss=None, rows=None):
+    X, y, problem, options = draw(seed, loss, rows)
     oracle = Oracle(X, y, **problem)
     if np.ptp(oracle.y) == 0:
         return
@@ -76,12 +101,46 @@ def check(seed, loss=None):
         check_ranking(selection, of_size, lambda loss, _: loss, rounding, exact_ties)
 
 
+def check_many_rows(seed):
+    check(seed, ["absolute", "quantile"][seed % 7 % 2], rows=600)
+
+
+def check_terms(seed):
+    """Up to sixteen columns in related categoricals. Half the searches are stopped, and must leave true bounds."""
+    rng = np.random.default_rng(seed)
+    X, y, starts = with_categoricals(seed, rng.integers(10, 17).item())
+    _, losses, ranks = squared_subsets(X, y, starts)
+    least = {rank: losses[ranks == rank].min() for rank in set(ranks.tolist())}
+    criterion, is_stopped = rng.choice(CRITERIA[True]).item(), rng.random() < 0.5
+    options = {
+        "together": [list(range(*ends)) for ends in itertools.pairwise(starts)],
+        "criterion": criterion,
+        "n_jobs": rng.integers(1, 4).item(),
+        "time_limit": rng.uniform(0.001, 0.01) if is_stopped else None,
+    }
+    with warnings.catch_warnings(action="ignore", category=so.SubsetWarning):
+        best, path = so.select(X, y, **options), so.path(X, y, **options)
+    optimum = min(Oracle(X, y).score(criterion, loss, rank) for rank, loss in least.items())
+    assert is_stopped or set(path) == set(least)
+    for found, true in [(best, optimum), *((path[size], least[size]) for size in path)]:
+        assert is_stopped or found.status == "optimal"
+        assert found.status != "optimal" or found.bound == found.objective
+        assert found.bound - 1e-8 * abs(true) <= true <= found.objective + 1e-8 * abs(true)
+
+
+def check_any(seed):
+    kind = check_many_rows if seed % 100 in (1, 2) else check_terms if seed % 10 > 6 else check
+    with strained() if seed % 3 else contextlib.nullcontext():
+        kind(seed)
+
+
 if __name__ == "__main__":
     first, count = map(int, sys.argv[1:])
     failures = 0
     for seed in range(first, first + count):
+        faulthandler.dump_traceback_later(120, exit=True)  # a hang
         try:
-            check(seed)
+            check_any(seed)
         except Exception as error:
             failures += 1
             print(f"seed {seed}: {error!r}", flush=True)

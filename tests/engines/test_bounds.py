@@ -157,7 +157,7 @@ def test_a_ruined_tableau_prunes_nothing_that_could_win(start_path):
 
 @pytest.mark.parametrize("loss", [Loss("absolute"), Loss("quantile", 0.8)], ids=lambda loss: loss.name)
 @pytest.mark.parametrize("flaw", ["none", "dummies", "counts"])
-@pytest.mark.parametrize("far", [0.5, np.inf])
+@pytest.mark.parametrize("far", [0.0, np.inf])
 def test_bounds_on_merged_rows(start_path, monkeypatch, loss, flaw, far):
     """The small sizes lie far from where the first merged rows are exact, whether or not those are renewed."""
     monkeypatch.setattr(remerging, "_FAR", far)

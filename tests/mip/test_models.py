@@ -178,4 +178,4 @@ def test_an_absent_solver_is_named(monkeypatch):
 
 def test_a_missing_extra_says_what_to_install():
     code = "import sys; sys.modules['pyomo'] = None; import subsetopt.mip"
-    assert "subsetopt[mip]" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
+    assert "pip install 'highspy" in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr

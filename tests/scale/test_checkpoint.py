@@ -37,7 +37,7 @@ def file(tmp_path):
 def interrupting(monkeypatch):
     """Press Ctrl-C after a little work, with the driver halfway through a step that it has not published."""
 
-    def prove(driver, scout):
+    def prove(driver, *_):
         if not any(driver.run_alone(100_000) for _ in range(4)):
             driver.waiting.clear()
             raise KeyboardInterrupt
@@ -89,7 +89,7 @@ def test_a_file_of_version_1_resumes_from_its_frontier(file, monkeypatch):
     (saved,) = checkpoint_file.read(file).frontiers.values()
     starts, prove = [], exact.prove
     monkeypatch.setattr(
-        exact, "prove", lambda driver, scout: starts.append(len(driver.waiting)) or prove(driver, scout)
+        exact, "prove", lambda driver, *rest: starts.append(len(driver.waiting)) or prove(driver, *rest)
     )
     resumed = so.select(*table(), criterion="aic", n_best=4, checkpoint=file)
     assert starts[0] == len(saved) > 1
@@ -172,7 +172,7 @@ def test_sigterm_saves_and_then_ends_the_process(file):
 import os, signal, subsetopt as so
 from subsetopt.datasets import make_grouped
 from subsetopt.search import exact
-def prove(driver, scout):
+def prove(driver, *_):
     driver.run_alone(200_000)
     os.kill(os.getpid(), signal.SIGTERM)
 exact.prove = prove

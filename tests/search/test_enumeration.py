@@ -99,3 +99,10 @@ def test_many_rows(loss, flaw):
     )
     for size, found in so.path(X, y, **options).items():
         assert found.loss_value == pytest.approx(min(value for value, rank in fits if rank == size), rel=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(25))
+@pytest.mark.parametrize("kind", [soak.check, soak.check_terms])
+def test_small_problems_under_the_machinery_of_large_ones(kind, seed):
+    with soak.strained():
+        kind(seed)
