@@ -32,6 +32,7 @@ TABLES: dict[str, Callable[[int], pd.DataFrame]] = {
     "10000x30": partial(generated, 10_000, 30),
     "100000x30": partial(generated, 100_000, 30),
     "1000x300": partial(generated, 1000, 300),
+    "10000x300": partial(generated, 10_000, 300),
     "100x3000": partial(generated, 100, 3000),
     "College": partial(real, "ISLR", "College", "Grad.Rate", []),
     "diamonds": partial(real, "ggplot2", "diamonds", "price", []),

@@ -17,7 +17,7 @@ from subsetopt.rules import Subset
 
 
 class FullFit(NamedTuple):
-    """The fit on every column. If that was too costly, `loss` is zero and `rank` is an upper limit."""
+    """The fit on every column. If that was too costly, `loss` is zero and `rank` may be too high."""
 
     loss: float
     rank: int
@@ -31,9 +31,11 @@ class Fitter:
     Attributes:
         unit: Kernels work on a target of unit length. A loss of theirs times this is in the data's units.
         zero: A loss up to this, in the data's units, is a perfect fit.
+        can_fit_all: False if one fit on all the columns would overrun a time limit by many seconds.
     """
 
     power = 2
+    can_fit_all = True
 
     def __init__(self, problem: Problem, geometry: Geometry | None = None) -> None:
         self.problem = problem
@@ -45,6 +47,7 @@ class Fitter:
         self.zero = self.unit * float(self.geometry.floors[-1]) ** self.power
         self._to_data = length / self.geometry.lengths
         self._bench = Bench.allocate(self.geometry.columns, self.geometry.floors, min(problem.n_columns, 128))
+        self._on_bench: tuple[bytes | None, tuple[float, int]] = None, (0.0, 0)
 
     def fit(self, subset: Subset) -> Fit:
         columns = self.problem.columns_of(subset)
@@ -76,9 +79,12 @@ class Fitter:
             if rank >= most or m > MAX_FACTORED:
                 return FullFit(0.0, min(m, most), np.arange(0))
         rank, dependence = self._dependence(np.arange(m))
+        dependent = np.flatnonzero(dependence > 1e-8)
+        if not self.can_fit_all:
+            return FullFit(0.0, rank, dependent)
         loss, _, coef, _ = self._solve(np.arange(m))
         error = 4 * (m + 2) * EPSILON * (1 + float(np.abs(coef).sum())) * loss ** (1 - 1 / self.power)
-        return FullFit(self._in_data_units(loss), rank, np.flatnonzero(dependence > 1e-8), error * self.unit)
+        return FullFit(self._in_data_units(loss), rank, dependent, error * self.unit)
 
     @property
     def floor(self) -> float:
@@ -109,7 +115,10 @@ class Fitter:
     def _least_squares(self, columns: Ints) -> tuple[float, int]:
         if len(columns) >= len(self._bench.order):
             self._bench = Bench.allocate(self.geometry.columns, self.geometry.floors, math.ceil(1.25 * len(columns)))
-        return least_squares(self._bench, columns, len(columns))
+        if (key := columns.tobytes()) != self._on_bench[0]:  # callers often ask about one subset twice
+            self._on_bench = None, (0.0, 0)  # Ctrl-C may come before the next line ends
+            self._on_bench = key, least_squares(self._bench, columns, len(columns))
+        return self._on_bench[1]
 
     def _in_data_units(self, loss: float) -> float:
         return loss * self.unit if loss * self.unit > self.zero else 0.0

@@ -18,6 +18,7 @@ from subsetopt.engines.simplex import add_column, primal
 from subsetopt.engines.tableau import ROWS, SIDES, Tableau, column_at, reset
 from subsetopt.problem import Problem
 
+_MAX_TABLEAU_WORK = 500_000_000  # rows times columns squared: about two seconds
 _LEAST_MERGED = 4000  # rows; on fewer, a fit is quicker without merging
 
 
@@ -94,6 +95,7 @@ class QuantileFitter(Fitter):
         self.rows = geometry_of(problem, reduce=False) if self.geometry.is_reduced else self.geometry
         is_tall = self.geometry.is_reduced and n >= max(500, 20 * m)
         self.many_rows = ManyRows(self.rows, self.geometry, problem.loss, n) if is_tall else None
+        self.can_fit_all = is_tall or n * m**2 < _MAX_TABLEAU_WORK
         self.anchor: Anchor | None = None
         self._state = QuantileBench.allocate(problem, self.rows, min(m, 64))
 

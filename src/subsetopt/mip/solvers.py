@@ -26,12 +26,13 @@ Ending = Literal["finished", "infeasible", "time_limit", "interrupted", "failed"
 class _Vendor(NamedTuple):
     package: str
     interface: str
-    tolerances: Mapping[str, float]
+    defaults: Mapping[str, float]
 
 
 VENDORS = {
     "highs": _Vendor("highspy", "highs", {"mip_feasibility_tolerance": 1e-8}),
-    "scip": _Vendor("pyscipopt", "scip_direct", {"numerics/feastol": 1e-7}),
+    # SCIP's presolving of a large graph of SOS sets never looks at the clock.
+    "scip": _Vendor("pyscipopt", "scip_direct", {"numerics/feastol": 1e-7, "constraints/SOS1/maxsosadjacency": 1500}),
     "gurobi": _Vendor("gurobipy", "gurobi_persistent", {"IntFeasTol": 1e-9, "FeasibilityTol": 1e-8}),
     "cplex": _Vendor("cplex", "cplex_direct", {"mip_tolerances_integrality": 1e-9}),
 }
@@ -85,7 +86,7 @@ class Solver:
             if (seconds := min(clock.remaining, 1e9)) <= 0:
                 return Verdict("time_limit")
             run = self._run_cplex if self.name == "cplex" else self._run
-            return run(model, vendor.interface, {**vendor.tolerances, **self.options}, seconds, warm)
+            return run(model, vendor.interface, {**vendor.defaults, **self.options}, seconds, warm)
 
     def _run(self, model: Any, interface: str, options: dict[str, Any], seconds: float, warm: bool) -> Verdict:
         solver = SolverFactory(interface)

@@ -1,5 +1,6 @@
 """The best subsets so far, and the thresholds that follow from them."""
 
+import bisect
 import math
 from typing import NamedTuple
 
@@ -61,7 +62,9 @@ class Pool:
         entry = Entry(fit, value(fit.loss, fit.size), value(fit.loss * (1 + TOLERANCE), fit.size))
         key = fit.size if self.each_size else 0
         ranking = self.rankings.get(key, [])
-        place = len(ranking)
+        # A run of ties is not in order of value, so bisection only finds a place from which to step back.
+        clearly_worse = value(fit.loss * (1 + 1000 * TOLERANCE), fit.size)
+        place = bisect.bisect_right(ranking, clearly_worse, key=lambda other: other.value)
         while place and not ranking[place - 1].beats(entry):
             place -= 1
             if ranking[place].fit.subset == fit.subset:

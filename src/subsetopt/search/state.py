@@ -9,7 +9,9 @@ from typing import Any, Protocol
 import numpy as np
 
 from subsetopt.arrays import Floats
+from subsetopt.engines import term_basis
 from subsetopt.engines.fitter import Fitter
+from subsetopt.engines.geometry import Geometry
 from subsetopt.engines.tree import Implications
 from subsetopt.options import Options
 from subsetopt.outcome import Status
@@ -56,6 +58,10 @@ class Search:
     @cached_property
     def implications(self) -> Implications:
         return Implications.of(self.problem.rules, self.problem.n_terms)
+
+    @cached_property
+    def rebased(self) -> tuple[Geometry, float]:
+        return term_basis.rebased(self.fitter)
 
     @cached_property
     def rng(self) -> np.random.Generator:

@@ -11,7 +11,6 @@ from subsetopt.engines.quantile import Quantile
 from subsetopt.engines.quantile_fit import QuantileFitter
 from subsetopt.engines.span import Span
 from subsetopt.engines.squared import Squared
-from subsetopt.engines.term_basis import rebased
 from subsetopt.engines.tree import KEEP, Tree
 from subsetopt.search.explorer import Explorer, Subproblem, entailing
 from subsetopt.search.remerging import RemergingExplorer
@@ -37,7 +36,7 @@ def can_bound(search: Search) -> bool:
     """Say whether the fit on all columns is tight enough, and small enough, for branch and bound to start from."""
     problem, rank = search.problem, search.fitter.full.rank
     saturated = rank >= len(problem.y) - problem.intercept
-    return not saturated and problem.n_columns <= min(2 * rank + 16, MAX_BOUNDED_COLUMNS)
+    return search.fitter.can_fit_all and not saturated and problem.n_columns <= min(2 * rank + 16, MAX_BOUNDED_COLUMNS)
 
 
 def bounding(search: Search) -> Callable[[], Explorer]:
@@ -57,7 +56,7 @@ def bounding_engine(search: Search) -> tuple[Squared | Quantile, Tree]:
     if isinstance(fitter, QuantileFitter):
         return _quantile_engine(search, fitter, merged=None)
     has_wide_terms = problem.n_columns > problem.n_terms >= _LEAST_REBASED
-    span, tree = _span_and_tree(search, 0, *(rebased(fitter) if has_wide_terms else (fitter.geometry, 0.0)))
+    span, tree = _span_and_tree(search, 0, *(search.rebased if has_wide_terms else (fitter.geometry, 0.0)))
     return Squared.allocate(span), tree
 
 
