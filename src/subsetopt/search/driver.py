@@ -41,6 +41,11 @@ class Driver:
     def finished(self) -> bool:
         return not self.waiting and not self._dealt() and all(explorer.idle for explorer in self._explorers)
 
+    @property
+    def work(self) -> int:
+        """What this machine's threads have done."""
+        return sum(explorer.work for explorer in self._explorers)
+
     def open_subproblems(self) -> list[Subproblem]:
         """Return subproblems that together hold every subset not yet ruled out."""
         in_hand = [subproblem for explorer in self._explorers for subproblem in explorer.remaining()]

@@ -17,7 +17,7 @@ from subsetopt.search.trees import bounding, can_bound
 _SOLO_WORK = 2_000_000  # a few milliseconds, which finish most small problems before threads would pay
 _CLOSING_SHARE = 0.1  # of the time limit
 _NO_LIMIT = 86_400.0  # seconds that stand in for no time limit
-_SIDE_PROOFS = 6.0  # seconds that "auto" spends to prove the small sizes of a path that it cannot finish
+_SIDE_PROOFS = 6.0  # seconds that "auto" may spend on the gap or the small sizes of a search that it cannot finish
 _NEVER_HOPELESS = {True: 64, False: 45}  # columns, by whether the loss is squared
 
 
@@ -58,9 +58,12 @@ class Auto:
             if scout.is_spent:
                 break
             Tabu().improve(scout)  # a better incumbent may bring the proof within reach
+        side_seconds = min(_SIDE_PROOFS, seconds / 10)
+        if driver is not None:
+            narrow_gap(search, bounding(search), work=int(side_seconds * 1e9 / 4))
         if search.pool.each_size:
             top = sizes.start
-            while Enumeration(search, top).seconds() <= min(_SIDE_PROOFS, seconds / 10):
+            while Enumeration(search, top).seconds() <= side_seconds:
                 top += 1
             _enumerate(search, None, range(sizes.start, top))
         return "heuristic"

@@ -50,10 +50,19 @@ def prove_caps(
     return finished
 
 
-def narrow_gap(search: Search, make_explorer: Callable[[], Explorer]) -> None:
-    """Climb until the time is up."""
+def narrow_gap(search: Search, make_explorer: Callable[[], Explorer], work: int | None = None) -> None:
+    """Climb until the time is up, or with a result that repeats, until this much work is done."""
+
+    def run(driver: Driver) -> bool:
+        nonlocal work
+        if work is None:
+            return driver.run(math.inf)
+        finished = driver.run_alone(work)
+        work -= driver.work
+        return finished
+
     for caps in _each_size(search) if search.pool.each_size else _ever_smaller_gaps(search):
-        if not prove_caps(search, make_explorer, caps, lambda driver: driver.run(math.inf)):
+        if not prove_caps(search, make_explorer, caps, run):
             return
 
 
