@@ -11,11 +11,12 @@ from subsetopt.arrays import Floats
 from subsetopt.data.census import Census
 from subsetopt.data.constraints import Constraints, Layout
 from subsetopt.data.encoding import Encoding
+from subsetopt.data.gaps import without_gaps
 from subsetopt.data.learning import Learner
 from subsetopt.data.limits import MIN_ROWS, check_columns
 from subsetopt.data.menu import Menu
 from subsetopt.data.notes import Notes
-from subsetopt.data.sample import Sample, check_rows, check_varies, is_name, without_gaps, without_zero_weights
+from subsetopt.data.sample import Sample, check_rows, check_varies, is_name, without_zero_weights
 from subsetopt.data.screening import Identifiers, unusable_columns
 from subsetopt.data.sources import opened
 from subsetopt.data.table import Table, as_table

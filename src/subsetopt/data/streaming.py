@@ -16,11 +16,12 @@ from subsetopt.data.census import Census
 from subsetopt.data.constraints import Layout
 from subsetopt.data.design import Design, Plan, loss_of, prepare
 from subsetopt.data.encoding import Encoding
+from subsetopt.data.gaps import Gaps
 from subsetopt.data.learning import Learner
 from subsetopt.data.limits import MIN_ROWS
 from subsetopt.data.medians import TwoPassMedian
 from subsetopt.data.notes import Notes
-from subsetopt.data.sample import Gaps, Sample, check_rows, check_varies, note_zero_weights, without_zero_weights
+from subsetopt.data.sample import Sample, check_rows, check_varies, note_zero_weights, without_zero_weights
 from subsetopt.data.screening import Identifiers, unusable_columns
 from subsetopt.data.sources import Source, obstacle
 from subsetopt.data.table import Table, as_table

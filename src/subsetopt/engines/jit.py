@@ -3,6 +3,7 @@
 import hashlib
 import os
 import sys
+import threading
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -40,17 +41,19 @@ def _cache_folder() -> str:
 
 
 _CACHE = _cache_folder()
+_CONFIGURING = threading.Lock()
 
 
 def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls, and keep it on disk."""
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
-    try:
-        return numba.njit(function, cache=True, **_KERNEL)
-    except RuntimeError:  # no folder is writable, so each process compiles for itself
-        return numba.njit(function, **_KERNEL)
-    finally:
-        numba.config.CACHE_DIR = theirs
+    with _CONFIGURING:
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
+        try:
+            return numba.njit(function, cache=True, **_KERNEL)
+        except RuntimeError:  # no folder is writable, so each process compiles for itself
+            return numba.njit(function, **_KERNEL)
+        finally:
+            numba.config.CACHE_DIR = theirs
 
 
 def step(function: Function) -> Function:

@@ -14,9 +14,8 @@ from subsetopt.engines.branching import branch
 from subsetopt.engines.certificate import Rows, certified_bound
 from subsetopt.engines.geometry import Geometry
 from subsetopt.engines.groups import Grouping, plan_groups
-from subsetopt.engines.jit import inlined, kernel, step
+from subsetopt.engines.jit import inlined, step
 from subsetopt.engines.many_rows import Merged
-from subsetopt.engines.reference import by_reference
 from subsetopt.engines.simd import blocks, padded_zeros
 from subsetopt.engines.span import COEFFICIENTS, COLUMNS, COVARIANCES, NORMS, VARIANCES, Span
 from subsetopt.engines.tableau import LEAVING, SIDES, VALUES, Tableau, column_at, duplicate, forget, reset
@@ -34,7 +33,6 @@ from subsetopt.engines.tree import (
     decide,
     examine,
     narrow,
-    walk,
 )
 from subsetopt.engines.updates import advance
 from subsetopt.problem import Problem
@@ -68,14 +66,6 @@ class Quantile(NamedTuple):
         data = Rows.allocate(columns, ones, observations)
         parts = np.zeros(slots, _HOME), data, Grouping.allocate(m), problem.term_of_column
         return cls(span, tableau, *parts, *padded_zeros(2, m + 2))
-
-    def explore(self, tree: Tree, goal: Goal, budget: int) -> bool:
-        return _explore(self, tree, goal, budget)
-
-
-@kernel
-def _explore(engine: Quantile, tree: Tree, goal: Goal, budget: int) -> bool:
-    return walk(by_reference(engine), by_reference(tree), by_reference(goal), budget)
 
 
 @examine.register(Quantile)

@@ -1,6 +1,7 @@
 """Fresh fits for absolute and quantile loss."""
 
 import math
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -98,6 +99,11 @@ class QuantileFitter(Fitter):
         self.can_fit_all = is_tall or n * m**2 < _MAX_TABLEAU_WORK
         self.anchor: Anchor | None = None
         self._state = QuantileBench.allocate(problem, self.rows, min(m, 64))
+
+    @cached_property
+    def twin(self) -> Floats | None:
+        """With an anchor, columns and a target on which least squares can stand in for this loss."""
+        return self.many_rows.least_squares_twin(self.anchor) if self.many_rows and self.anchor else None
 
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
         many_rows = self.many_rows

@@ -9,8 +9,7 @@ import numpy as np
 
 from subsetopt.arrays import Floats, Ints
 from subsetopt.engines.dense import dot, fill
-from subsetopt.engines.jit import inlined, kernel, step
-from subsetopt.engines.reference import by_reference
+from subsetopt.engines.jit import inlined, step
 from subsetopt.engines.simd import blocks, maximum, minimum, padded_zeros
 from subsetopt.engines.tree import (
     CLOSED,
@@ -26,7 +25,6 @@ from subsetopt.engines.tree import (
     decide,
     examine,
     narrow,
-    walk,
 )
 
 _HEAD = np.dtype(
@@ -77,14 +75,6 @@ class Scorer(NamedTuple):
         width = min(m, _MAX_SHARED)
         spare = np.empty(size), padded_zeros(width, width), padded_zeros(min(size, width), width)
         return cls(overlaps, *saved, np.empty(size, np.int64), *spare)
-
-    def explore(self, tree: Tree, goal: Goal, budget: int) -> bool:
-        return _explore(self, tree, goal, budget)
-
-
-@kernel
-def _explore(engine: Scorer, tree: Tree, goal: Goal, budget: int) -> bool:
-    return walk(by_reference(engine), by_reference(tree), by_reference(goal), budget)
 
 
 @examine.register(Scorer)

@@ -7,9 +7,8 @@ import numpy as np
 
 from subsetopt.engines import scan
 from subsetopt.engines.branching import UNDECIDED, branch, keep_the_indispensable, mark_estimable
-from subsetopt.engines.jit import inlined, kernel
+from subsetopt.engines.jit import inlined
 from subsetopt.engines.pricing import Pricing, try_perspective
-from subsetopt.engines.reference import by_reference
 from subsetopt.engines.simd import blocks, where
 from subsetopt.engines.span import (
     COEFFICIENTS,
@@ -29,7 +28,6 @@ from subsetopt.engines.tree import (
     current,
     examine,
     narrow,
-    walk,
 )
 from subsetopt.engines.updates import advance
 
@@ -43,14 +41,6 @@ class Squared(NamedTuple):
     @classmethod
     def allocate(cls, span: Span) -> Self:
         return cls(span, Pricing.allocate(len(span.bench.columns) - 1))
-
-    def explore(self, tree: Tree, goal: Goal, budget: int) -> bool:
-        return _explore(self, tree, goal, budget)
-
-
-@kernel
-def _explore(engine: Squared, tree: Tree, goal: Goal, budget: int) -> bool:
-    return walk(by_reference(engine), by_reference(tree), by_reference(goal), budget)
 
 
 @examine.register(Squared)

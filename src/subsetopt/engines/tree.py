@@ -4,12 +4,15 @@ A node is a list of decisions, each keeping or dropping a term, with a lower bou
 owns those, the constraints and the tie rule. An engine supplies `examine`, which raises the bounds and picks a term.
 """
 
+import functools
+from collections.abc import Callable
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from subsetopt.arrays import Floats, Ints
-from subsetopt.engines.jit import hook, inlined, step
+from subsetopt.engines.jit import hook, inlined, kernel, step
+from subsetopt.engines.reference import by_reference
 from subsetopt.rules import Rules
 
 # A decision is 2 * term + KEEP or DROP, so that `decision ^ 1` is its opposite. The state of a term is the same bit.
@@ -210,3 +213,17 @@ def walk(engine: Any, tree: Tree, goal: Goal, budget: int) -> bool:
             _descend(tree, verdict)
             decide(tree, verdict)
     return False
+
+
+def walker(engine: tuple[Any, ...]) -> Callable[[Any, Tree, Goal, int], bool]:
+    """Return `walk` as a kernel for this kind of engine."""
+    return _walker("_".join(type(part).__name__ for part in (engine, *engine) if isinstance(part, tuple)))
+
+
+@functools.cache
+def _walker(kind: str) -> Callable[[Any, Tree, Goal, int], bool]:
+    def run(engine: Any, tree: Tree, goal: Goal, budget: int) -> bool:
+        return walk(by_reference(engine), by_reference(tree), by_reference(goal), budget)
+
+    run.__qualname__ = f"walk_{kind}"  # its own files in the cache, since two processes could mix up shared ones
+    return kernel(run)

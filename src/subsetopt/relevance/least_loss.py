@@ -9,9 +9,8 @@ import numpy as np
 from subsetopt.arrays import Floats
 from subsetopt.criteria import least_loss
 from subsetopt.engines.fitter import Fitter
+from subsetopt.engines.leaves import leaf_bench
 from subsetopt.engines.mixed import Mixed
-from subsetopt.engines.orthogonal import Bench
-from subsetopt.engines.quantile_fit import QuantileBench, QuantileFitter
 from subsetopt.engines.score import Overlaps, Scorer
 from subsetopt.outcome import Fit, Status
 from subsetopt.relevance.best_score import attempt, may_give_up, solver_of
@@ -71,14 +70,8 @@ class Mixing:
         if fitter.full.rank == problem.n_terms == problem.n_columns and can_bound(search):
             loss, tree = bounding_engine(search)
         else:
-            tree, capacity = (
-                score_tree(search, self.overlaps),
-                int(np.sort(np.diff(problem.starts))[-self.overlaps.size :].sum()),
-            )
-            if isinstance(fitter, QuantileFitter):
-                loss = QuantileBench.allocate(problem, fitter.rows, capacity, coordinates=False)
-            else:
-                loss = Bench.allocate(fitter.geometry.columns, fitter.geometry.floors, capacity, coordinates=False)
+            widest = np.sort(np.diff(problem.starts))[-self.overlaps.size :]
+            loss, tree = leaf_bench(fitter, int(widest.sum())), score_tree(search, self.overlaps)
         scorer = Scorer.allocate(self.overlaps, len(tree.owners))
         return Explorer(Mixed.allocate(scorer, loss, self.limits, problem.starts), tree)
 

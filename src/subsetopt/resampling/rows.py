@@ -9,9 +9,10 @@ from subsetopt.arrays import Floats, Ints
 from subsetopt.data import Design, prepare
 from subsetopt.data.design import Plan
 from subsetopt.data.factors import Category
+from subsetopt.data.gaps import Gaps
 from subsetopt.data.names import several
 from subsetopt.data.notes import Notes
-from subsetopt.data.sample import Gaps, is_name, without_zero_weights
+from subsetopt.data.sample import is_name, without_zero_weights
 from subsetopt.data.sources import opened
 from subsetopt.data.table import Table, as_table
 from subsetopt.errors import InputError

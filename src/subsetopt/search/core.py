@@ -15,7 +15,7 @@ import numpy as np
 from subsetopt.arrays import Floats
 from subsetopt.criteria import least_loss
 from subsetopt.errors import InputError
-from subsetopt.options import Options
+from subsetopt.options import Options, check_count
 from subsetopt.outcome import Status
 from subsetopt.problem import Problem
 from subsetopt.rules import Subset
@@ -167,9 +167,8 @@ class CoreRandom(_CoreMethod):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        count = self.iterations
-        if count is not None and (isinstance(count, bool) or not isinstance(count, numbers.Integral) or count < 1):
-            raise InputError(f"iterations must be a whole number of at least 1, or None, not {count!r}.")
+        if self.iterations is not None:
+            check_count("iterations", self.iterations, least=1)
 
     def run(self, search: Search) -> Status:
         if self.iterations is None and search.clock.limit == math.inf:

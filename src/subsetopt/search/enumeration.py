@@ -6,10 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from subsetopt.arrays import Floats
-from subsetopt.engines.forward import Forward, QuantileForward, SquaredForward, gram_triangle
-from subsetopt.engines.quantile_fit import QuantileBench, QuantileFitter
+from subsetopt.engines.forward import Forward, QuantileForward
+from subsetopt.engines.forward_scan import SquaredForward, gram_triangle
+from subsetopt.engines.leaves import leaf_bench
+from subsetopt.engines.orthogonal import Bench
 from subsetopt.engines.tree import Tree
-from subsetopt.search.explorer import Engine, Explorer
+from subsetopt.search.explorer import Explorer
 from subsetopt.search.state import Search
 from subsetopt.search.trees import SAVED_BYTES
 
@@ -31,12 +33,12 @@ class Enumeration:
         # Only constraints and terms of several columns can bring in more columns than the size counts.
         extra = len(rules.linked) + len(rules.forced) + problem.n_columns - problem.n_terms
         capacity = min(problem.n_columns, depth + extra)
-        forward = Forward.allocate(problem, slots, capacity)
-        engine: Engine
-        if isinstance(search.fitter, QuantileFitter):
-            engine = QuantileForward(forward, QuantileBench.allocate(problem, search.fitter.rows, capacity, False))
-        else:
-            engine = SquaredForward.allocate(forward, search.fitter.geometry, self._triangle)
+        forward, bench = Forward.allocate(problem, slots, capacity), leaf_bench(search.fitter, capacity)
+        engine = (
+            SquaredForward.allocate(forward, bench, self._triangle)
+            if isinstance(bench, Bench)
+            else QuantileForward(forward, bench)
+        )
         return Explorer(engine, Tree.allocate(search.implications, search.pool.sizes.stop, depth, slots))
 
     def seconds(self) -> float:

@@ -1,12 +1,12 @@
 """The seam between Python and the tree walk: open subproblems go in, and come back out."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from subsetopt.arrays import Floats, Ints
-from subsetopt.engines.tree import FREE, NOWHERE, Goal, Implications, Tree
+from subsetopt.engines.tree import FREE, NOWHERE, Goal, Implications, Tree, walker
 from subsetopt.rules import Subset
 from subsetopt.search.pool import Pool
 
@@ -24,12 +24,6 @@ class Subproblem(NamedTuple):
     bounds: Floats
 
 
-class Engine(Protocol):
-    """One thread's state for some `examine`."""
-
-    def explore(self, tree: Tree, goal: Goal, budget: int) -> bool: ...
-
-
 def entailing(decisions: Ints, more: list[int], implications: Implications) -> Ints | None:
     """Return the decisions with `more` and all that those entail, or None if they contradict each other."""
     taken = dict.fromkeys(decisions.tolist())
@@ -43,8 +37,9 @@ def entailing(decisions: Ints, more: list[int], implications: Implications) -> I
 class Explorer:
     """Searches one subproblem at a time, in short runs. Between runs it can give away any part of what is left."""
 
-    def __init__(self, engine: Engine, tree: Tree) -> None:
-        self.engine, self.tree = engine, tree
+    def __init__(self, engine: Any, tree: Tree) -> None:
+        """`engine` is one thread's state for some `examine`."""
+        self.engine, self.tree, self._walk = engine, tree, walker(engine)
         self._cursor: Any = tree.cursor[0]
         self._cursor["depth"] = -1
 
@@ -72,7 +67,7 @@ class Explorer:
 
     def run(self, goal: Goal, budget: int) -> Subset | None:
         """Do about `budget` of work, stopping early to return a subset that may win."""
-        if not self.engine.explore(self.tree, goal, budget):
+        if not self._walk(self.engine, self.tree, goal, budget):
             return None
         decisions = self._decisions(self._cursor["depth"]).tolist()
         return tuple(sorted(decision >> 1 for decision in decisions if not decision & 1))

@@ -37,7 +37,8 @@ class Scout:
         self._seed = (
             search.rng.integers(1 << 62) if search.options.random_state is None else search.options.random_state
         )
-        self._anchor = search.fitter.anchor if isinstance(search.fitter, QuantileFitter) else None
+        self._twin = search.fitter.twin if isinstance(search.fitter, QuantileFitter) else None
+        self._estimates = self._twin is not None  # whether a tour's losses are only estimates
         self._improvements_at_start = search.pool.improvements
         self._offered: set[Subset] = set()
         rules = search.problem.rules
@@ -79,7 +80,7 @@ class Scout:
     def plan(self, moves: int, work: int) -> Tour:
         pool = self.search.pool
         thresholds, records = pool.goal().ties, min(pool.n_best, _MAX_RECORDS)
-        if self._anchor:  # the twin's losses are only estimates, so they cannot be held against a threshold
+        if self._estimates:  # they cannot be held against a threshold
             thresholds = np.where(thresholds > 0, np.inf, thresholds)
         bars = self._bars()
         longest = min(self.search.problem.n_terms, pool.sizes.stop + len(self.search.problem.rules.linked))
@@ -121,12 +122,10 @@ class Scout:
 
     def _make_judge(self) -> Any:
         search, fitter = self.search, self.search.fitter
-        columns = fitter.geometry.columns
-        if self._anchor and isinstance(fitter, QuantileFitter) and fitter.many_rows:
-            columns = fitter.many_rows.least_squares_twin(self._anchor)
+        columns = fitter.geometry.columns if self._twin is None else self._twin
         sweep = Sweep.allocate(columns, search.pool.sizes.stop - 1)
         hood = Neighbourhood.allocate(search.problem, sweep, search.implications)
-        if self._anchor or not isinstance(fitter, QuantileFitter):
+        if self._estimates or not isinstance(fitter, QuantileFitter):
             return LeastSquaresJudge(hood)
         return QuantileJudge.allocate(search.problem, fitter.rows, hood)
 
@@ -137,10 +136,10 @@ class Scout:
         sizes, places = np.nonzero(tour.subsets[:, :, 0] >= 0)
         losses, thresholds = tour.losses[sizes, places], pool.goal().thresholds
         order = np.argsort(losses / np.maximum(tour.bars[sizes], 1e-300), kind="stable").tolist()
-        for at in order[: pool.n_best] if self._anchor and not pool.each_size else order:
+        for at in order[: pool.n_best] if self._estimates and not pool.each_size else order:
             if self.search.clock.remaining < -_GRACE_SECONDS and pool.improvements > self._improvements_at_start:
                 return
-            if self._anchor or losses[at] < thresholds[sizes[at]]:
+            if self._estimates or losses[at] < thresholds[sizes[at]]:
                 terms = tour.subsets[sizes[at], places[at]].tolist()
                 subset = tuple(terms[: terms.index(NO_TERM)])
                 if subset in self._offered:

@@ -1,0 +1,80 @@
+"""Rows with missing values: which stay, and what the user is told."""
+
+from collections import Counter
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from subsetopt.arrays import Flags
+from subsetopt.data.notes import Notes
+from subsetopt.data.sample import Sample
+from subsetopt.errors import InputError
+from subsetopt.wording import counted, listing
+
+NOTABLE_SHARE_DROPPED = 0.05
+
+
+class Gaps:
+    """Applies `missing` to the target, the weights and the columns at `positions`, and counts over all batches."""
+
+    def __init__(self, positions: Sequence[int], missing: str) -> None:
+        self._positions, self._missing = positions, missing
+        self._rows = self._complete = self._fillable = 0
+        self._essential: Counter[Hashable] = Counter()
+        self._other: Counter[Hashable] = Counter()
+        self._filled: Counter[Hashable] = Counter()
+
+    def apply(self, sample: Sample) -> Sample:
+        """Return the rows that stay. Under "raise" those are the complete ones, and `check` refuses any others."""
+        essential = [sample.response] if sample.weighting is None else [sample.response, sample.weighting]
+        essential_gaps = np.hstack([np.isnan(each.numbers(range(len(each.names)))) for each in essential])
+        gaps = np.isnan(sample.table.block(self._positions))
+        fillable = essential_gaps.sum(axis=1) == 0
+        complete = fillable & ~gaps.any(axis=1)
+        self._rows += len(complete)
+        self._complete += int(complete.sum())
+        self._fillable += int(fillable.sum())
+        if complete.all():
+            return sample
+        kept = fillable if self._missing == "fill" else complete
+        names = [sample.table.names[j] for j in self._positions]
+        _count(self._essential, [name for each in essential for name in each.names], essential_gaps)
+        _count(self._other, names, gaps)
+        _count(self._filled, names, gaps[kept])
+        return sample.keeping(kept)
+
+    def check(self) -> None:
+        if self._missing == "raise" and self._complete < self._rows:
+            raise InputError(
+                f"There are missing values (NaN) in {_tally(self._essential, self._other)}. "
+                f'Of {counted(self._rows, "row")}, missing="drop" would keep {self._complete:,} '
+                f'and missing="fill" would keep {self._fillable:,}.'
+                + (" Or leave out columns with exclude=." if self._other.total() else "")
+            )
+
+    def report(self, notes: Notes) -> None:
+        fills = self._missing == "fill"
+        if dropped := self._rows - (self._fillable if fills else self._complete):
+            causes = _tally(self._essential) if fills else _tally(self._essential, self._other)
+            tell = notes.caution if dropped > NOTABLE_SHARE_DROPPED * self._rows else notes.append
+            tell(f"Dropped {dropped:,} of {counted(self._rows, 'row')} for gaps in {causes}.")
+        if self._filled.total():
+            notes.append(f"Filled the gaps in {_tally(self._filled)}.")
+
+
+def without_gaps(sample: Sample, positions: Sequence[int], missing: str, notes: Notes) -> Sample:
+    """Apply `missing` to a sample that holds all the rows."""
+    gaps = Gaps(positions, missing)
+    kept = gaps.apply(sample)
+    gaps.check()
+    gaps.report(notes)
+    return kept
+
+
+def _count(counts: Counter[Hashable], names: Sequence[Hashable], gaps: Flags) -> None:
+    counts.update(dict(zip(names, gaps.sum(axis=0).tolist(), strict=True)))
+
+
+def _tally(*groups: Counter[Hashable]) -> str:
+    counts = {name: count for group in groups for name, count in group.most_common() if count}
+    return listing(counts, lambda name: f"{'' if isinstance(name, str) else 'column '}{name!r} ({counts[name]:,})", 12)
