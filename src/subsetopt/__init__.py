@@ -3,14 +3,13 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from subsetopt.api import path, select
 from subsetopt.errors import InputError, SubsetWarning, UnprovenWarning
 from subsetopt.options import Options
 from subsetopt.result import Path, Selection
 from subsetopt.saving import load
-from subsetopt.search.tabu import Tabu
 
 if TYPE_CHECKING:
+    from subsetopt.api import path, select
     from subsetopt.estimators import BestSubsetRegressor, BestSubsetRegressorCV, BestSubsetSelector, MRMRSelector
     from subsetopt.files import read_table
     from subsetopt.files.large import open_table
@@ -19,9 +18,11 @@ if TYPE_CHECKING:
     from subsetopt.relevance import TradeOff, mrmr
     from subsetopt.resampling import cross_validate, stability, validate
     from subsetopt.search.core import CoreHeuristic, CoreRandom
+    from subsetopt.search.tabu import Tabu
 
-# These load on first use, so that importing the package stays quick.
+# These load on first use, so that importing the package, asking for help and predicting need no compiler.
 _LAZY = {
+    "api": ("path", "select"),
     "estimators": ("BestSubsetRegressor", "BestSubsetRegressorCV", "BestSubsetSelector", "MRMRSelector"),
     "files": ("read_table",),
     "files.large": ("open_table",),
@@ -30,6 +31,7 @@ _LAZY = {
     "relevance": ("TradeOff", "mrmr"),
     "resampling": ("cross_validate", "stability", "validate"),
     "search.core": ("CoreHeuristic", "CoreRandom"),
+    "search.tabu": ("Tabu",),
 }
 _MODULE_OF = {name: module for module, names in _LAZY.items() for name in names}
 

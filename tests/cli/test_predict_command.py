@@ -1,5 +1,7 @@
 import io
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -83,3 +85,8 @@ def test_bad_input_ends_with_one_message(run, line, message):
     done = run(line)
     assert (done.exit_code, done.stdout, done.stderr.count("\n")) == (1, "", 1)
     assert message in done.stderr
+
+
+def test_help_and_prediction_do_not_load_the_compiler():
+    code = "import sys, subsetopt.cli; subsetopt.load; print('numba' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"

@@ -1,20 +1,25 @@
 """Entropies of pairs of discrete variables."""
 
 import math
+from typing import NamedTuple
 
 from subsetopt.arrays import Floats, Ints
 from subsetopt.engines.jit import kernel
 
 
+class Variables(NamedTuple):
+    codes: Ints  # a row for each variable
+    levels: Ints  # how many codes each has
+    shares: Floats  # of each observation; they add up to one
+
+
 @kernel
-def joint_entropies(
-    codes: Ints, levels: Ints, shares: Floats, first: int, others: Ints, cells: Floats, out: Floats
-) -> None:
+def joint_entropies(variables: Variables, first: int, others: Ints, cells: Floats, out: Floats) -> None:
     """Write the joint entropy of variable `first` with each of `others`.
 
-    `codes` has a row for each variable, and `shares` add up to one. Each table of counts is filled in `cells`, which
-    start and end as zeros. One that does not fit there gets NaN.
+    Each table of counts is filled in `cells`, which start and end as zeros. One that does not fit there gets NaN.
     """
+    codes, levels, shares = variables
     lines = codes[first]
     for j in range(len(others)):
         places, width = codes[others[j]], levels[others[j]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from subsetopt.arrays import Floats, Ints
 from subsetopt.engines.geometry import geometry_of
-from subsetopt.engines.information import joint_entropies
+from subsetopt.engines.information import Variables, joint_entropies
 from subsetopt.engines.simd import padded_zeros
 from subsetopt.problem import Loss, Problem
 
@@ -68,9 +68,7 @@ class Correlation:
 class Information:
     """Mutual information in nats, between columns that are cut into bins of equal weight."""
 
-    codes: Ints
-    levels: Ints
-    shares: Floats
+    variables: Variables
     entropies: Floats
 
     @classmethod
@@ -79,15 +77,16 @@ class Information:
         binned = [_binned(column, shares, bins) for column in (*problem.X.T, problem.y)]
         terms = np.split(np.array(binned), problem.starts[1:])
         codes = np.array([t[0] if len(t) == 1 else np.unique(t, axis=1, return_inverse=True)[1].ravel() for t in terms])
-        return cls(codes, codes.max(axis=1) + 1, shares, np.array([_entropy(row, shares) for row in codes]))
+        return cls(Variables(codes, codes.max(axis=1) + 1, shares), np.array([_entropy(row, shares) for row in codes]))
 
     def between(self, rows: Ints, columns: Ints) -> Floats:
-        joint, cells = np.empty((len(rows), len(columns))), np.zeros(8 * len(self.shares) + _MAX_BINS**2)
+        codes, levels, shares = self.variables
+        joint, cells = np.empty((len(rows), len(columns))), np.zeros(8 * len(shares) + _MAX_BINS**2)
         for term, out in zip(rows.tolist(), joint, strict=True):
-            joint_entropies(self.codes, self.levels, self.shares, term, np.array(columns), cells, out)
+            joint_entropies(self.variables, term, np.array(columns), cells, out)
         for i, j in np.argwhere(np.isnan(joint)):  # between terms of many levels, most cells are empty
-            pairs = self.codes[rows[i]] * self.levels[columns[j]] + self.codes[columns[j]]
-            joint[i, j] = _entropy(np.unique(pairs, return_inverse=True)[1], self.shares)
+            pairs = codes[rows[i]] * levels[columns[j]] + codes[columns[j]]
+            joint[i, j] = _entropy(np.unique(pairs, return_inverse=True)[1], shares)
         return np.maximum(self.entropies[rows, None] + self.entropies[columns] - joint, 0.0)
 
 

@@ -34,12 +34,10 @@ class Enumeration:
         extra = len(rules.linked) + len(rules.forced) + problem.n_columns - problem.n_terms
         capacity = min(problem.n_columns, depth + extra)
         forward, bench = Forward.allocate(problem, slots, capacity), leaf_bench(search.fitter, capacity)
-        engine = (
-            SquaredForward.allocate(forward, bench, self._triangle)
-            if isinstance(bench, Bench)
-            else QuantileForward(forward, bench)
-        )
-        return Explorer(engine, Tree.allocate(search.implications, search.pool.sizes.stop, depth, slots))
+        tree = Tree.allocate(search.implications, search.pool.sizes.stop, depth, slots)
+        if isinstance(bench, Bench):
+            return Explorer(SquaredForward.allocate(forward, bench, self._triangle), tree)
+        return Explorer(QuantileForward(forward, bench), tree)
 
     def seconds(self) -> float:
         """Estimate the time on one core from the number of subsets. It is the same on every machine."""
