@@ -200,6 +200,7 @@ def test_fits_on_merged_rows_equal_those_on_all(monkeypatch, loss, flaw):
     X, y = flawed(flaw, n=5000)
     problem = Problem(X, y, np.arange(8), np.linspace(1, 3, 5000), intercept=flaw != "twins", loss=loss)
     fitter, subsets = fitter_for(problem), [(), (2,), (0, 3, 4, 6), tuple(range(7))]
+    monkeypatch.setattr(quantile_fit, "_LEAST_MERGED", 0)
     merged = [fitter.fit(subset) for subset in subsets]
     monkeypatch.setattr(quantile_fit, "_LEAST_MERGED", np.inf)
     for fit, whole in zip(merged, map(fitter.fit, subsets), strict=True):

@@ -106,3 +106,19 @@ def test_many_rows(loss, flaw):
 def test_small_problems_under_the_machinery_of_large_ones(kind, seed):
     with soak.strained():
         kind(seed)
+
+
+def test_a_target_that_is_mostly_zero_on_many_rows():
+    rng = np.random.default_rng(9)
+    X, y = rng.normal(size=(50_000, 3)), rng.poisson(0.3, 50_000)
+    found = so.select(X, y, loss="absolute")
+    assert (found.features, found.status, found.loss_value) == ([], "optimal", pytest.approx(y.sum()))
+
+
+def test_widely_spread_weights_still_let_merged_rows_prune():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(20_000, 10))
+    y, weights = X[:, :5].sum(axis=1) + rng.normal(size=20_000), np.exp(2 * rng.normal(size=20_000))
+    found = so.select(X, y, quantile=0.5, weights=weights, n_jobs=1)
+    assert found.status == "optimal"
+    assert found.nodes < 100

@@ -15,6 +15,7 @@ from subsetopt.engines.reference import by_reference
 from subsetopt.engines.simd import blocks, padded_zeros, spread, total, where
 
 _MAX_STEPS = 60
+_STALLED = 1e-6  # a gain, in units of the mean loss. Ties and perfect fits never settle.
 _SETTLED = 0.5  # a squared gradient, in units of what one idle column adds to it
 
 
@@ -37,13 +38,17 @@ class Descent(NamedTuple):
 
 
 @kernel
-def descend(state: Descent, chosen: Ints) -> int:
-    """Leave the residuals of a nearly optimal fit on these columns, and return their rank."""
+def descend(state: Descent, chosen: Ints, offset: float) -> int:
+    """Leave the residuals of a nearly optimal fit on these columns, and return their rank.
+
+    It starts from the least-squares fit of the reduced target, plus `offset` times the ones.
+    """
     descent, n, count = by_reference(state), len(state.ones), len(chosen)
     bench, residuals, direction = descent.bench, descent.residuals, descent.direction
     gradient, change, slopes = descent.small[0], descent.small[1], descent.small[2]
     rank = regress(bench, chosen, count)[1]
     copy(descent.columns[-1], residuals, n)
+    subtract(residuals, offset, descent.ones, n)
     for j in range(count):
         subtract(residuals, -bench.work[count, bench.height + j], descent.columns[chosen[j]], n)
     last_squares, length = 1.0, 1 / n**0.5
@@ -67,7 +72,7 @@ def descend(state: Descent, chosen: Ints) -> int:
         for j in range(count):
             subtract(direction, -change[j], descent.columns[chosen[j]], n)
         last_squares, length = squares, _best_length(descent, length)
-        if not length:
+        if length * squares <= _STALLED * max(dot(descent.duals, residuals, n), 1e-6) / n:
             break
         subtract(residuals, length, direction, n)
     return rank
@@ -79,7 +84,7 @@ def _best_length(descent: Descent, guess: float) -> float:
     low, high = 0.0, 2 * guess
     while _falls(descent, high):
         low, high = high, 4 * high
-    while high - low > 0.03 * high and high > 1e-9 * guess:
+    while high - low > 0.03 * high and high > 1e-6 * guess:
         middle = (low + high) / 2
         low, high = (middle, high) if _falls(descent, middle) else (low, middle)
     return low

@@ -113,10 +113,11 @@ class Fitter:
         return rank, np.abs(relations).max(axis=0, initial=0.0)
 
     def _least_squares(self, columns: Ints) -> tuple[float, int]:
-        if len(columns) >= len(self._bench.order):
-            self._bench = Bench.allocate(self.geometry.columns, self.geometry.floors, math.ceil(1.25 * len(columns)))
         if (key := columns.tobytes()) != self._on_bench[0]:  # callers often ask about one subset twice
-            self._on_bench = None, (0.0, 0)  # Ctrl-C may come before the next line ends
+            self._on_bench = None, (0.0, 0)  # Ctrl-C may come before the next lines end
+            if len(columns) >= len(self._bench.order):
+                capacity = math.ceil(1.25 * len(columns))
+                self._bench = Bench.allocate(self.geometry.columns, self.geometry.floors, capacity)
             self._on_bench = key, least_squares(self._bench, columns, len(columns))
         return self._on_bench[1]
 

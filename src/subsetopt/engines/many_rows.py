@@ -1,7 +1,7 @@
 """Cheap stand-ins for a quantile regression on many rows, built around one good fit: the anchor."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -35,17 +35,27 @@ class Anchor(NamedTuple):
     flatness: float
 
 
-@dataclass(frozen=True)
+@dataclass
 class ManyRows:
-    """The standardised data with all its rows, and reduced. Any thread may use it."""
+    """The standardised data with all its rows, and reduced. Once it is guided, any thread may use it."""
 
     rows: Geometry
     reduced: Geometry
     loss: Loss
     n: int
+    offset: float = 0.0
+
+    def guide(self, coefficients: Floats, offset: float) -> Anchor:
+        """Note the fit on all columns. Its fitted values become the reduced target, so that `approach` starts from
+        their least-squares fit, which outliers do not sway."""
+        columns = self.reduced.columns.copy()
+        columns[-1] = coefficients @ columns[:-1]
+        self.reduced, self.offset = replace(self.reduced, columns=columns), offset
+        return self.anchor(self.residuals(np.arange(len(coefficients)), coefficients, offset))
 
     def anchor(self, residuals: Floats) -> Anchor:
-        sizes, (below, above) = np.abs(residuals[: self.n : 1 + self.n // _SAMPLE]), self.loss.slopes
+        sample, (below, above) = slice(0, self.n, 1 + self.n // _SAMPLE), self.loss.slopes
+        sizes = np.abs(residuals[sample]) / self._mobility[sample]
         near = float(np.partition(sizes, len(sizes) // 5)[len(sizes) // 5]) or 0.25 * float(sizes.mean())
         density = 0.1 / max(near, 1e-100)
         return Anchor(residuals[: self.n], self.loss.total(residuals), 2 / ((above - below) * density))
@@ -53,7 +63,7 @@ class ManyRows:
     def approach(self, columns: Ints) -> tuple[Anchor, Ints]:
         """Return a nearly optimal fit on these columns, and the positions of a basis among them."""
         descent = Descent.allocate(self.reduced, self.rows, self.loss.slopes, len(columns))
-        rank = descend(descent, columns)
+        rank = descend(descent, columns, self.offset)
         return self.anchor(descent.residuals), np.sort(descent.bench.order[:rank])
 
     def residuals(self, columns: Ints, coefficients: Floats, offset: float) -> Floats:
@@ -82,23 +92,17 @@ class ManyRows:
 
     def least_squares_twin(self, anchor: Anchor) -> Floats:
         """Return the reduced columns with a target whose squared losses are nearly in proportion to these losses."""
-        columns, fitted = self.reduced.columns.copy(), self.rows.columns[-1, : self.n] - anchor.residuals
-        covariances = np.einsum("ij,j->i", self.rows.columns[:-1, : self.n], fitted)
-        columns[-1] = (self._basis @ covariances) @ self._basis @ columns[:-1]
+        columns = self.reduced.columns.copy()
         columns[-1, len(columns) - 1] = math.sqrt(anchor.loss * anchor.flatness)  # no column has a part along this axis
         columns[-1] /= np.linalg.norm(columns[-1])
         return columns
 
     @cached_property
-    def _basis(self) -> Floats:
-        """Combinations of the columns that are orthonormal, one in each row."""
-        m = len(self.reduced.columns) - 1
-        bench = Bench.allocate(self.reduced.columns, self.reduced.floors, m)
-        return bench.work[bench.order[: least_squares(bench, np.arange(m), m)[1]], bench.height :][:, :m]
-
-    @cached_property
     def _mobility(self) -> Floats:
         """How far each row's fitted value moves when the fit does, relative to the others: its root leverage."""
-        basis = self._basis @ self.rows.columns[:-1, : self.n]
+        m = len(self.reduced.columns) - 1
+        bench = Bench.allocate(self.reduced.columns, self.reduced.floors, m)
+        rank = least_squares(bench, np.arange(m), m)[1]
+        basis = bench.inverse_factor(rank, m) @ self.rows.columns[:-1, : self.n]
         leverages = np.einsum("ij,ij->j", basis, basis) + 1 / self.n
         return np.sqrt(leverages / leverages.mean())

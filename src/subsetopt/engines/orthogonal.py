@@ -54,6 +54,10 @@ class Bench(NamedTuple):
         """Return the coefficients of the last regression, which was on `count` columns."""
         return 0.0 - self.work[count, self.height : self.height + count]
 
+    def inverse_factor(self, rank: int, count: int) -> Floats:
+        """Return the combinations of that regression's columns that are orthonormal, one in each row."""
+        return self.work[self.order[:rank], self.height : self.height + count]
+
 
 @step
 def lay_out(bench: Bench, row: int, column: int, coordinate: int, coordinates: int) -> None:

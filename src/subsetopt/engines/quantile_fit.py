@@ -20,7 +20,7 @@ from subsetopt.engines.tableau import ROWS, SIDES, Tableau, column_at, reset
 from subsetopt.problem import Problem
 
 _MAX_TABLEAU_WORK = 500_000_000  # rows times columns squared: about two seconds
-_LEAST_MERGED = 4000  # rows; on fewer, a fit is quicker without merging
+_LEAST_MERGED = 2_000_000  # the same; under this, a fit is quicker without merging
 
 
 class QuantileBench(NamedTuple):
@@ -106,11 +106,11 @@ class QuantileFitter(Fitter):
         return self.many_rows.least_squares_twin(self.anchor) if self.many_rows and self.anchor else None
 
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
-        many_rows = self.many_rows
-        solution = _fit_on_merged_rows(many_rows, columns) if many_rows and many_rows.n >= _LEAST_MERGED else None
+        many_rows, work = self.many_rows, len(self.problem.y) * (len(columns) + 2) ** 2
+        solution = _fit_on_merged_rows(many_rows, columns) if many_rows and work >= _LEAST_MERGED else None
         loss, rank, coef, offset = solution or self._fit_on_all_rows(columns)
         if many_rows and self.anchor is None and len(columns) == self.problem.n_columns and loss > 0:
-            self.anchor = many_rows.anchor(many_rows.residuals(columns, coef, offset))
+            self.anchor = many_rows.guide(coef, offset)
         return loss, rank, coef, offset * float(self.rows.lengths[-1]) / (self.rows.ones_length or 1.0)
 
     def _fit_on_all_rows(self, columns: Ints) -> tuple[float, int, Floats, float]:
@@ -127,7 +127,8 @@ def _fit_on_merged_rows(many_rows: ManyRows, columns: Ints) -> tuple[float, int,
     anchor, basis = many_rows.approach(columns)
     independent, count = columns[basis], len(basis)
     for excess in (1, 10, 100):
-        if (merged := many_rows.merge(anchor, excess * anchor.flatness, independent)) is None:
+        merged = many_rows.merge(anchor, excess * anchor.flatness, independent)
+        if merged is None or merged.n > many_rows.n / 3:
             break
         bench = Bench.allocate(merged.columns, many_rows.rows.floors[[*independent, -1]], count)
         tableau = Tableau.allocate(merged.n, count + 1, many_rows.loss.slopes, slots=1)

@@ -156,10 +156,14 @@ def forget(tableau: Tableau, slot: int, place: int) -> None:
 
 @step
 def take_sides(tableau: Tableau, slot: int) -> None:
-    """Put each residual on the side where it is, and compute the duals and the loss from that."""
+    """Put each residual on the side where it is, and compute the duals and the loss from that.
+
+    Among many equal targets, some are shaken alike. Those leave exact zeros, which stay on the side that they had.
+    """
     head, places, duals = tableau.heads[slot], tableau.places[slot], tableau.spare[0]
     for b in blocks(head.places):
-        sides = magnitude(places[SIDES][b]) * where(places[VALUES][b] < 0, -1.0, 1.0)
+        values, sides = places[VALUES][b], places[SIDES][b]
+        sides = where(values == 0, sides, magnitude(sides) * where(values < 0, -1.0, 1.0))
         places[SIDES][b], duals[b] = sides, where(sides > 0, tableau.above, where(sides < 0, tableau.below, 0.0))
     head.objective = dot(duals, places[VALUES], head.places)
     for c in range(head.corners):

@@ -21,7 +21,7 @@ def rebased(fitter: Fitter) -> tuple[Geometry, float]:
     geometry, problem, m = fitter.geometry, fitter.problem, fitter.problem.n_columns
     bench = Bench.allocate(geometry.columns, geometry.floors, m)
     rank = least_squares(bench, np.arange(m), m)[1]
-    factor = bench.work[bench.order[:rank], bench.height :][:, :m].T  # times its transpose, H
+    factor = bench.inverse_factor(rank, m).T  # times its transpose, H
     is_clear = geometry.floors[:m] * np.linalg.norm(factor, axis=1) < 1 / _CLEARANCE
     is_clear[fitter.full.dependent] = False
     clear, terms = np.flatnonzero(is_clear), problem.term_of_column[is_clear]

@@ -11,7 +11,9 @@ from subsetopt.rules import Subset
 from subsetopt.search.explorer import Explorer
 
 Builder = Callable[[Merged | None], tuple[Quantile, Tree]]
-_FAR = 6.0  # from the anchor's loss, in units of its flatness: what some two dozen idle columns take off it
+# Distances from the anchor's loss, in units of its flatness, which is what some four idle columns take off a loss
+_NEAR = 0.7  # up to which the merged rows are exact
+_FAR = 4.0  # from which they are too loose
 
 
 class RemergingExplorer(Explorer):
@@ -23,6 +25,7 @@ class RemergingExplorer(Explorer):
     def __init__(self, build: Builder, many_rows: ManyRows, anchor: Anchor) -> None:
         self._build, self._many_rows = build, many_rows
         self._anchor, self._anchored = anchor, np.arange(len(many_rows.rows.columns) - 1)
+        self._doubt = 1.0  # how many times the anchors' flatness has proved too small
         super().__init__(*build(self._merged()))
 
     def run(self, goal: Goal, budget: int) -> Subset | None:
@@ -37,20 +40,21 @@ class RemergingExplorer(Explorer):
 
     def _merged(self) -> Merged | None:
         """Keep few rows whole, since merging again is cheap, but a good many for each column."""
-        excess = 0.4 + 60 * len(self._many_rows.rows.columns) / self._many_rows.n
-        return self._many_rows.merge(self._anchor, excess * self._anchor.flatness)
+        excess = _NEAR + 60 * len(self._many_rows.rows.columns) / self._many_rows.n
+        return self._many_rows.merge(self._anchor, excess * self._doubt * self._anchor.flatness)
 
     def _has_strayed(self) -> bool:
         """Look at the node that has just branched, whose slot its child still names."""
         slot = self.tree.nodes["slot"][self._cursor["depth"]]
         loss = self.engine.tableau.heads["objective"][self.engine.homes["slot"][slot]]
-        return bool(abs(loss - self._anchor.loss) > _FAR * self._anchor.flatness)
+        return bool(abs(loss - self._anchor.loss) > _FAR * self._doubt * self._anchor.flatness)
 
     def _merge_afresh(self) -> None:
         columns, n = np.flatnonzero(self.tree.states[self.engine.term_of] != DROP), self._many_rows.n
-        if np.array_equal(columns, self._anchored):
-            return
-        self._anchor, self._anchored = self._many_rows.approach(columns)[0], columns
+        if np.array_equal(columns, self._anchored):  # the rows are loose even at their own anchor
+            self._doubt *= 4
+        else:
+            self._anchor, self._anchored = self._many_rows.approach(columns)[0], columns
         self._cursor["work"] += 300_000 + 2 * n * (len(columns) + 10)
         if (merged := self._merged()) or self.engine.tableau.n < n:
             self.engine, fresh = self._build(merged)
