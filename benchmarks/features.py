@@ -17,6 +17,7 @@ import subsetopt as so
 from benchmarks.jobs import command, jobs_for
 from benchmarks.tables import TABLES, table
 from benchmarks.timing import once, print_header, print_row, rounded, warm
+from subsetopt.engines.jit import compilation
 
 INTERFACES = ("function", "estimator", "command")
 Calls = dict[str, Callable[[], Any] | None]
@@ -63,10 +64,11 @@ def statuses(result: Any) -> set[str]:
 
 
 def cell(call: Callable[[], Any], time_limit: float) -> str:
-    """Time a call whose kernels are loaded. Only a quick one is repeated."""
+    """Time a call. It is repeated only if it was quick, or had to compile a kernel."""
     try:
+        compiling = compilation.seconds
         seconds, result = once(call)
-        if seconds < 0.3:
+        if seconds < 0.5 or compilation.seconds > compiling:
             seconds, result = warm(call, repeats=3)
     except so.InputError:
         return "refused"

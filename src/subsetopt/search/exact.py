@@ -99,7 +99,7 @@ def _horizon(search: Search) -> float:
 
 def _start(search: Search) -> Scout:
     scout = scout_for(search)
-    scout.glance(moves=24, work=100_000_000)
+    scout.glance(moves=24 + 16 * (search.pool.n_best - 1), work=100_000_000)
     return scout
 
 
