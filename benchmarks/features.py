@@ -60,7 +60,9 @@ def statuses(result: Any) -> set[str]:
         return {result.get("status", "optimal")}.union(*map(statuses, result.values()))
     if isinstance(result, list | so.Path):
         return set().union(*map(statuses, result.values() if isinstance(result, so.Path) else result))
-    return {getattr(result, "status", "optimal")}
+    if hasattr(result, "status"):
+        return {result.status}
+    return statuses(result.best) if hasattr(result, "best") else set()
 
 
 def cell(call: Callable[[], Any], time_limit: float) -> str:
