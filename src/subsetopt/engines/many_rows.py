@@ -10,7 +10,7 @@ import numpy as np
 from subsetopt.arrays import Floats, Ints
 from subsetopt.engines.descent import Descent, descend
 from subsetopt.engines.geometry import Geometry
-from subsetopt.engines.orthogonal import Bench, least_squares
+from subsetopt.engines.orthogonal import inverse_factor
 from subsetopt.engines.simd import padded_zeros
 from subsetopt.problem import Loss
 
@@ -100,9 +100,6 @@ class ManyRows:
     @cached_property
     def _mobility(self) -> Floats:
         """How far each row's fitted value moves when the fit does, relative to the others: its root leverage."""
-        m = len(self.reduced.columns) - 1
-        bench = Bench.allocate(self.reduced.columns, self.reduced.floors, m)
-        rank = least_squares(bench, np.arange(m), m)[1]
-        basis = bench.inverse_factor(rank, m) @ self.rows.columns[:-1, : self.n]
+        basis = inverse_factor(self.reduced.columns, self.reduced.floors) @ self.rows.columns[:-1, : self.n]
         leverages = np.einsum("ij,ij->j", basis, basis) + 1 / self.n
         return np.sqrt(leverages / leverages.mean())

@@ -54,10 +54,6 @@ class Bench(NamedTuple):
         """Return the coefficients of the last regression, which was on `count` columns."""
         return 0.0 - self.work[count, self.height : self.height + count]
 
-    def inverse_factor(self, rank: int, count: int) -> Floats:
-        """Return the combinations of that regression's columns that are orthonormal, one in each row."""
-        return self.work[self.order[:rank], self.height : self.height + count]
-
 
 @step
 def lay_out(bench: Bench, row: int, column: int, coordinate: int, coordinates: int) -> None:
@@ -108,3 +104,11 @@ def regress(bench: Bench, chosen: Ints, coordinates: int) -> tuple[float, int]:
 @kernel
 def least_squares(bench: Bench, chosen: Ints, coordinates: int) -> tuple[float, int]:
     return regress(by_reference(bench), chosen, coordinates)
+
+
+def inverse_factor(columns: Floats, floors: Floats) -> Floats:
+    """Return combinations of all the columns but the target that are orthonormal, one in each row."""
+    m = len(columns) - 1
+    bench = Bench.allocate(columns, floors, m)
+    rank = least_squares(bench, np.arange(m), m)[1]
+    return bench.work[bench.order[:rank], bench.height : bench.height + m]

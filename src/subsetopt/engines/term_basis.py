@@ -11,7 +11,7 @@ import numpy as np
 
 from subsetopt.engines.fitter import Fitter
 from subsetopt.engines.geometry import Geometry
-from subsetopt.engines.orthogonal import Bench, least_squares
+from subsetopt.engines.orthogonal import inverse_factor
 
 _CLEARANCE = 1e7  # a column that is nearer than this to adding no rank stays as it is
 
@@ -19,9 +19,7 @@ _CLEARANCE = 1e7  # a column that is nearer than this to adding no rank stays as
 def rebased(fitter: Fitter) -> tuple[Geometry, float]:
     """Return the columns with new bases, and how many rounding errors each new column may hold."""
     geometry, problem, m = fitter.geometry, fitter.problem, fitter.problem.n_columns
-    bench = Bench.allocate(geometry.columns, geometry.floors, m)
-    rank = least_squares(bench, np.arange(m), m)[1]
-    factor = bench.inverse_factor(rank, m).T  # times its transpose, H
+    factor = inverse_factor(geometry.columns, geometry.floors).T  # times its transpose, H
     is_clear = geometry.floors[:m] * np.linalg.norm(factor, axis=1) < 1 / _CLEARANCE
     is_clear[fitter.full.dependent] = False
     clear, terms = np.flatnonzero(is_clear), problem.term_of_column[is_clear]
