@@ -15,6 +15,7 @@ from sklearn.datasets import load_diabetes
 import subsetopt as so
 from subsetopt.cli import COMMANDS, diabetes
 from subsetopt.cli.messages import announce_compilation
+from subsetopt.cli.output import Output
 from subsetopt.cli.search import Search
 from subsetopt.engines.jit import compilation
 from subsetopt.options import Options
@@ -209,3 +210,9 @@ def test_a_closed_pipe_is_quiet_and_the_model_is_still_saved():
     os.close(writer)
     assert all(line.startswith("Note: Compiling") for line in done.stderr.splitlines())
     assert so.load("model.json").features == SIGNAL
+
+
+def test_a_checkpoint_under_a_tilde_is_not_overwritten(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    with pytest.raises(so.InputError, match="--save and --checkpoint name the same file"):
+        Output(save=tmp_path / "search").check(None, "~/search")

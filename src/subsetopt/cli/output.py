@@ -49,7 +49,11 @@ class Output:
         """Refuse now any file that could not be written after the search, or that would replace another."""
         check_writable(self.save, "--save", table)
         check_writable(self.report, "--report", table)
-        named = {"--save": self.save, "--report": self.report, "--checkpoint": checkpoint}
+        named = {
+            "--save": self.save,
+            "--report": self.report,
+            "--checkpoint": checkpoint and os.path.expanduser(checkpoint),
+        }
         files = {flag: Path(file).resolve() for flag, file in named.items() if file}
         for first, second in itertools.combinations(files, 2):
             if files[first] == files[second]:
