@@ -114,6 +114,20 @@ def test_forward_enumeration_bounds(start_path, flaw, largest):
     assert len(offered) < (ranks <= largest).sum() / 2
 
 
+def test_enumeration_closes_a_loaded_node_that_overfills_its_bench(start_path):
+    X, y = flawed("none", n=9, m=14)
+    X[:, 1:8] = X[:, :1]
+    search = start_path(X, y)
+    explorer, whole = Enumeration(search, 2)(), trees.whole_tree(search, range(3))
+    kept = np.arange(len(explorer.engine.forward.chosen) + 1)
+    explorer.load(whole._replace(decisions=2 * kept))
+    assert explorer.run(search.pool.goal(), 10**6) is None
+    assert explorer.idle
+    masks, _, ranks = squared_subsets(X, y, np.arange(15))
+    held = int((1 << kept).sum())
+    assert not ((masks & held == held) & (ranks <= 2)).any()
+
+
 @pytest.mark.parametrize("loss", [Loss("absolute"), Loss("quantile", 0.8)], ids=lambda loss: loss.name)
 @pytest.mark.parametrize("flaw", ["none", "sum", "dummies", "counts", "repeats", "near twins"])
 def test_quantile_bounds(start_path, loss, flaw):
