@@ -62,6 +62,8 @@ class Outcome:
             for each size that some allowed subset reaches, smallest first.
         criterion: The name of what the objectives measure; "loss" at a fixed size and on a path.
         scores: On a path, the requested criterion's value for the best answer of each ranking.
+        status: On a path, "optimal" if every size is settled, those without a ranking too.
+        choice_status: On a path, "optimal" if no size can reach a better score than the least of `scores`.
     """
 
     rankings: tuple[tuple[Answer, ...], ...]
@@ -71,3 +73,5 @@ class Outcome:
     seconds: float
     history: tuple[Moment, ...] = ()
     scores: tuple[float, ...] = ()
+    status: Status = "optimal"
+    choice_status: Status = "optimal"

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -224,11 +224,15 @@ class Path(Displayed, Mapping[int, Selection]):
     Attributes:
         criterion: The name of the criterion that compares the sizes.
         scores: Its value at each size.
+        status: "optimal" if every size is proven, and none is missing for lack of time.
+        choice_status: "optimal" if no size that is left open could have a better score than `best`.
     """
 
     selections: dict[int, Selection]
     criterion: str
     scores: dict[int, float]
+    status: Status = "optimal"
+    choice_status: Status = "optimal"
 
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome, options: Options) -> "Path":
@@ -237,12 +241,20 @@ class Path(Displayed, Mapping[int, Selection]):
         criterion = options.criterion
         name = criterion if isinstance(criterion, str) else getattr(criterion, "__name__", "criterion")
         name = name if options.size is None else outcome.criterion  # at one size the score is the loss
-        return cls(selections, name, dict(zip(selections, map(float, outcome.scores), strict=True)))
+        scores = dict(zip(selections, map(float, outcome.scores), strict=True))
+        return cls(selections, name, scores, outcome.status, outcome.choice_status)
 
     @property
     def best(self) -> Selection:
-        """The selection with the least score. Ties go to the smaller."""
-        return self[min(self.scores, key=self.scores.__getitem__)]
+        """The selection with the least score. Ties go to the smaller. It is "optimal" only if no other size can win."""
+        return self.chosen(min(self.scores, key=self.scores.__getitem__), self.choice_status)
+
+    def chosen(self, size: int, status: Status) -> Selection:
+        """Return the selection of a size, which claims no more than `status`, that of the choice of this size."""
+        selection = self[size]
+        if status == "optimal" or selection.status != "optimal":
+            return selection
+        return replace(selection, answer=selection.answer._replace(status=status))
 
     def summary(self) -> str:
         """Describe each size, and whether it is proven, in plain text."""
@@ -255,7 +267,8 @@ class Path(Displayed, Mapping[int, Selection]):
         """Return the path as JSON can hold it, with None for numbers that are not finite."""
         sizes = [{**selection.to_dict(), "score": jsonable(self.scores[size])} for size, selection in self.items()]
         shared = self.best._fields(*_RUN_FIELDS)
-        return {**shared, "criterion": self.criterion, "best_size": self.best.size, "path": sizes}
+        choice = {"criterion": self.criterion, "best_size": self.best.size, "best_status": self.best.status}
+        return {**shared, **choice, "status": self.status, "path": sizes}
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a row for each size."""
@@ -277,7 +290,7 @@ class Path(Displayed, Mapping[int, Selection]):
         return len(self.selections)
 
     def __repr__(self) -> str:
-        return f"Path(sizes {self._sizes()}; best by {self.criterion}: {self.best.features})"
+        return f"Path(sizes {self._sizes()}; best by {self.criterion}: {self.best.features}; status={self.status!r})"
 
     def _sizes(self) -> str:
         unbroken = max(self) - min(self) + 1 == len(self) > 1

@@ -22,7 +22,7 @@ VERDICTS = {
     "optimal": "proven",
     "time_limit": "not proven: time ran out",
     "interrupted": "not proven: stopped early",
-    "heuristic": "no proof was attempted",
+    "heuristic": "not proven: the search was heuristic",
 }
 
 
@@ -44,10 +44,11 @@ def of_path(path: "Path") -> str:
     for size, selection in path.items():
         numbers = [str(size), _number(selection.loss_value), _number(path.scores[size])]
         features = difference(previous.features, selection.features) if previous else _names(selection.features)
-        rows.append(["*" if selection is best else "", *numbers, proof_of(selection), features])
+        rows.append(["*" if size == best.size else "", *numbers, proof_of(selection), features])
         previous = selection
     heading = f"Least {loss_name(best.run)} at each size{_for_target(best.run)} (+ enters, - leaves)"
-    choice = wrapped(f"* Best by {harmless(path.criterion)}: {_names(best.features)}")
+    caveat = "" if best.status == "optimal" else f" ({VERDICTS[best.status]})"
+    choice = wrapped(f"* Best by {harmless(path.criterion)}{caveat}: {_names(best.features)}")
     table, effort = text_table(rows, "<>>><<"), text_table(_effort(best.run), "<<")
     return _page(heading, table, choice, _runners_up_at_each("size", path), effort, _notes(best.run))
 
@@ -69,6 +70,12 @@ def proof_of(selection: "Selection") -> str:
     return "proven" if selection.status == "optimal" else f"not proven ({selection.status}, {gap_of(selection)})"
 
 
+def only_size_is_unproven(selection: "Selection") -> bool:
+    """Say whether a subset is the best of its size, which was chosen from unproven sizes or folds."""
+    is_closed = selection.criterion == "loss" and selection.mrmr_score is None and selection.gap == 0
+    return is_closed and selection.status != "optimal"
+
+
 def _rival_scores(run: Run) -> list[list[str]]:
     """Return the mRMR scores with which to compare a subset's own. Only the mixed model falls short of the best."""
     scores = {"best score": run.best_score if run.criterion == "loss" else None, "greedy score": run.greedy_score}
@@ -80,7 +87,9 @@ def facts_of(selection: "Selection") -> list[list[str]]:
     name, sign = objective_of(selection)
     if name != "loss":
         facts.append([name, _number(sign * selection.objective)])
-    if selection.status != "optimal":
+    if only_size_is_unproven(selection):
+        facts.append(["proven", f"the best subset of size {selection.size}, but not the choice of that size"])
+    elif selection.status != "optimal":
         facts.append(["bound", f"{_number(sign * selection.bound)} ({gap_of(selection)})"])
     if selection.mrmr_score is not None and name == "loss":
         facts.append(["mRMR score", _number(selection.mrmr_score)])

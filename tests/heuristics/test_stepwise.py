@@ -96,7 +96,7 @@ def test_it_finds_a_signal_among_many_columns():
 
 def test_it_says_when_the_time_limit_cuts_it_short():
     X, y = make_grouped(30, 40)
-    with pytest.warns(so.SubsetWarning, match="before its end"):
+    with pytest.warns(so.UnprovenWarning, match="time limit"):
         assert so.select(X, y, method="stepwise", time_limit=1e-9).size == 0
     with pytest.raises(so.InputError, match="Raise time_limit="):
         so.select(X, y, method="stepwise", size=5, time_limit=1e-9)

@@ -117,6 +117,7 @@ def test_a_stopped_search_ends_by_narrowing_its_gap(monkeypatch):
     assert 0 < narrow.gap < 0.6 * wide.gap
 
 
+@pytest.mark.filterwarnings("ignore::subsetopt.UnprovenWarning")
 def test_finds_are_not_refitted_long_after_the_limit(ticking):
     assert 1 < len(so.path(*make_grouped(100, 40), method="tabu", time_limit=1)) < 20
 
@@ -124,3 +125,47 @@ def test_finds_are_not_refitted_long_after_the_limit(ticking):
 def test_a_path_of_one_size_is_scored_by_its_loss():
     path = so.path(*make_grouped(60, 10), size=3)
     assert (path.criterion, path.scores) == ("loss", {3: path[3].loss_value})
+
+
+@pytest.mark.filterwarnings("ignore::subsetopt.UnprovenWarning")
+@pytest.mark.parametrize("loss", HARD)
+@pytest.mark.parametrize("columns", [150, 400])
+def test_a_path_proves_its_easy_sizes_before_a_long_heuristic(loss, columns, monkeypatch):
+    def use_up_the_time(_, scout):
+        scout.search.clock.limit = 0
+
+    monkeypatch.setattr(exact.Tabu, "improve", use_up_the_time)
+    path = so.path(*make_grouped(40, columns), max_size=12, loss=loss)
+    assert (path[1].status, path[12].status, path.status) == ("optimal", "time_limit", "time_limit")
+
+
+@pytest.mark.parametrize("method", ["auto", "tabu", "stepwise", "core"])
+def test_a_search_that_the_limit_stops_says_so(method, ticking):
+    with pytest.warns(so.UnprovenWarning, match="time limit"):
+        assert so.select(*make_grouped(40, 150), method=method, time_limit=0.5).status == "time_limit"
+
+
+class ProveSmallSizes:
+    def run(self, search):
+        exact._enumerate(search, None, range(3))
+        return "heuristic"
+
+
+@pytest.mark.parametrize(("noise_columns", "status"), [(4, "optimal"), (60, "heuristic")])
+def test_the_best_of_a_path_is_proven_only_if_no_open_size_can_win(noise_columns, status):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, 1 + noise_columns))
+    path = so.path(X, 3 * X[:, 0] + rng.normal(size=50), criterion="ebic", max_size=5, method=ProveSmallSizes())
+    assert (path.best.size, path[1].status, path.best.status, path.status) == (1, "optimal", status, "heuristic")
+    assert path.to_dict()["best_status"] == status
+    assert ("not proven" in path.summary()) == ("Not proven." in path._repr_html_()) == (status != "optimal")
+
+
+def test_a_size_from_unproven_folds_is_not_proven():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(50, 60))
+    found = so.cross_validate(X, 3 * X[:, 0] + rng.normal(size=50), max_size=5, method=ProveSmallSizes())
+    assert found.path[found.size].status == "optimal"
+    assert found.status == found.best.status == found.to_dict()["status"] == "heuristic"
+    assert "but not the choice of that size" in found.summary()
+    assert "another size may be the better choice" in found._repr_html_()

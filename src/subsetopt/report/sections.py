@@ -106,6 +106,8 @@ def verdict(best: "Selection") -> str:
     if best.status == "optimal":
         return f"No allowed subset has a better {goal}."
     cause = summary.VERDICTS[best.status].removeprefix("not proven: ").capitalize()
+    if summary.only_size_is_unproven(best):
+        return f"No allowed subset has a better {goal}. {cause}, so another size may be the better choice."
     return f"{cause}, so a subset with a better {goal} may exist ({summary.gap_of(best)})."
 
 
@@ -146,7 +148,8 @@ def of_path(path: "Path") -> Section:
         (size, each.loss_value, path.scores[size], "yes" if each.status == "optimal" else "no", steps[size])
         for size, each in path.items()
     ]
-    lead = f"The subset of least loss at each size; {path.criterion} prefers size {path.best.size}. + enters, - leaves."
+    choice = f"{path.criterion} prefers size {path.best.size}{'' if path.best.status == 'optimal' else ' so far'}"
+    lead = f"The subset of least loss at each size; {choice}. + enters, - leaves."
     header = ("size", "loss", path.criterion, "proven", "change")
     return Section("Each size", lead, header, rows, list(path).index(path.best.size))
 

@@ -82,7 +82,8 @@ def cross_validate(X: Any, y: Any, options: SizeOptions) -> CrossValidation:
     by_loss = replace(rows.options, criterion="ric", variance=None, max_size=max(path), loss=options.loss_name)  # type: ignore[arg-type]
     trials = run_trials(replace(rows, options=by_loss), batch, options, clock, design.notes)
     losses = {k: np.array([_nearest(trial, k).held_out_loss for trial in trials.finished]) for k in path}
-    return CrossValidation(path=path, losses=losses, rule=options.rule, status=trials.status, notes=trials.notes)
+    status = path.status if trials.status == "optimal" else trials.status
+    return CrossValidation(path=path, losses=losses, rule=options.rule, status=status, notes=trials.notes)
 
 
 @takes(FoldOptions)

@@ -32,7 +32,7 @@ class CrossValidation(Displayed):
     Attributes:
         path: The path on all the rows.
         losses: For each size, the mean loss of a held-out row in each fold.
-        status: "optimal" if every fold finished with a proof.
+        status: "optimal" if every fold, and the path on all the rows, finished with a proof.
     """
 
     path: Path
@@ -66,8 +66,8 @@ class CrossValidation(Displayed):
 
     @property
     def best(self) -> Selection:
-        """The subset of the chosen size, selected and fitted on all the rows."""
-        return self.path[self.size]
+        """The subset of the chosen size, selected and fitted on all the rows. It is "optimal" only if `status` is."""
+        return self.path.chosen(self.size, self.status)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a row for each size."""

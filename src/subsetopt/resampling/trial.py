@@ -67,7 +67,9 @@ def run_trial(train: Rows, test: Rows | None, each_size: bool, allowance: Allowa
     encoding, choices = design.encoding, []
     for (fit, *_, status), loss in zip(answers, held_out, strict=True):
         features = [encoding.names[feature] for feature in sorted(encoding.features_of(fit.subset))]
-        choices.append(Choice(features, fit.size, fit.loss / total_weight(train), loss, status))
+        # Where a path lacks a size that it had no time for, a proven one stands in.
+        weakest = outcome.status if status == "optimal" else status
+        choices.append(Choice(features, fit.size, fit.loss / total_weight(train), loss, weakest))
     return Trial(choices, [str(warning) for warning in heard if not isinstance(warning, UnprovenWarning)])
 
 

@@ -22,8 +22,8 @@ from subsetopt.rules import Subset
 from subsetopt.search.methods import method_for
 from subsetopt.search.neighbours import Neighbours
 from subsetopt.search.restriction import search_within
-from subsetopt.search.state import Method, Search
-from subsetopt.search.stepwise import Walk, ending, stepwise
+from subsetopt.search.state import Method, Search, ending
+from subsetopt.search.stepwise import Walk, stepwise
 
 _HOUR = 3600
 _MAX_FIRST_ROOM = 500  # factoring a larger core takes seconds, during which the clock cannot stop it
@@ -135,7 +135,7 @@ class CoreHeuristic(_CoreMethod):
     """
 
     def run(self, search: Search) -> Status:
-        return self._search(search) or ending(search, "Core-Heuristic")
+        return self._search(search) or ending(search)
 
     def default_theta(self, problem: Problem, seconds: float) -> float:
         has_many_rows = problem.n / problem.n_columns >= (0.4 if problem.n <= 40 else 0.5)
@@ -175,7 +175,7 @@ class CoreRandom(_CoreMethod):
             raise InputError("Core-Random never ends by itself. Set time_limit=, or give CoreRandom its iterations.")
         if status := self._search(search):
             return status
-        return "heuristic" if self.iterations is None and search.pool.rankings else ending(search, "Core-Random")
+        return "heuristic" if self.iterations is None and search.pool.rankings else ending(search)
 
     def default_theta(self, problem: Problem, seconds: float) -> float:
         return 0.8 if seconds >= _HOUR and problem.n * problem.n_columns >= 9000 else 1.0

@@ -1,6 +1,7 @@
 """The methods that prove: "exact", which always tries, and "auto", which first asks whether a proof can finish."""
 
 from dataclasses import dataclass
+from itertools import takewhile
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from subsetopt.search.enumeration import Enumeration
 from subsetopt.search.forecast import is_hopeless
 from subsetopt.search.ladder import narrow_gap
 from subsetopt.search.remote_scout import scout_for
-from subsetopt.search.state import Search
+from subsetopt.search.state import Search, ending
 from subsetopt.search.tabu import Scout, Tabu
 from subsetopt.search.trees import bounding, can_bound
 
@@ -18,6 +19,8 @@ _SOLO_WORK = 2_000_000  # a few milliseconds, which finish most small problems b
 _CLOSING_SHARE = 0.1  # of the time limit
 _NO_LIMIT = 86_400.0  # seconds that stand in for no time limit
 _SIDE_PROOFS = 6.0  # seconds that "auto" may spend on the gap or the small sizes of a search that it cannot finish
+_EASY_PROOFS = 0.25  # seconds within which a size of a path is proven before anything slow starts
+_SLOW_START = 200  # columns, above which the first tour, nodes and forecast may use up a short time limit
 _NEVER_HOPELESS = {True: 64, False: 45}  # columns, by whether the loss is squared
 
 
@@ -57,16 +60,13 @@ class Auto:
                 return "time_limit"
             if scout.is_spent:
                 break
+            _prove_small_sizes(search, _EASY_PROOFS)
             Tabu().improve(scout)  # a better incumbent may bring the proof within reach
         side_seconds = min(_SIDE_PROOFS, seconds / 10)
         if driver is not None:
             narrow_gap(search, bounding(search), work=int(side_seconds * 1e9 / 4))
-        if search.pool.each_size:
-            top = sizes.start
-            while Enumeration(search, top).seconds() <= side_seconds:
-                top += 1
-            _enumerate(search, None, range(sizes.start, top))
-        return "heuristic"
+        _prove_small_sizes(search, side_seconds)
+        return ending(search)
 
 
 def prove(driver: Driver, scout: Scout | None, reserve: float = 0.0) -> None:
@@ -98,6 +98,8 @@ def _horizon(search: Search) -> float:
 
 
 def _start(search: Search) -> Scout:
+    if search.problem.n_columns > _SLOW_START:
+        _prove_small_sizes(search, _EASY_PROOFS / 5)
     scout = scout_for(search)
     scout.glance(moves=24 + 16 * (search.pool.n_best - 1), work=100_000_000)
     return scout
@@ -107,6 +109,16 @@ def _live_sizes(search: Search) -> range:
     """Return the sizes at which a subset might still win."""
     live = np.flatnonzero(search.bounds / search.fitter.unit <= search.pool.goal().thresholds)
     return range(live[0], live[-1] + 1) if len(live) else range(0)
+
+
+def _prove_small_sizes(search: Search, seconds: float) -> None:
+    """On a path, enumerate the sizes that each take at most this long, and at most a fifth of the time limit."""
+    if search.pool.each_size:
+        seconds = min(seconds, _horizon(search) / 5)
+        for size in takewhile(lambda size: Enumeration(search, size).seconds() <= seconds, _live_sizes(search)):
+            if not search.pause():
+                return
+            _enumerate(search, None, range(size, size + 1))
 
 
 def _enumerate(search: Search, scout: Scout | None, sizes: range) -> None:

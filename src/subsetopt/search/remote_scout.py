@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from subsetopt.engines.tabu import Tour
 from subsetopt.outcome import Status
 from subsetopt.search.cluster import Crew
-from subsetopt.search.state import Search
+from subsetopt.search.state import Search, ending
 from subsetopt.search.tabu import TOURS, Scout, Tabu
 
 
@@ -51,7 +51,7 @@ class RemoteTabu:
 
     def run(self, search: Search) -> Status:
         self.tabu.improve(RemoteScout(search))
-        return "heuristic"
+        return ending(search)
 
 
 def scout_for(search: Search) -> Scout:

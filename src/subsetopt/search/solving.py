@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from subsetopt.criteria import least_loss
+from subsetopt.criteria import Criterion, least_loss
 from subsetopt.engines.fitter import Fitter
 from subsetopt.errors import InputError, UnprovenWarning, warn
 from subsetopt.options import Options
@@ -42,7 +42,24 @@ def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = Fa
     if not each_size:
         _warn_of_overfitting(fitter, options, at_cap=fits[0].size == cap)
     facts = fitter.column_facts()
-    return Outcome(rankings, pool.criterion.name, facts, search.nodes, clock.elapsed, history, tuple(scores))
+    outcome = Outcome(rankings, pool.criterion.name, facts, search.nodes, clock.elapsed, history, tuple(scores))
+    return _with_path_statuses(outcome, search, criterion, cap) if each_size else outcome
+
+
+def _with_path_statuses(outcome: Outcome, search: Search, criterion: Criterion, cap: int | None) -> Outcome:
+    """Say whether a path is complete, and whether its open sizes could still win under the criterion."""
+    bounds = {size: float(search.bounds[size]) for size in _unreached(search)}
+    bounds |= {best.fit.size: best.bound for best, *_ in outcome.rankings if best.status != "optimal"}
+    if not bounds:
+        return outcome
+    least = min(outcome.scores)
+    may_win = any(criterion.value(bound, size) <= least for size, bound in bounds.items() if cap is None or size <= cap)
+    return replace(outcome, status=search.status, choice_status=search.status if may_win else "optimal")
+
+
+def _unreached(search: Search) -> list[int]:
+    """Return the sizes of a path at which no subset was found, though there may be one."""
+    return [size for size in search.pool.sizes if size not in search.pool.rankings and search.bounds[size] < np.inf]
 
 
 def begin(pool: Pool, options: Options, clock: Clock) -> Search:
@@ -67,6 +84,7 @@ def conduct(search: Search, method: Method) -> tuple[tuple[tuple[Answer, ...], .
     finally:
         search.close()
         bar.close()
+    search.status = status
     if not pool.rankings:
         raise InputError(_nothing_found(search, status))
     rankings = tuple(
@@ -117,12 +135,10 @@ def _nothing_found(search: Search, status: Status) -> str:
 
 
 def _warn_if_unproven(search: Search, answers: list[Answer], status: Status) -> None:
-    pool = search.pool
     gaps = [answer.gap for answer in answers if answer.status != "optimal"]
-    unreached = [size for size in pool.sizes if size not in pool.rankings and search.bounds[size] < np.inf]
-    if gaps or (pool.each_size and unreached):
+    if gaps or (search.pool.each_size and _unreached(search)):
         cause = "was interrupted" if status == "interrupted" else "reached its time limit"
-        remedy = "" if status == "interrupted" else " Raise time_limit= for a proof."
+        remedy = "" if status == "interrupted" else " Raise time_limit= to let it finish."
         gap = max(gaps, default=1.0)
         warn(
             f"The search {cause} with a gap of {100 * gap:.3g}%, so a better subset may exist.{remedy}", UnprovenWarning

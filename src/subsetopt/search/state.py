@@ -31,6 +31,7 @@ class Search:
         watchers: Called whenever a method pauses, several times a second.
         frontiers: The open subproblems of each tree, as its driver last published them. A new driver starts there.
         closers: Called when the search ends.
+        status: Once the method has run, the status of whatever it left unproven.
     """
 
     pool: Pool
@@ -41,6 +42,7 @@ class Search:
     watchers: list[Callable[["Search"], object]] = field(default_factory=list)
     frontiers: dict[str, list[Subproblem]] = field(default_factory=dict)
     closers: list[Callable[[], None]] = field(default_factory=list)
+    status: Status = "heuristic"
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy on a worker has the problem and the pool, and nothing that belongs to this process."""
@@ -86,6 +88,11 @@ class Search:
             self.closers.pop()()
         if "threads" in vars(self):
             self.threads.shutdown(cancel_futures=True)
+
+
+def ending(search: Search) -> Status:
+    """Return the status of a heuristic that has a natural end, unless the time limit came first."""
+    return "heuristic" if search.clock.remaining > 0 else "time_limit"
 
 
 class Method(Protocol):

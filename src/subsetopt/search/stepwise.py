@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from subsetopt.criteria import Criterion, least_loss
-from subsetopt.errors import warn
 from subsetopt.outcome import Fit, Status
 from subsetopt.rules import Subset
 from subsetopt.search.neighbours import Neighbours
 from subsetopt.search.pool import Entry, Pool
-from subsetopt.search.state import Search
+from subsetopt.search.state import Search, ending
 
 
 class Walk:
@@ -76,20 +75,10 @@ def stepwise(neighbours: Neighbours, largest: int) -> None:
             pass
 
 
-def ending(search: Search, name: str) -> Status:
-    """Return the status of a heuristic that has a natural end, and warn if the time limit came first."""
-    if search.clock.remaining > 0:
-        return "heuristic"
-    if not search.pool.rankings:
-        return "time_limit"
-    warn(f"{name} reached the time limit before its end, so it might still improve. Raise time_limit= to let it.")
-    return "heuristic"
-
-
 @dataclass(frozen=True)
 class Stepwise:
     """Forward selection, then single additions and deletions until none improves. It proves nothing."""
 
     def run(self, search: Search) -> Status:
         stepwise(Neighbours(search), search.pool.sizes[-1])
-        return ending(search, "Stepwise selection")
+        return ending(search)

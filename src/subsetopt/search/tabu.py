@@ -16,7 +16,7 @@ from subsetopt.engines.tabu import LeastSquaresJudge, Tour
 from subsetopt.engines.tree import NO_TERM
 from subsetopt.outcome import Status
 from subsetopt.rules import Subset
-from subsetopt.search.state import Search
+from subsetopt.search.state import Search, ending
 
 TOURS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
 _PLANNING_WORK = 100_000
@@ -163,7 +163,7 @@ class Tabu:
 
     def run(self, search: Search) -> Status:
         self.improve(Scout(search))
-        return "heuristic"
+        return ending(search)
 
     def improve(self, scout: Scout) -> None:
         search, moves, idle = scout.search, 50, 0.0
