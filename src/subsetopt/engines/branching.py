@@ -58,6 +58,8 @@ def branch(span: Span, tree: Tree, priorities: Floats) -> int:
         for j in range(head.free):
             earliest = min(earliest, terms[j])
         return 2 * earliest + KEEP
+    if not head.is_clear and head.suspect >= 0:  # the children of a node without a gap may have one
+        return 2 * terms[head.suspect] + DROP
     if head.nullity:  # no bound sees a dependent column, so break the relations first
         return 2 * terms[support_beside(span.relations[node.slot][0], -1, head.free)[1]] + DROP
     return 2 * terms[argmax(priorities, head.free)] + KEEP

@@ -10,6 +10,7 @@ from subsetopt.arrays import Floats, Ints
 from subsetopt.engines.dense import EPSILON
 from subsetopt.engines.geometry import MAX_FACTORED, Geometry, geometry_of
 from subsetopt.engines.orthogonal import Bench, least_squares
+from subsetopt.engines.rank import COVERED, least_squares_floor
 from subsetopt.errors import InputError
 from subsetopt.outcome import ColumnFacts, Fit
 from subsetopt.problem import Problem
@@ -17,12 +18,18 @@ from subsetopt.rules import Subset
 
 
 class FullFit(NamedTuple):
-    """The fit on every column. If that was too costly, `loss` is zero and `rank` may be too high."""
+    """The fit on every column. If that was too costly, `loss` is zero and `rank` may be too high.
+
+    Attributes:
+        error: How far below `loss` the loss of a subset may be.
+        is_clear: Whether the columns were found to have a clear gap, in the sense of `rank`.
+    """
 
     loss: float
     rank: int
     dependent: Ints
     error: float = 0.0
+    is_clear: bool = False
 
 
 class Fitter:
@@ -80,11 +87,13 @@ class Fitter:
                 return FullFit(0.0, min(m, most), np.arange(0))
         rank, dependence = self._dependence(np.arange(m))
         dependent = np.flatnonzero(dependence > 1e-8)
-        if not self.can_fit_all:
-            return FullFit(0.0, rank, dependent)
-        loss, _, coef, _ = self._solve(np.arange(m))
-        error = 4 * (m + 2) * EPSILON * (1 + float(np.abs(coef).sum())) * loss ** (1 - 1 / self.power)
-        return FullFit(self._in_data_units(loss), rank, dependent, error * self.unit)
+        loss, _, coef, _ = self._solve(np.arange(m)) if self.can_fit_all else (0.0, rank, np.zeros(0), 0.0)
+        self._least_squares(np.arange(m))
+        self._on_bench = None, (0.0, 0)
+        least, excess, is_clear = least_squares_floor(self._bench, rank, m)
+        rounding = 4 * (m + 2) * EPSILON * (1 + (float(np.abs(coef).sum()) if is_clear else COVERED))
+        error = self._error(loss, least, rounding, excess, is_clear)
+        return FullFit(self._in_data_units(loss), rank, dependent, error * self.unit, is_clear)
 
     @property
     def floor(self) -> float:
@@ -105,6 +114,10 @@ class Fitter:
         """Return the loss, rank and coefficients on the standardised columns, and a shift of the intercept."""
         loss, rank = self._least_squares(columns)
         return loss, rank, self._bench.coefficients(len(columns)), 0.0
+
+    def _error(self, loss: float, least: float, rounding: float, excess: float, is_clear: bool) -> float:
+        """Return `FullFit.error` in the kernels' units, given what `least_squares_floor` found."""
+        return loss - min(loss, least) + (rounding + 2 * excess) * math.sqrt(least)
 
     def _dependence(self, columns: Ints) -> tuple[int, Floats]:
         """Return the rank of these columns, and the largest weight that each has in a linear relation among them."""

@@ -1,4 +1,4 @@
-"""Orthogonal factorisations. Every decision about rank is taken here."""
+"""Orthogonal factorisations. The rank of every subset is decided here."""
 
 import math
 from typing import NamedTuple, Self
@@ -34,7 +34,7 @@ class Bench(NamedTuple):
 
     A row of `work` is a vector of `height` entries, followed by its coordinates: the combination of columns that it
     equals. So an orthonormal vector ends with a column of the inverse triangular factor, a vector that vanishes ends
-    with a linear relation, and the target's residual ends with minus its coefficients.
+    with a linear relation, and the target's residual ends with minus its coefficients. The last row is spare.
     """
 
     columns: Floats  # of unit length, one in each row, the target last
@@ -43,12 +43,14 @@ class Bench(NamedTuple):
     work: Floats
     work_floors: Floats
     order: Ints  # rows of `work`, in the order of pivoting
+    sources: Ints  # the column behind each coordinate
 
     @classmethod
     def allocate(cls, columns: Floats, floors: Floats, capacity: int, coordinates: bool = True) -> Self:
         height = columns.shape[1]
-        work = padded_zeros(capacity + 1, height + (capacity + 2 * WIDTH if coordinates else 0))
-        return cls(columns, floors, height, work, np.empty(capacity + 1), np.empty(capacity + 1, np.int64))
+        work = padded_zeros(capacity + 2, height + (capacity + 2 * WIDTH if coordinates else 0))
+        order, sources = np.empty(capacity + 1, np.int64), np.empty(capacity + 2 * WIDTH, np.int64)
+        return cls(columns, floors, height, work, np.empty(capacity + 1), order, sources)
 
     def coefficients(self, count: int) -> Floats:
         """Return the coefficients of the last regression, which was on `count` columns."""
@@ -62,7 +64,7 @@ def lay_out(bench: Bench, row: int, column: int, coordinate: int, coordinates: i
     fill(work, 0.0, bench.height + coordinates)
     copy(bench.columns[column], work, bench.height)
     if coordinate < coordinates:
-        work[bench.height + coordinate] = 1.0
+        work[bench.height + coordinate], bench.sources[coordinate] = 1.0, column
     bench.work_floors[row] = bench.floors[column]
     bench.order[row] = row
 

@@ -79,9 +79,10 @@ def examine_quantile(engine: Quantile, tree: Tree, goal: Goal, source: int, slot
         return REVISED
     if head.free == 0:
         return OFFER
-    _read_coefficients(engine, slot)
-    if node.ceiling < np.inf and _drop_groups(engine, tree, goal) and not narrow(tree, goal, 0.0):
-        return CLOSED
+    if head.is_clear:
+        _read_coefficients(engine, slot)
+        if node.ceiling < np.inf and _drop_groups(engine, tree, goal) and not narrow(tree, goal, 0.0):
+            return CLOSED
     if node.high == node.size:
         for j in range(head.free):
             decide(tree, 2 * span.terms[slot, j] + DROP)
@@ -107,12 +108,15 @@ def _advance(engine: Quantile, tree: Tree, goal: Goal, source: int) -> bool:
     if solved:
         homes[node.slot].slot, homes[node.slot].serial = homes[source].slot, homes[source].serial
     if solved and not was_dependent:  # a fatal drop then costs nothing more
-        solved = _follow_drops(engine, tree, goal, span.heads[source].spread)
+        solved = _follow_drops(engine, tree, goal, span.heads[source])
         if node.high < 0:
             return False
     advance(span, tree, source, node.slot)
+    if not head.is_clear:  # nothing limits the coefficients, so no duals could be certified
+        homes[node.slot].slot, homes[node.slot].serial = node.slot, -1
+        return narrow(tree, goal, 0.0)
     if was_dependent:
-        solved = not head.reshaped and _follow_drops(engine, tree, goal, head.spread)
+        solved = not head.reshaped and _follow_drops(engine, tree, goal, head)
     if not solved:
         _solve_afresh(engine, tree, goal)
     return narrow(tree, goal, 0.0)
@@ -133,7 +137,7 @@ def _mark_present(engine: Quantile, tree: Tree) -> None:
 
 
 @step
-def _follow_drops(engine: Quantile, tree: Tree, goal: Goal, spread: float) -> bool:
+def _follow_drops(engine: Quantile, tree: Tree, goal: Goal, span_head: Any) -> bool:
     """Take newly dropped columns out of the fit, and raise the bounds. Say whether the tableau can be used further."""
     node, tableau = current(tree), engine.tableau
     slot, home, dropped = node.slot, engine.homes[node.slot].slot, 0
@@ -154,7 +158,7 @@ def _follow_drops(engine: Quantile, tree: Tree, goal: Goal, spread: float) -> bo
                 sides[place] = LEAVING
     simplex.dual(tableau, slot, cutoff)
     _mark_present(engine, tree)
-    bound = certified_bound(tableau, slot, engine.rows, spread)
+    bound = certified_bound(tableau, slot, engine.rows, span_head)
     narrow(tree, goal, bound)
     return head.objective <= cutoff and bound >= head.objective * (1 - 1e-6) - 1e-10
 
@@ -175,7 +179,7 @@ def _solve_afresh(engine: Quantile, tree: Tree, goal: Goal) -> None:
                 forget(tableau, slot, place)
     simplex.primal(tableau, slot)
     _mark_present(engine, tree)
-    narrow(tree, goal, certified_bound(tableau, slot, rows, engine.span.heads[slot].spread))
+    narrow(tree, goal, certified_bound(tableau, slot, rows, engine.span.heads[slot]))
 
 
 @inlined
@@ -217,6 +221,6 @@ def _drop_groups(engine: Quantile, tree: Tree, goal: Goal) -> bool:
         simplex.dual(tableau, trial, cutoff)
         if tableau.heads[trial].objective <= cutoff:
             break
-        least = min(least, certified_bound(tableau, trial, engine.rows, head.spread))
+        least = min(least, certified_bound(tableau, trial, engine.rows, head))
         bounds[size] = max(bounds[size], least)
     return True

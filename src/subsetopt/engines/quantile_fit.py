@@ -113,6 +113,10 @@ class QuantileFitter(Fitter):
             self.anchor = many_rows.guide(coef, offset)
         return loss, rank, coef, offset * float(self.rows.lengths[-1]) / (self.rows.ones_length or 1.0)
 
+    def _error(self, loss: float, least: float, rounding: float, excess: float, is_clear: bool) -> float:
+        """Without a gap, a fit on a basis bounds nothing."""
+        return rounding + excess * math.sqrt(len(self.problem.y)) if is_clear else loss
+
     def _fit_on_all_rows(self, columns: Ints) -> tuple[float, int, Floats, float]:
         if len(columns) >= len(self._state.bench.order):
             self._state = QuantileBench.allocate(self.problem, self.rows, math.ceil(1.25 * len(columns)))

@@ -1,16 +1,22 @@
 """A node's least-squares numbers, computed afresh from the columns."""
 
-from subsetopt.engines.dense import (
-    dot,
-    fill,
-    subtract_outer,
-    whole_blocks,
-)
+import math
+
+from subsetopt.engines.dense import copy, dot, fill, subtract_outer, whole_blocks
 from subsetopt.engines.jit import inlined, step
 from subsetopt.engines.orthogonal import lay_out, orthogonalise
-from subsetopt.engines.simd import blocks, magnitude, root, spread, total, where
+from subsetopt.engines.rank import (
+    APART,
+    COVERED,
+    NEGLIGIBLE,
+    certify,
+    clean_relation,
+    complete_basis,
+    measure_basis,
+    nearness,
+)
 from subsetopt.engines.span import COEFFICIENTS, COLUMNS, COVARIANCES, N_VECTORS, NORMS, RELAXED, VARIANCES, Span
-from subsetopt.engines.tree import FREE, KEEP, Tree
+from subsetopt.engines.tree import FREE, KEEP, Tree, current
 
 
 @step
@@ -39,8 +45,18 @@ def rebuild(span: Span, tree: Tree, slot: int) -> None:
     head.free, head.price, head.renewed, head.fresh, head.reshaped = free, 0.0, 0, True, True
     head.size = orthogonalise(bench, 0, kept, target, coordinates)
     _read_gram(span, slot, kept)
-    head.nullity = free - orthogonalise(bench, kept, target, target, coordinates)
-    _read_inverse(span, slot, kept, coordinates)
+    rank = head.size + orthogonalise(bench, head.size, target, target, coordinates)
+    head.spread = measure_basis(bench, rank, coordinates)
+    head.excess = certify(bench, rank, target, coordinates, head.spread)
+    head.is_clear, head.nullity = head.excess < math.inf, 0
+    if head.is_clear:
+        _read_inverse(span, slot, kept, rank)
+        _read_relations(span, slot, kept, rank, coordinates)
+    else:
+        complete_basis(bench, rank, target, coordinates)
+        _read_without_gap(span, slot, target, coordinates)
+        if span.is_plain and head.size < kept:  # all its subsets are padded
+            current(tree).high = -1
     tree.cursor[0].work += 500 + target**2 * (30 + bench.height) // 10
 
 
@@ -60,33 +76,42 @@ def _read_gram(span: Span, slot: int, kept: int) -> None:
 
 
 @inlined
-def _read_inverse(span: Span, slot: int, kept: int, coordinates: int) -> None:
+def _read_inverse(span: Span, slot: int, kept: int, rank: int) -> None:
     head, inverse, vectors, bench = span.heads[slot], span.inverse[slot], span.vectors[slot], span.bench
     work, order, height, free = bench.work, bench.order, bench.height, head.free
-    basis_end, residual = kept + free - head.nullity, work[kept + free]
+    residual = work[kept + free]
     head.loss = dot(residual, residual, height)
     for j in range(free):
         fill(inverse[j], 0.0, free)
-    for at in range(kept, basis_end):
+    for at in range(head.size, rank):
         subtract_outer(inverse, inverse, work[order[at]][height:], work[order[at]][height:], -1.0, free)
     for j in range(free):
         vectors[RELAXED, j] = vectors[COEFFICIENTS, j] = -residual[height + j]
         vectors[VARIANCES, j] = inverse[j, j]
 
-    head.spread = 0.0
-    for b in blocks(coordinates):
-        variances = spread(0.0)
-        for at in range(basis_end):
-            if at < head.size or at >= kept:
-                variances += work[order[at]][height:][b] * work[order[at]][height:][b]
-        head.spread += total(root(variances))
 
-    for i in range(head.nullity):
-        row = order[basis_end + i]
-        span.pivots[slot, i] = row - kept
-        for b in blocks(free):
-            # Without column j, z_j / sqrt(H_jj) of this one would be left. Under its floor, j has no part.
-            z = work[row][height:][b]
-            span.relations[slot][i][b] = where(
-                magnitude(z) > bench.work_floors[row] * root(vectors[VARIANCES][b]), z, 0
-            )
+@inlined
+def _read_relations(span: Span, slot: int, kept: int, rank: int, coordinates: int) -> None:
+    head, bench = span.heads[slot], span.bench
+    for at in range(rank, kept + head.free):
+        row = bench.order[at]
+        if row >= kept:
+            clean_relation(bench, row, coordinates)
+            copy(bench.work[row][bench.height :], span.relations[slot][head.nullity], head.free)
+            span.pivots[slot, head.nullity] = row - kept
+            head.nullity += 1
+
+
+@inlined
+def _read_without_gap(span: Span, slot: int, count: int, coordinates: int) -> None:
+    """Read the completed basis. Each cost beta_j^2 / H_jj is backward stable, but the rest of H is of no use."""
+    head, vectors, bench = span.heads[slot], span.vectors[slot], span.bench
+    residual, height, nearest = bench.work[count], bench.height, 0.0
+    head.loss, head.excess, head.suspect = dot(residual, residual, height), NEGLIGIBLE * COVERED, -1
+    head.spread = min(measure_basis(bench, count, coordinates), COVERED)
+    for j in range(head.free):
+        vectors[COEFFICIENTS, j], vectors[VARIANCES, j] = -residual[height + j], bench.work[-1, height + j] ** 2
+        if not nearness(bench, j) * APART < 1:  # it may add no rank, and a cost would count it towards the size
+            vectors[VARIANCES, j] = math.inf
+            if nearness(bench, j) > nearest:
+                head.suspect, nearest = j, nearness(bench, j)

@@ -8,9 +8,11 @@ from typing import Any
 from subsetopt.arrays import Floats, Ints
 from subsetopt.engines.dense import copy, rescale
 from subsetopt.engines.jit import inlined, step
-from subsetopt.engines.simd import blocks, magnitude, where
+from subsetopt.engines.simd import blocks, count, magnitude, where
 
-_CANCELLED = 1e-9  # an entry that shrinks to this share of itself is zero
+# An entry that shrinks to the first share of itself is zero, and one above the second is not. In between, only the
+# columns can tell, so the node must be rebuilt.
+_CANCELLED, _SURVIVES = 1e-13, 1e-7
 
 
 @step
@@ -42,7 +44,10 @@ def _pivot(relations: Floats, head: Any, i: int, j: int) -> None:
             for b in blocks(head.free):
                 before = relations[other][b]
                 after = before - amount * relations[i][b]
-                relations[other][b] = where(magnitude(after) > _CANCELLED * magnitude(before), after, 0.0)
+                stays = magnitude(after) > _CANCELLED * magnitude(before)
+                relations[other][b] = where(stays, after, 0.0)
+                if count(stays & (magnitude(after) < _SURVIVES * magnitude(before))):
+                    head.is_clear = False
 
 
 @step

@@ -3,6 +3,9 @@
 The free columns sit at positions 0 to `free - 1`. With the kept columns projected out, `gram` is their Gram matrix Q
 and `inverse` is H, its inverse. If they are dependent, H and the coefficients are those of a basis, and `relations`
 holds the linear relations in reduced echelon form.
+
+A node whose columns have no clear gap in the sense of `rank` has no relations. Its numbers are those of the fit on all
+its columns, it is never updated, and a column that is near the span of the others has an infinite H_jj.
 """
 
 import math
@@ -15,7 +18,11 @@ from subsetopt.engines.dense import EPSILON
 from subsetopt.engines.geometry import Geometry
 from subsetopt.engines.jit import inlined, step
 from subsetopt.engines.orthogonal import Bench
+from subsetopt.engines.rank import APART
 from subsetopt.engines.simd import padded_zeros
+
+MAX_ERROR = 1e-7
+"""The relative error that updates may bring before a node is rebuilt instead."""
 
 # The rows of `Span.vectors`, with an entry for each free column
 COEFFICIENTS = 0  # in the fit with every free column
@@ -38,8 +45,11 @@ HEAD = np.dtype(
         ("kept_loss", np.float64),  # with none; never above the true value
         ("built_loss", np.float64),  # `kept_loss` at the last rebuild
         ("spread", np.float64),  # the sum of sqrt(H_jj) at the last rebuild, which scales rounding errors
+        ("excess", np.float64),  # how far decisions about rank may have raised the root of a loss
+        ("suspect", np.int64),  # without a clear gap, the free column nearest to the span of the others, or -1
         ("price", np.float64),  # of a column in the perspective bound: its lambda
         ("renewed", np.int64),  # how many columns were free when its d was last renewed
+        ("is_clear", np.bool_),  # whether the columns have a clear gap
         ("fresh", np.bool_),  # not updated since the last rebuild
         ("reshaped", np.bool_),  # the last advance changed the basis
     ],
@@ -63,10 +73,14 @@ class Span(NamedTuple):
     widest: int  # the most columns in one term
     term_totals: Floats
     rounding: float
+    max_spread: float  # up to which a node may be updated
     one_of_twins: bool  # whether one of two interchangeable columns is enough
+    is_plain: bool  # whether every answer has independent columns
 
     @classmethod
-    def allocate(cls, geometry: Geometry, starts: Ints, slots: int, one_of_twins: bool, errors: float = 0.0) -> Self:
+    def allocate(
+        cls, geometry: Geometry, starts: Ints, slots: int, one_of_twins: bool, is_plain: bool, errors: float = 0.0
+    ) -> Self:
         """`errors` counts the rounding errors that each of the columns holds already."""
         m = len(geometry.columns) - 1
         inverse, gram, null = padded_zeros(3, slots, m, m)
@@ -75,7 +89,9 @@ class Span(NamedTuple):
         bench = Bench.allocate(geometry.columns, geometry.floors, m)
         saved = np.zeros(slots, HEAD), terms, vectors, inverse, gram, null, pivots
         layout = starts, int(np.diff(starts).max()), np.zeros(len(starts))
-        return cls(*saved, spare, bench, *layout, (4 * (m + 2) + errors) * EPSILON, one_of_twins)
+        floor = geometry.floors[:m].max(where=geometry.floors[:m] < 1, initial=EPSILON)  # of the columns that vary
+        limits = (4 * (m + 2) + errors) * EPSILON, min(math.sqrt(MAX_ERROR / EPSILON), 1 / (APART * floor))
+        return cls(*saved, spare, bench, *layout, *limits, one_of_twins, is_plain)
 
 
 @step
@@ -95,4 +111,10 @@ def total_by_term(span: Span, slot: int, values: Floats) -> None:
 def allowance(span: Span, head: Any, loss: float) -> float:
     """Return how far rounding may have raised a loss that was computed from H."""
     drift = 0.0 if head.fresh else head.spread**2 * loss
-    return span.rounding * (drift + (1 + head.spread) * math.sqrt(loss))
+    return span.rounding * drift + root_allowance(span, head) * math.sqrt(loss)
+
+
+@inlined
+def root_allowance(span: Span, head: Any) -> float:
+    """Return how far a fresh loss may be too high, per unit of its root."""
+    return span.rounding * (1 + head.spread) + 2 * head.excess

@@ -17,6 +17,7 @@ from subsetopt.engines.span import (
     VARIANCES,
     Span,
     allowance,
+    root_allowance,
 )
 from subsetopt.engines.tree import (
     CLOSED,
@@ -55,7 +56,7 @@ def examine_squared(engine: Squared, tree: Tree, goal: Goal, source: int, slot: 
     if node.size > node.high:
         return CLOSED
     bounds = tree.bounds[node.depth]
-    kept_floor = head.kept_loss - span.rounding * (1 + head.spread) * math.sqrt(head.kept_loss)
+    kept_floor = head.kept_loss - root_allowance(span, head) * math.sqrt(head.kept_loss)
     bounds[node.size] = max(bounds[node.size], kept_floor)
     if not narrow(tree, goal, head.loss - allowance(span, head, head.loss)):
         return CLOSED
@@ -69,9 +70,11 @@ def examine_squared(engine: Squared, tree: Tree, goal: Goal, source: int, slot: 
         costs[b] = where(engine.pricing.estimable[b] > 0, coefficients * coefficients / vectors[VARIANCES][b], 0.0)
     base = head.loss - allowance(span, head, node.ceiling)
     verdict = keep_the_indispensable(span, tree, goal, base, costs)
-    if verdict == UNDECIDED and node.low <= node.size + 3 and _scan_additions(engine, tree, goal, kept_floor):
+    # The scans take each column to add one to the size. Without a gap, that holds only for independent subsets.
+    can_scan = node.low <= node.size + 3 and (head.is_clear or span.is_plain)
+    if verdict == UNDECIDED and can_scan and _scan_additions(engine, tree, goal, kept_floor):
         verdict = keep_the_indispensable(span, tree, goal, base, costs) if narrow(tree, goal, 0.0) else CLOSED
-    if verdict == UNDECIDED:
+    if verdict == UNDECIDED and head.is_clear:
         verdict = try_perspective(engine.pricing, span, tree, goal)
     return branch(span, tree, costs) if verdict == UNDECIDED else verdict
 

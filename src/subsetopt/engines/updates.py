@@ -1,13 +1,13 @@
 """How keeping or dropping a column changes a node's least-squares numbers."""
 
 import math
+from typing import Any
 
 import numpy as np
 
 from subsetopt.arrays import Floats
 from subsetopt.engines import relations
 from subsetopt.engines.dense import (
-    EPSILON,
     copy,
     copy_rows,
     remove_cross,
@@ -15,20 +15,33 @@ from subsetopt.engines.dense import (
     subtract,
     subtract_outer,
 )
+from subsetopt.engines.geometry import RANK_TOLERANCE
 from subsetopt.engines.jit import inlined, step
 from subsetopt.engines.rebuild import rebuild
 from subsetopt.engines.simd import blocks, magnitude, spread, total
-from subsetopt.engines.span import COEFFICIENTS, COVARIANCES, N_VECTORS, NORMS, RELAXED, VARIANCES, Span
+from subsetopt.engines.span import (
+    COEFFICIENTS,
+    COLUMNS,
+    COVARIANCES,
+    MAX_ERROR,
+    N_VECTORS,
+    NORMS,
+    RELAXED,
+    VARIANCES,
+    Span,
+)
 from subsetopt.engines.tree import DROP, FREE, KEEP, NOWHERE, Tree, current, decide, entails_nothing
 
-_MAX_ERROR = 1e-7  # the relative error that updates may bring before a node is rebuilt instead
+# A twin may stand in for another if it is not much nearer to the span of the kept columns, and if that changes the root
+# of a loss by under half the tie tolerance, or by under the rank tolerance.
+_TWIN_NORMS, _TWIN_SHARE = 0.01, 5e-10
 
 
 @step
 def advance(span: Span, tree: Tree, source: int, slot: int) -> None:
     """Apply the current node's new decisions to the numbers saved at `source`, and save the result at `slot`."""
     head, node = span.heads[slot], current(tree)
-    trusted = source != NOWHERE and EPSILON * span.heads[source].spread ** 2 < _MAX_ERROR
+    trusted = source != NOWHERE and _can_update(span, span.heads[source])
     if trusted:
         terms, states = span.terms[slot], tree.states
         if source != slot:
@@ -42,14 +55,20 @@ def advance(span: Span, tree: Tree, source: int, slot: int) -> None:
                 else:
                     _drop(span, source, slot, j)
                 source = slot
-        accurate = EPSILON * head.spread**2 < _MAX_ERROR and head.kept_loss >= _MAX_ERROR * head.built_loss
-        trusted = accurate and source == slot
+        trusted = _can_update(span, head) and head.kept_loss >= MAX_ERROR * head.built_loss and source == slot
     if not trusted:
         rebuild(span, tree, slot)
     if head.nullity:
         _shed_redundant_columns(span, tree, slot)
+    elif not head.is_clear:
+        _drop_spanned_columns(span, tree, slot)
     node.size = head.size
     node.high = min(node.high, head.size + head.free - head.nullity)
+
+
+@inlined
+def _can_update(span: Span, head: Any) -> bool:
+    return head.is_clear and head.spread < span.max_spread
 
 
 @inlined
@@ -88,7 +107,7 @@ def _keep(span: Span, source: int, slot: int, j: int) -> None:
     if head.nullity and relations.discard_if_spanned(span.relations[slot], span.pivots[slot], head, j):
         copy_rows(span.gram[source], span.gram[slot], head.free, head.free)
     else:
-        if not vectors[NORMS, j] > 0:
+        if not vectors[NORMS, j] * (2 * span.max_spread) ** 2 > 1:  # only a rebuild can tell whether it adds rank
             head.kept_loss = -np.inf
         gram, spare = span.gram, span.spare[0]
         head.kept_loss -= _eliminate(
@@ -163,10 +182,27 @@ def _shed_redundant_columns(span: Span, tree: Tree, slot: int) -> None:
                 left += terms[at] == term
             if not left and tree.states[term] == FREE and entails_nothing(rules, 2 * term + DROP):
                 decide(tree, 2 * term + DROP)
-        elif (
-            others == 1 and span.one_of_twins and _is_simple(span, tree, term) and _is_simple(span, tree, terms[other])
-        ):
-            decide(tree, 2 * max(term, terms[other]) + DROP)
+        elif others == 1 and span.one_of_twins:
+            earlier, later = (j, other) if term < terms[other] else (other, j)
+            if _can_stand_in(span, tree, slot, earlier, later):
+                decide(tree, 2 * terms[later] + DROP)
+
+
+@inlined
+def _can_stand_in(span: Span, tree: Tree, slot: int, j: int, other: int) -> bool:
+    head, terms, norms = span.heads[slot], span.terms[slot], span.vectors[slot, NORMS]
+    is_exact = head.excess < max(_TWIN_SHARE * math.sqrt(head.loss), RANK_TOLERANCE)
+    are_simple = _is_simple(span, tree, terms[j]) and _is_simple(span, tree, terms[other])
+    return is_exact and are_simple and norms[j] > _TWIN_NORMS * norms[other] > 0
+
+
+@step
+def _drop_spanned_columns(span: Span, tree: Tree, slot: int) -> None:
+    """Drop each column that is within its rank tolerance of the kept ones, since it could only pad a subset."""
+    vectors, terms = span.vectors[slot], span.terms[slot]
+    for j in range(span.heads[slot].free):
+        if vectors[NORMS, j] < span.bench.floors[int(vectors[COLUMNS, j])] ** 2 and _is_simple(span, tree, terms[j]):
+            decide(tree, 2 * terms[j] + DROP)
 
 
 @inlined

@@ -13,7 +13,7 @@ from subsetopt.engines.quantile_fit import QuantileFitter
 from subsetopt.problem import Problem
 
 _MAX_ZOOM = 1e3
-_ROUNDING = 1e-11  # a singular value under this share of the largest stands for an exact relation
+_ROUNDING = 1e-14  # a singular value under this share of the largest stands for an exact relation
 _MAX_CONDITION = 1e5
 
 
@@ -28,6 +28,7 @@ class Scaled:
         coef_units: `x` times this is in the data's units.
         offset_unit: The same for `offset`, which is the intercept's distance from that of least squares.
         centres: Those of the columns and then the target, in the data's units.
+        rank: That of the columns, if a clear gap certifies it.
     """
 
     problem: Problem
@@ -38,6 +39,7 @@ class Scaled:
     coef_units: Floats
     offset_unit: float
     centres: Floats
+    rank: int | None
 
     @classmethod
     def of(cls, fitter: Fitter) -> Self:
@@ -61,6 +63,7 @@ class Scaled:
             coef_units=length / geometry.lengths[:-1],
             offset_unit=length / geometry.ones_length if problem.intercept else 0.0,
             centres=geometry.centres,
+            rank=fitter.full.rank if fitter.full.is_clear else None,
         )
 
     @cached_property
@@ -84,4 +87,4 @@ class Scaled:
         if not self.varying.any():
             return np.empty(0)
         values = np.linalg.svd(self.columns[:, self.varying], compute_uv=False)
-        return values[values > _ROUNDING * values[0]] / values[0]
+        return (values[values > _ROUNDING * values[0]] if self.rank is None else values[: self.rank]) / values[0]

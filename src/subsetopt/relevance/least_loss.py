@@ -67,7 +67,7 @@ class Mixing:
     def __call__(self) -> Explorer:
         search, problem, fitter = self.search, self.search.problem, self.search.fitter
         loss: Any
-        if fitter.full.rank == problem.n_terms == problem.n_columns and can_bound(search):
+        if fitter.full.rank == problem.n_terms == problem.n_columns and fitter.full.is_clear and can_bound(search):
             loss, tree = bounding_engine(search)
         else:
             widest = np.sort(np.diff(problem.starts))[-self.overlaps.size :]

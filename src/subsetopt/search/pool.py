@@ -2,6 +2,7 @@
 
 import bisect
 import math
+import operator
 from typing import NamedTuple
 
 import numpy as np
@@ -16,9 +17,15 @@ from subsetopt.rules import Subset
 TOLERANCE = 1e-9
 """Losses within this fraction of each other tie."""
 
+_VALUE = operator.attrgetter("value")
+
 
 class Entry(NamedTuple):
-    """A fit, with its criterion and the greatest value that still ties with it."""
+    """A fit, with its criterion and the greatest value that still ties with it.
+
+    Ties are not transitive. So an entry that wins one takes over the loser's `tying_value`, or a chain of them could
+    lead ever further from the least loss.
+    """
 
     fit: Fit
     value: float
@@ -63,12 +70,13 @@ class Pool:
         key = fit.size if self.each_size else 0
         ranking = self.rankings.get(key, [])
         # A run of ties is not in order of value, so bisection only finds a place from which to step back.
-        clearly_worse = value(fit.loss * (1 + 1000 * TOLERANCE), fit.size)
-        place = bisect.bisect_right(ranking, clearly_worse, key=lambda other: other.value)
+        better, worse = (value(fit.loss * (1 + steps * TOLERANCE), fit.size) for steps in (-1000, 1000))
+        first, place = bisect.bisect_left(ranking, better, key=_VALUE), bisect.bisect_right(ranking, worse, key=_VALUE)
+        if any(other.fit.subset == fit.subset for other in ranking[first:place]):
+            return False
         while place and not ranking[place - 1].beats(entry):
             place -= 1
-            if ranking[place].fit.subset == fit.subset:
-                return False
+            entry = entry._replace(tying_value=min(entry.tying_value, ranking[place].tying_value))
         if place == self.n_best:
             return False
         # One assignment, so that Ctrl-C finds the rankings whole.

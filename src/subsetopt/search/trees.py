@@ -46,7 +46,7 @@ def bounding(search: Search) -> Callable[[], Explorer]:
 
 def _bounding_explorer(search: Search) -> Explorer:
     fitter = search.fitter
-    if isinstance(fitter, QuantileFitter) and fitter.many_rows and fitter.anchor:
+    if isinstance(fitter, QuantileFitter) and fitter.many_rows and fitter.anchor and fitter.full.is_clear:
         return RemergingExplorer(partial(_quantile_engine, search, fitter), fitter.many_rows, fitter.anchor)
     return Explorer(*bounding_engine(search))
 
@@ -55,7 +55,7 @@ def bounding_engine(search: Search) -> tuple[Squared | Quantile, Tree]:
     problem, fitter = search.problem, search.fitter
     if isinstance(fitter, QuantileFitter):
         return _quantile_engine(search, fitter, merged=None)
-    has_wide_terms = problem.n_columns > problem.n_terms >= _LEAST_REBASED
+    has_wide_terms = problem.n_columns > problem.n_terms >= _LEAST_REBASED and fitter.full.is_clear
     span, tree = _span_and_tree(search, 0, *(search.rebased if has_wide_terms else (fitter.geometry, 0.0)))
     return Squared.allocate(span), tree
 
@@ -68,5 +68,8 @@ def _quantile_engine(search: Search, fitter: QuantileFitter, merged: Merged | No
 def _span_and_tree(search: Search, tableau_rows: int, geometry: Geometry, errors: float = 0.0) -> tuple[Span, Tree]:
     depth, m = search.problem.n_terms + 2, search.problem.n_columns + 16
     slots = max(4, min(depth, SAVED_BYTES // (8 * m * (3 * m + tableau_rows))))
-    span = Span.allocate(geometry, search.problem.starts, slots, search.pool.n_best == 1, errors)
+    problem, forced = search.problem, search.problem.rules.forced
+    is_plain = problem.n_terms == problem.n_columns and not problem.rules.requires
+    is_plain = is_plain and (not forced or search.fitter.rank(forced) == len(forced))
+    span = Span.allocate(geometry, problem.starts, slots, search.pool.n_best == 1, is_plain, errors)
     return span, Tree.allocate(search.implications, search.pool.sizes.stop, depth, slots)
