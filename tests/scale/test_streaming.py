@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 import subsetopt as so
 from subsetopt.cli import app
-from subsetopt.data import census, streaming
+from subsetopt.data import level_counts, streaming
 from subsetopt.data.medians import TwoPassMedian
 from subsetopt.files import large
 
@@ -127,7 +127,7 @@ def test_what_cannot_stream_is_loaded_if_it_fits(tmp_path, monkeypatch):
 
 
 def test_text_with_countless_levels_is_no_candidate(tmp_path, monkeypatch):
-    monkeypatch.setattr(census, "MAX_COUNTED_LEVELS", 100)
+    monkeypatch.setattr(level_counts, "MAX_COUNTED_LEVELS", 100)
     file, _ = saved(sales(), "parquet", tmp_path)
     assert any("'remark'" in note for note in so.select(file, "y").notes)
     with pytest.raises(so.InputError, match=r"'remark' has over .* levels"):

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from subsetopt.data.menu import Menu
+from subsetopt.data.candidates import Candidates
 from subsetopt.data.names import Names, several
 from subsetopt.data.notes import Notes
 from subsetopt.errors import InputError
@@ -28,26 +28,28 @@ class Constraints:
         barred: The features that may not enter, each with the reason.
     """
 
-    def __init__(self, menu: Menu, options: Options) -> None:
-        self._names = menu.names
-        self._lookup = Names(menu.names, "candidate column" if menu.terms is None else "term of the formula")
+    def __init__(self, candidates: Candidates, options: Options) -> None:
+        self._names = candidates.names
+        self._lookup = Names(
+            candidates.names, "candidate column" if candidates.terms is None else "term of the formula"
+        )
         groups = [self._lookup.positions(group, "together=") for group in _lists(options.together, "together=")]
         labels = options.together if isinstance(options.together, Mapping) else ()
         self._labelled = {label: group[0] for label, group in zip(labels, groups, strict=False) if group}
         pairs = [(group[0], member) for group in groups for member in group[1:]]
         pairs += [(member, first) for first, member in pairs]
         needs = self._needs(options.requires)
-        margins = [(feature, margin) for feature, some in menu.margins.items() for margin in some]
+        margins = [(feature, margin) for feature, some in candidates.margins.items() for margin in some]
         self._grouping = _linking(pairs)
         self._links = _linking([*pairs, *needs, *margins])
         self._rivals = [set(self._find(some, "at_most_one=")) for some in _lists(options.at_most_one, "at_most_one=")]
         self.included = sorted(set(self._find(options.include, "include=")))
-        self.barred = dict.fromkeys(self._excluded(menu, options.exclude), "is named in exclude=")
+        self.barred = dict.fromkeys(self._excluded(candidates, options.exclude), "is named in exclude=")
         self._refuse_rivals(self.included, "include= forces in")
         for feature in sorted({feature for feature, _ in pairs + needs}):
             self._refuse_rivals([feature], f"With {self._names[feature]!r}, together= and requires= bring in")
 
-    def candidates(self) -> Sequence[int]:
+    def allowed(self) -> Sequence[int]:
         """Return the features that are not barred and need none that is."""
         features = range(len(self._names))
         if not self.barred:
@@ -60,14 +62,14 @@ class Constraints:
 
     def layout(self) -> Layout:
         """Merge each group of candidates into one term, at the place of its earliest member."""
-        candidates = self.candidates()
-        if not candidates:
+        allowed = self.allowed()
+        if not allowed:
             raise InputError("No column is left to choose from. Give X more columns, or name fewer in exclude=.")
         if not (self.included or self._links.requires or self._rivals):
-            return Layout(candidates, range(len(candidates) + 1), Rules())
+            return Layout(allowed, range(len(allowed) + 1), Rules())
         term_of: dict[int, int] = {}
         cuts = [0]
-        for feature in candidates:
+        for feature in allowed:
             if feature not in term_of:
                 members = self._grouping.adding((), [feature]) if feature in self._grouping.requires else (feature,)
                 term_of.update(dict.fromkeys(members, len(cuts) - 1))
@@ -85,7 +87,7 @@ class Constraints:
 
     def report(self, notes: Notes) -> None:
         """Name the features that are out only because of what they need."""
-        if self.barred and (others := self._links.requires.keys() - {*self.candidates(), *self.barred}):
+        if self.barred and (others := self._links.requires.keys() - {*self.allowed(), *self.barred}):
             notes.append(f"Left out for needing a column that is left out: {self._listing(sorted(others))}.")
 
     def _find(self, names: Any, option: str) -> list[int]:
@@ -104,13 +106,13 @@ class Constraints:
         lists = [self._find([name, *several(needs)], "requires=") for name, needs in (requires or {}).items()]
         return [(feature, need) for feature, *needs in lists for need in needs]
 
-    def _excluded(self, menu: Menu, exclude: Any) -> list[int]:
+    def _excluded(self, candidates: Candidates, exclude: Any) -> list[int]:
         """In a formula, the name of a column also stands for every term that reads it."""
-        if menu.terms is None:
+        if candidates.terms is None:
             return self._find(exclude, "exclude=")
-        columns = Names(menu.columns)
+        columns = Names(candidates.columns)
         found = [(name, columns.find(name)) for name in several(exclude)]
-        readers = menu.readers({menu.positions[column] for _, column in found if column is not None})
+        readers = candidates.readers({candidates.positions[column] for _, column in found if column is not None})
         return readers + self._find([name for name, column in found if column is None], "exclude=")
 
     def _refuse_rivals(self, features: Sequence[int], cause: str) -> None:

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import Any
 
 from formulaic import Formula, SimpleFormula
@@ -10,9 +10,9 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode, Factor, Term
 
+from subsetopt.data.candidates import Candidates, Part
 from subsetopt.data.expression import categorical_in, columns_in
 from subsetopt.data.limits import MAX_FORMULA_TERMS, MAX_INTERACTION_ORDER
-from subsetopt.data.menu import Menu, Part
 from subsetopt.data.table import Table
 from subsetopt.errors import InputError
 from subsetopt.options import Options
@@ -20,9 +20,9 @@ from subsetopt.options import Options
 _EXAMPLE = '"price ~ area * age + zone"'
 
 
-def read_formula(table: Table, y: Any, target: int | None, weights: int | None, options: Options) -> Menu:
-    """Offer the terms of the formula. `target` and `weights` are the columns that the call names for those."""
-    spare = [str(name) for j, name in enumerate(table.names) if j not in (target, weights)]
+def read_formula(table: Table, y: Any, target: int | None, side: Collection[int], options: Options) -> Candidates:
+    """Offer the terms of the formula. `target` and `side` are the columns that the call names for those."""
+    spare = [str(name) for j, name in enumerate(table.names) if j != target and j not in side]
     left, right = _sides(options.formula, spare)
     if left is not None and y is not None:
         raise InputError("The target is given twice, in formula= and on its own. Remove one of them.")
@@ -40,7 +40,7 @@ def read_formula(table: Table, y: Any, target: int | None, weights: int | None, 
     if len(hidden) == 1 and hidden <= read:
         raise InputError(f"The target {table.names[min(hidden)]!r} is also a term of formula=. Remove it there.")
     positions = [j for j in range(len(table.names)) if j in read or j not in hidden]
-    return Menu(
+    return Candidates(
         columns=[table.names[j] for j in positions] if hidden else table.names,
         positions=positions,
         names=[_name(term, table) for term in right],

@@ -1,13 +1,14 @@
 """Rows with missing values: which stay, and what the user is told."""
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
 from subsetopt.arrays import Flags
+from subsetopt.data.limits import MIN_ROWS
 from subsetopt.data.notes import Notes
-from subsetopt.data.sample import Sample
+from subsetopt.data.sample import Sample, check_rows
 from subsetopt.errors import InputError
 from subsetopt.wording import counted, listing
 
@@ -15,19 +16,29 @@ NOTABLE_SHARE_DROPPED = 0.05
 
 
 class Gaps:
-    """Applies `missing` to the target, the weights and the columns at `positions`, and counts over all batches."""
+    """Applies `missing` to the target, the side columns and the columns at `positions`."""
 
     def __init__(self, positions: Sequence[int], missing: str) -> None:
         self._positions, self._missing = positions, missing
+
+    def apply(self, samples: Iterable[Sample]) -> Iterator[Sample]:
+        """Yield the rows that stay. At the end, once all are counted, refuse gaps or too few rows."""
         self._rows = self._complete = self._fillable = 0
         self._essential: Counter[Hashable] = Counter()
         self._other: Counter[Hashable] = Counter()
         self._filled: Counter[Hashable] = Counter()
+        n = 0.0
+        for sample in map(self._kept, samples):
+            n += sample.n
+            if len(sample.table):
+                yield sample
+        self._check()
+        if n < MIN_ROWS:
+            self.report(notes := Notes())
+            check_rows(n, notes)
 
-    def apply(self, sample: Sample) -> Sample:
-        """Return the rows that stay. Under "raise" those are the complete ones, and `check` refuses any others."""
-        essential = [sample.response] if sample.weighting is None else [sample.response, sample.weighting]
-        essential_gaps = np.hstack([np.isnan(each.numbers(range(len(each.names)))) for each in essential])
+    def _kept(self, sample: Sample) -> Sample:
+        essential, essential_gaps = sample.essential_gaps()
         gaps = np.isnan(sample.table.block(self._positions))
         fillable = essential_gaps.sum(axis=1) == 0
         complete = fillable & ~gaps.any(axis=1)
@@ -38,12 +49,12 @@ class Gaps:
             return sample
         kept = fillable if self._missing == "fill" else complete
         names = [sample.table.names[j] for j in self._positions]
-        _count(self._essential, [name for each in essential for name in each.names], essential_gaps)
+        _count(self._essential, essential, essential_gaps)
         _count(self._other, names, gaps)
         _count(self._filled, names, gaps[kept])
         return sample.keeping(kept)
 
-    def check(self) -> None:
+    def _check(self) -> None:
         if self._missing == "raise" and self._complete < self._rows:
             raise InputError(
                 f"There are missing values (NaN) in {_tally(self._essential, self._other)}. "
@@ -60,15 +71,6 @@ class Gaps:
             tell(f"Dropped {dropped:,} of {counted(self._rows, 'row')} for gaps in {causes}.")
         if self._filled.total():
             notes.append(f"Filled the gaps in {_tally(self._filled)}.")
-
-
-def without_gaps(sample: Sample, positions: Sequence[int], missing: str, notes: Notes) -> Sample:
-    """Apply `missing` to a sample that holds all the rows."""
-    gaps = Gaps(positions, missing)
-    kept = gaps.apply(sample)
-    gaps.check()
-    gaps.report(notes)
-    return kept
 
 
 def _count(counts: Counter[Hashable], names: Sequence[Hashable], gaps: Flags) -> None:

@@ -1,19 +1,18 @@
 """Learn an encoding from the training rows: levels, medians and the state of transforms."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 import numpy as np
 
-from subsetopt.arrays import Floats
-from subsetopt.data.census import Census
+from subsetopt.data.candidates import Candidates, Part
 from subsetopt.data.constraints import Layout
 from subsetopt.data.encoding import Encoding, Factor
 from subsetopt.data.expression import Expression
-from subsetopt.data.factors import Category, Level, Number
+from subsetopt.data.factors import Category, Number
+from subsetopt.data.level_counts import LevelCounts, count_levels
 from subsetopt.data.limits import MAX_COUNTED_LEVELS, MAX_LEVELS
-from subsetopt.data.medians import median
-from subsetopt.data.menu import Menu, Part
+from subsetopt.data.medians import Medians
 from subsetopt.data.notes import Notes
 from subsetopt.data.sample import Sample
 from subsetopt.errors import InputError
@@ -22,30 +21,47 @@ from subsetopt.wording import counted, listing
 
 
 class Learner:
-    """Learns each column once, however many terms use it."""
+    """Learns each column once, however many terms use it.
 
-    def __init__(self, sample: Sample, declared: Collection[int], options: Options) -> None:
-        self.sample = sample
-        self._table = sample.table
-        self._categorical = {*declared, *sample.table.kinds}
-        self._options = options
+    Attributes:
+        sample: The first batch. Transforms learn from it alone, so those that learn need all rows in memory.
+    """
+
+    def __init__(
+        self,
+        samples: Iterable[Sample],
+        candidates: Candidates,
+        layout: Layout,
+        categorical: Collection[int],
+        options: Options,
+    ) -> None:
+        self._candidates, self._layout, self._categorical, self._options = candidates, layout, categorical, options
+        self._counts: dict[int, LevelCounts] = {}
         self._categories: dict[int, Category] = {}
         self._expressions: dict[str, Expression] = {}
         self._pooled: list[str] = []
         self._lonely: list[str] = []
+        self.sample = next(iter(samples))
+        self._names = self.sample.table.names
+        levels, numbers = candidates.levels_and_numbers(layout.order, categorical)
+        filled = numbers if options.missing == "fill" else []
+        medians = Medians(filled)
+        for sample in samples if levels or filled else ():
+            count_levels(self._counts, sample, levels)
+            medians.add(sample)
+        self._medians, self._has_gaps = np.zeros(len(self._names)), np.zeros(len(self._names), bool)
+        if filled:
+            self._medians[filled], self._has_gaps[filled] = medians.finish(samples), medians.has_gaps
 
-    def encoding(self, menu: Menu, layout: Layout) -> Encoding:
-        """Learn how to encode the candidates."""
-        special, medians = set(self._categorical), None
-        if self._options.missing == "fill":
-            special.update(self._columns_with_gaps())
-            medians = np.zeros(len(menu.names))
-            if menu.terms is None:
-                simple = [feature for feature in layout.order if menu.positions[feature] not in special]
-                medians[simple] = self._medians(menu.read_by(simple))
-        built = layout.order if menu.terms else sorted(set(menu.readers(special)).intersection(layout.order))
-        products = {feature: tuple(map(self._factor, menu.parts(feature))) for feature in built}
-        return Encoding(menu.columns, menu.names, layout.order, layout.cuts, products, self._options.missing, medians)
+    def encoding(self) -> Encoding:
+        candidates, (order, cuts, _), missing = self._candidates, self._layout, self._options.missing
+        built, medians = order, np.zeros(len(candidates.names))
+        if candidates.terms is None:  # a column of numbers with no gaps needs no factor
+            built = candidates.readers({*self._counts, *np.flatnonzero(self._has_gaps).tolist()})
+            medians = self._medians[candidates.positions] if missing == "fill" else medians
+        products = {feature: tuple(map(self._factor, candidates.parts(feature))) for feature in built}
+        fills = medians if missing == "fill" else None
+        return Encoding(candidates.columns, candidates.names, order, cuts, products, missing, fills)
 
     def report(self, notes: Notes) -> None:
         """Say which levels were pooled, and which are still rare enough to mislead."""
@@ -61,10 +77,10 @@ class Learner:
         if part.code is not None:
             if part.code not in self._expressions:
                 sources = tuple(map(self._number, part.positions))
-                self._expressions[part.code] = Expression.learn(part.code, sources, self._table)
+                self._expressions[part.code] = Expression.learn(part.code, sources, self.sample.table)
             return self._expressions[part.code]
         (position,) = part.positions
-        if not (part.declared or position in self._categorical):
+        if not part.holds_levels(self._categorical):
             return self._number(position)
         if position not in self._categories:
             self._categories[position] = self._category(position)
@@ -74,34 +90,14 @@ class Learner:
 
     def _number(self, position: int) -> Number:
         if self._options.missing != "fill":
-            return Number(self._table.names[position])
-        return Number(self._table.names[position], *self._fill(position))
-
-    def _census(self, position: int) -> Census:
-        return Census.of(self.sample, position)
-
-    def _columns_with_gaps(self) -> list[int]:
-        return np.flatnonzero(np.isnan(self._table.values).any(axis=0)).tolist()
-
-    def _medians(self, positions: Sequence[int]) -> Floats:
-        """Return the medians of columns that have no gaps."""
-        return median(self._table.numbers(positions), self.sample.repeats)
-
-    def _fill(self, position: int) -> tuple[float, bool]:
-        """Return a column's median, and whether it has gaps."""
-        values, repeats = self._table.numbers([position]), self.sample.repeats
-        known = ~np.isnan(values[:, 0])
-        middle = median(values[known], None if repeats is None else repeats[known]).item() if known.any() else 0.0
-        return middle, not known.all()
+            return Number(self._names[position])
+        return Number(self._names[position], float(self._medians[position]), bool(self._has_gaps[position]))
 
     def _category(self, position: int) -> Category:
-        name, census = self._table.names[position], self._census(position)
-        if not census.is_complete:
+        name, found = self._names[position], self._counts[position]
+        if not found.is_complete:
             raise InputError(f"Column {name!r} has over {MAX_COUNTED_LEVELS:,} levels. Name it in exclude=.")
-        codes, texts = census.table.levels(census.position)
-        levels: Sequence[Level] = [*texts, None]
-        codes = codes % len(levels)  # a gap, coded -1, is the last level
-        counts = np.bincount(codes, census.repeats)
+        levels, (rows, counts, weight) = found.levels, found.totals
         rare = (counts < self._options.min_level_rows) & (self._options.min_level_rows > 1)
         groups = [[code] for code in np.flatnonzero(~rare).tolist()]
         groups += [np.flatnonzero(rare).tolist()] if rare.any() else []
@@ -112,10 +108,9 @@ class Learner:
             )
         if rare.sum() > 1:
             self._pooled.append(f"{name!r} ({counted(int(rare.sum()), 'level')})")
-        rows = np.maximum(counts, np.bincount(codes, census.rows))
+        rows = np.maximum(counts, rows)
         if lonely := [levels[group[0]] for group in groups if rows[group].sum() <= 1]:
             shown = ["a gap" if level is None else repr(level) for level in lonely]
             self._lonely.append(f"{name!r} ({listing(shown, str, most=3)})")
-        weight = np.bincount(codes, census.weights)
         shares = tuple(float(weight[group].sum() / weight.sum()) for group in groups)
         return Category(name, tuple(tuple(levels[code] for code in group) for group in groups), shares, baseline=False)

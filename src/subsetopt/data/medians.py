@@ -1,8 +1,11 @@
 """Medians, of rows in memory or of rows that come in batches."""
 
+from collections.abc import Callable, Iterable, Sequence
+
 import numpy as np
 
 from subsetopt.arrays import Floats
+from subsetopt.data.sample import Sample
 
 _POINTS = 256
 
@@ -15,6 +18,42 @@ def median(columns: Floats, repeats: Floats | None) -> Floats:
     return (low - high) / 2
 
 
+class Medians:
+    """The medians of the columns at `positions`. One batch gives them at once, and more take a second pass."""
+
+    def __init__(self, positions: Sequence[int]) -> None:
+        self._positions, self.has_gaps = positions, np.zeros(len(positions), bool)
+        self._batches: list[tuple[Floats, Floats | None]] = []
+        self._columns: list[TwoPassMedian] = []
+
+    def add(self, sample: Sample) -> None:
+        values = sample.table.numbers(self._positions)
+        self.has_gaps |= np.isnan(values).any(axis=0)
+        self._batches.append((values, sample.repeats))
+        if len(self._batches) > 1:
+            self._columns = self._columns or [TwoPassMedian() for _ in self._positions]
+            self._feed(TwoPassMedian.sketch, *self._batches.pop(0))
+
+    def finish(self, samples: Iterable[Sample]) -> Floats:
+        """Return the medians, with zero for an empty column."""
+        values, repeats = self._batches.pop()
+        if self._columns:
+            self._feed(TwoPassMedian.sketch, values, repeats)
+            for sample in samples:
+                self._feed(TwoPassMedian.narrow, sample.table.numbers(self._positions), sample.repeats)
+            return np.array([column.value for column in self._columns])
+        medians = np.zeros(len(self._positions))
+        medians[~self.has_gaps] = median(values[:, ~self.has_gaps], repeats)
+        for j in np.flatnonzero(self.has_gaps):
+            if (known := ~np.isnan(values[:, j])).any():
+                medians[j] = median(values[known, j, None], None if repeats is None else repeats[known]).item()
+        return medians
+
+    def _feed(self, step: Callable[..., None], values: Floats, repeats: Floats | None) -> None:
+        for column, cells in zip(self._columns, values.T, strict=True):
+            step(column, cells, repeats)
+
+
 class TwoPassMedian:
     """The exact median of one column, from about one value in a hundred.
 
@@ -23,7 +62,6 @@ class TwoPassMedian:
     """
 
     def __init__(self) -> None:
-        self.has_gaps = False
         self._points: list[tuple[Floats, Floats]] = []
         self._bracket: Floats | None = None
 
@@ -59,7 +97,6 @@ class TwoPassMedian:
 
     def _known(self, values: Floats, repeats: Floats | None) -> tuple[Floats, Floats]:
         known = ~np.isnan(values)
-        self.has_gaps |= not known.all()
         return values[known], np.ones(known.sum()) if repeats is None else repeats[known]
 
 

@@ -1,47 +1,59 @@
-"""The rows to be fitted: their target and their weights."""
+"""The rows to be fitted. Their target and their side columns, such as weights, are read here and nowhere else."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from subsetopt.arrays import Flags, Floats
+from subsetopt.arrays import Flags, Floats, Ints
+from subsetopt.data.candidates import Part
 from subsetopt.data.expression import Expression
 from subsetopt.data.factors import Number
 from subsetopt.data.limits import MIN_ROWS
-from subsetopt.data.menu import Part
-from subsetopt.data.notes import Notes
 from subsetopt.data.table import Table, as_array, as_table, is_pandas
 from subsetopt.errors import InputError
 from subsetopt.options import Options
 from subsetopt.wording import counted
 
+SIDE_COLUMNS = ("weights",)
+"""The options that hold a value for each row, or name a column that does and is then no candidate."""
+
 
 @dataclass(frozen=True)
 class Sample:
-    """Three tables with the same rows: the user's, the columns that make the target, and the weights if any."""
+    """Tables with the same rows.
+
+    Attributes:
+        table: The user's table.
+        response: The columns that make the target.
+        side: The side columns that the call has, by option.
+        kept: Where these rows were in the table as it came, unless they are all of its rows.
+    """
 
     table: Table
     response: Table
-    weighting: Table | None
+    side: Mapping[str, Table]
     frequency: bool
+    kept: Ints | None = None
 
     @classmethod
-    def gather(cls, table: Table, y: Any, target: Part | None, weights: int | None, options: Options) -> "Sample":
-        """`target` and `weights` locate those in the table, unless the call gives their values."""
+    def gather(cls, table: Table, y: Any, target: Part | None, side: Mapping[str, int], options: Options) -> "Sample":
+        """`target` and `side` locate those in the table, unless the call gives their values."""
         if target is None and y is None:
             raise InputError("There is no target. Give y, as values or as the name of a column, or give formula=.")
         response = table.taking(target.positions) if target else beside(table, y, "y")
-        weighting = None
-        if options.weights is not None:
-            weighting = beside(table, options.weights, "weights") if weights is None else table.taking([weights])
-        return cls(table, response, weighting, options.weight_kind == "frequency")
+        columns = {
+            role: table.taking([side[role]]) if role in side else beside(table, given, role)
+            for role in SIDE_COLUMNS
+            if (given := getattr(options, role)) is not None
+        }
+        return cls(table, response, columns, options.weight_kind == "frequency")
 
     @cached_property
     def weights(self) -> Floats | None:
-        return None if self.weighting is None else np.ascontiguousarray(self.weighting.numbers([0])[:, 0])
+        return np.ascontiguousarray(self.side["weights"].numbers([0])[:, 0]) if "weights" in self.side else None
 
     @property
     def repeats(self) -> Floats | None:
@@ -53,8 +65,17 @@ class Sample:
         return len(self.table) if self.repeats is None else float(np.nansum(self.repeats))
 
     def keeping(self, rows: Flags) -> "Sample":
-        weighting = None if self.weighting is None else self.weighting.keeping(rows)
-        return Sample(self.table.keeping(rows), self.response.keeping(rows), weighting, self.frequency)
+        if rows.all():
+            return self
+        side = {role: column.keeping(rows) for role, column in self.side.items()}
+        kept = np.flatnonzero(rows) if self.kept is None else self.kept[rows]
+        return Sample(self.table.keeping(rows), self.response.keeping(rows), side, self.frequency, kept)
+
+    def essential_gaps(self) -> tuple[list[Hashable], Flags]:
+        """Return the names of the target's columns and the side columns, and their gaps, which nothing can fill."""
+        tables = [self.response, *self.side.values()]
+        gaps = np.hstack([np.isnan(each.numbers(range(len(each.names)))) for each in tables])
+        return [name for each in tables for name in each.names], gaps
 
     def target(self, code: str | None) -> Floats:
         """Return the target's values, transformed by `code` if there is any."""
@@ -71,20 +92,31 @@ def is_name(value: Any) -> bool:
     return isinstance(value, str | int | np.integer)
 
 
-def without_zero_weights(sample: Sample, notes: Notes) -> Sample:
-    """Delete the rows of zero weight. This comes first, so that nothing else ever sees them."""
-    weights = sample.weights
-    if weights is None:
-        return sample
+def side_columns(table: Table, options: Options) -> dict[str, int]:
+    """Return the position of each side column that the call gives by name."""
+    given = {role: getattr(options, role) for role in SIDE_COLUMNS}
+    return {role: table.lookup.position(name, f"{role}=") for role, name in given.items() if is_name(name)}
+
+
+class ZeroWeights:
+    """Deletes the rows of zero weight. This comes first, so that nothing else ever sees them."""
+
+    def remove(self, samples: Iterable[Sample]) -> Iterator[Sample]:
+        self.given_rows, rows, n = 0, 0, 0.0
+        for given in samples:
+            sample = given if given.weights is None else given.keeping(_nonzero(given.weights, given.table))
+            self.given_rows, rows, n = self.given_rows + len(given.table), rows + len(sample.table), n + sample.n
+            if len(sample.table):
+                yield sample
+        removed = self.given_rows - rows
+        self.notes = [f"Left out {counted(removed, 'row')} of zero weight."] if removed else []
+        check_rows(n, self.notes)
+
+
+def _nonzero(weights: Floats, table: Table) -> Flags:
     for row in np.flatnonzero(weights < 0)[:1]:
-        raise InputError(f"weights= cannot be negative, but is {weights[row]:g} in {sample.table.row_name(row)}.")
-    note_zero_weights(int((weights == 0).sum()), notes)
-    return sample.keeping(weights != 0)
-
-
-def note_zero_weights(rows: int, notes: Notes) -> None:
-    if rows:
-        notes.append(f"Left out {counted(rows, 'row')} of zero weight.")
+        raise InputError(f"weights= cannot be negative, but is {weights[row]:g} in {table.row_name(row)}.")
+    return weights != 0
 
 
 def check_rows(n: float, notes: Sequence[str] = ()) -> None:

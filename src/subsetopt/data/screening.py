@@ -1,109 +1,90 @@
 """Look for columns that are not what their type says, or that make poor candidates."""
 
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from subsetopt.data.census import Census
+from subsetopt.arrays import Flags
+from subsetopt.data.candidates import Candidates
+from subsetopt.data.level_counts import LevelCounts, count_levels
 from subsetopt.data.notes import Notes
+from subsetopt.data.sample import Sample
 from subsetopt.data.table import Kind, Table, number_in
 from subsetopt.errors import InputError
+from subsetopt.options import Options
 from subsetopt.wording import listing
 
-ROWS_TO_TELL_AN_IDENTIFIER = 30
 _DATE = re.compile(r"(\d{4}([-/])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:\d\d.*)?")
-_IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number|code|index))$|I[Dd]$")
 _REMEDY = "categorical= makes a column a candidate, and exclude= leaves it out without this warning."
 
 
-def unusable_columns(
-    names: Sequence[Hashable],
-    kinds: Mapping[int, Kind],
-    census_of: Callable[[int], Census],
-    n: float,
-    positions: Sequence[int],
-    notes: Notes,
-) -> set[int]:
-    """Return the dates and the text with too many levels, among columns that the user has not called categorical."""
-    dates, free_text, spelled_numbers = [], [], []
-    for j in sorted(kinds.keys() & positions):
-        if kinds[j] == "date":
-            dates.append(j)
-        elif kinds[j] == "text":
-            census = census_of(j)
-            codes, levels = census.table.levels(census.position)
-            if not levels:
-                continue
-            is_number = ~np.isnan([number_in(level) for level in levels])
-            _refuse_stray_text(census, codes, levels, is_number)
-            if is_number.all():
-                spelled_numbers.append(j)
-            if all(map(_DATE.fullmatch, levels)):
-                dates.append(j)
-            elif len(levels) > n / 2 or not census.is_complete:
-                free_text.append(j)
-    findings = [
-        (spelled_numbers, "Numbers stored as text count as levels: {}. Convert them, or confirm it with categorical=."),
-        (dates, "Dates and times are not candidates: {}. " + _REMEDY),
-        (free_text, "Text with more levels than half the rows is not a candidate: {}. " + _REMEDY),
-    ]
-    for found, sentence in findings:
-        if found:
-            notes.caution(sentence.format(listing(names[j] for j in found)))
-    return {*dates, *free_text}
+class Screening:
+    """Settles what the columns of the allowed features are.
 
-
-class Identifiers:
-    """Finds named columns of distinct whole numbers that count the rows, or are named like an identifier.
-
-    Values are compared within each batch of rows, which is evidence enough for a caution.
+    Attributes:
+        undeclared: The columns whose own type decides how they are coded.
+        categorical: The columns that hold levels.
+        barred: The features that cannot be candidates, each with the reason.
     """
 
-    def __init__(self, positions: Sequence[int]) -> None:
-        self._suspects = np.array(positions, np.int64)
-        self._names: Sequence[Hashable] = ()
-        self._ranges: dict[int, tuple[float, float]] = {}
-        self._rows = 0
-
-    def add(self, table: Table) -> None:
-        self._names, self._rows = table.names, self._rows + len(table)
-        if isinstance(table.names, range):
-            return
-        for rows in (ROWS_TO_TELL_AN_IDENTIFIER, len(table)):  # the first few clear most columns cheaply
-            self._suspects = self._suspects[_distinct_and_whole(table.values[:rows, self._suspects])]
-        for j in self._suspects.tolist():
-            least, greatest = self._ranges.get(j, (np.inf, -np.inf))
-            self._ranges[j] = min(least, table.values[:, j].min()), max(greatest, table.values[:, j].max())
-
-    def report(self, notes: Notes, given_rows: int) -> None:
-        """`given_rows` also counts the rows that were dropped, which leave holes in a count."""
-        if isinstance(self._names, range) or self._rows < ROWS_TO_TELL_AN_IDENTIFIER:
-            return
-        found = [
-            self._names[j]
-            for j in self._suspects.tolist()
-            if np.ptp(self._ranges[j]) < given_rows or _IDENTIFIER_NAME.search(str(self._names[j]))
+    def __init__(
+        self, samples: Iterable[Sample], head: Table, candidates: Candidates, allowed: Sequence[int], options: Options
+    ) -> None:
+        declared = set(head.lookup.positions(options.categorical, "categorical="))
+        self.undeclared = [j for j in candidates.read_by(allowed, as_they_are=True) if j not in declared]
+        self._survey(samples)
+        self.categorical, self.notes = declared | self._kinds.keys(), Notes()
+        dates, free_text, spelled_numbers = [], [], []
+        for j, kind in sorted(self._kinds.items()):
+            if kind == "date":
+                dates.append(j)
+            elif j in self._counts and (levels := [each for each in self._counts[j].levels if each is not None]):
+                is_number = ~np.isnan([number_in(level) for level in levels])
+                _refuse_stray_text(head.names[j], self._counts[j], is_number)
+                if is_number.all():
+                    spelled_numbers.append(j)
+                if all(map(_DATE.fullmatch, levels)):
+                    dates.append(j)
+                elif len(levels) > self._n / 2 or not self._counts[j].is_complete:
+                    free_text.append(j)
+        findings = [
+            (
+                spelled_numbers,
+                "Numbers stored as text count as levels: {}. Convert them, or confirm it with categorical=.",
+            ),
+            (dates, "Dates and times are not candidates: {}. " + _REMEDY),
+            (free_text, "Text with more levels than half the rows is not a candidate: {}. " + _REMEDY),
         ]
-        if found:
-            notes.caution(f"Probably an identifier, not a measurement: {listing(found)}. If so, name it in exclude=.")
+        for found, sentence in findings:
+            if found:
+                self.notes.caution(sentence.format(listing(head.names[j] for j in found)))
+        reason = "holds dates or too many levels, and is a candidate only if named in categorical="
+        self.barred = dict.fromkeys(candidates.readers({*dates, *free_text}, as_they_are=True), reason)
+
+    def _survey(self, samples: Iterable[Sample]) -> None:
+        """Take each column's kind from the first batch in which it is not empty, and count the levels of text."""
+        self._kinds: dict[int, Kind] = {}
+        self._counts: dict[int, LevelCounts] = {}
+        self._n, empty = 0.0, self.undeclared
+        for sample in samples:
+            self._kinds |= {j: sample.table.kinds[j] for j in sample.table.kinds.keys() & empty}
+            empty = sample.table.empty_among(empty)
+            text = [j for j, kind in self._kinds.items() if kind == "text"]
+            count_levels(self._counts, sample, text)
+            self._n += sample.n
+            if not (text or empty):
+                break
 
 
-def _distinct_and_whole(values: np.ndarray) -> np.ndarray:
-    ordered = np.sort(values, axis=0)
-    return (values == np.floor(values)).all(axis=0) & (ordered[1:] > ordered[:-1]).all(axis=0)
-
-
-def _refuse_stray_text(census: Census, codes: np.ndarray, levels: list[str], is_number: np.ndarray) -> None:
+def _refuse_stray_text(name: object, counts: LevelCounts, is_number: Flags) -> None:
     """A column is numeric if most of its cells are, or if it has many numbers and little else, such as "?"."""
-    table, position = census.table, census.position
-    cells = np.bincount(codes + 1, census.rows)[1:]
+    cells = counts.totals[0, : len(is_number)]
     if is_number.all() or not (cells[is_number].sum() > cells.sum() / 2 or is_number.mean() > 0.9):
         return
-    row = int(((codes >= 0) & ~is_number[codes]).argmax())
     others = int(cells[~is_number].sum()) - 1
     raise InputError(
-        f"Column {table.names[position]!r} holds numbers, but has {levels[codes[row]]!r} in {table.row_name(row)}"
+        f"Column {name!r} holds numbers, but has {counts.first_cell(int(is_number.argmin()))}"
         f"{f', and text in {others:,} more' if others else ''}. "
         "Correct or empty such cells, or name the column in categorical= or exclude=."
     )

@@ -77,6 +77,11 @@ class Table:
             return self.values[:, positions[0] : positions[0] + len(positions)]
         return self.values[:, list(positions)]
 
+    def empty_among(self, positions: Sequence[int]) -> list[int]:
+        """Return those of these columns that hold nothing but gaps."""
+        gaps = np.isnan(self.values[:1]).all(axis=0)  # the first row clears most columns
+        return [j for j in positions if gaps[j] and np.isnan(self.values[:, j]).all()] if gaps.any() else []
+
     def numbers(self, positions: Sequence[int]) -> Floats:
         """Return these columns as numbers, with NaN for gaps. Other text, and infinity, are refused."""
         block = self.block(positions)

@@ -7,14 +7,11 @@ import numpy as np
 
 from subsetopt.arrays import Floats, Ints
 from subsetopt.data import Design, prepare
-from subsetopt.data.design import Plan
 from subsetopt.data.factors import Category
-from subsetopt.data.gaps import Gaps
 from subsetopt.data.names import several
-from subsetopt.data.notes import Notes
-from subsetopt.data.sample import is_name, without_zero_weights
+from subsetopt.data.sample import is_name
 from subsetopt.data.sources import opened
-from subsetopt.data.table import Table, as_table
+from subsetopt.data.table import as_table
 from subsetopt.errors import InputError
 from subsetopt.options import Options
 
@@ -52,9 +49,8 @@ class Rows:
         design = prepare(X, y, options)
         table, problem, encoding = as_table(X), design.problem, design.encoding
         cells = table.values if table.frame is None else table.frame
-        positions = np.arange(len(table))
-        if len(problem.y) < len(table):
-            positions = _kept(table, y, options, design)
+        positions = np.arange(len(table)) if design.kept is None else design.kept
+        if design.kept is not None:
             cells = cells.take(positions, axis=0)
         factors = [factor for product in encoding.products.values() for factor in product]
         levels = [f.column for f in factors if isinstance(f, Category) and table.position(f.column) in table.kinds]
@@ -113,10 +109,3 @@ class Rows:
         if self.repeats is None:
             return Draw(np.repeat(np.arange(len(self)), counts))
         return Draw(np.flatnonzero(counts), counts[counts > 0].astype(np.float64))
-
-
-def _kept(table: Table, y: Any, options: Options, design: Design) -> Ints:
-    """Return the positions of the rows that zero weights and gaps leave."""
-    sample = Plan(table, y, options).gather(replace(table, row_labels=range(len(table))))
-    inputs = table.lookup.locate(design.encoding.inputs(design.encoding.order))
-    return np.asarray(Gaps(inputs, options.missing).apply(without_zero_weights(sample, Notes())).table.row_labels)

@@ -21,10 +21,13 @@ class Part(NamedTuple):
     declared: bool = False
     has_margin: bool = False
 
+    def holds_levels(self, categorical: Collection[int]) -> bool:
+        return self.code is None and (self.declared or self.positions[0] in categorical)
+
 
 @dataclass(frozen=True)
-class Menu:
-    """The features of a call.
+class Candidates:
+    """The features of a call, before constraints and screening rule any out.
 
     Attributes:
         columns: The input columns, without the target.
@@ -44,7 +47,7 @@ class Menu:
     margins: Mapping[int, Subset] = field(default_factory=dict)
 
     @classmethod
-    def of_columns(cls, table: Table, target: int | None, intercept: bool) -> "Menu":
+    def of_columns(cls, table: Table, target: int | None, intercept: bool) -> "Candidates":
         """Offer every column but the target."""
         if target is None:
             return cls(table.names, range(len(table.names)), table.names, intercept)
@@ -62,6 +65,16 @@ class Menu:
         if as_they_are:
             parts = [part for part in parts if part.code is None and not part.declared]
         return sorted({j for part in parts for j in part.positions})
+
+    def levels_and_numbers(self, features: Iterable[int], categorical: Collection[int]) -> tuple[list[int], list[int]]:
+        """Return the columns that these features read as levels, and as numbers. A formula can read one both ways."""
+        if self.terms is None:
+            read = self.read_by(features)
+            return [j for j in read if j in categorical], [j for j in read if j not in categorical]
+        parts = [part for feature in features for part in self.terms[feature]]
+        levels = {part.positions[0] for part in parts if part.holds_levels(categorical)}
+        numbers = {j for part in parts if not part.holds_levels(categorical) for j in part.positions}
+        return sorted(levels), sorted(numbers)
 
     def readers(self, positions: Collection[int], as_they_are: bool = False) -> list[int]:
         """Return the features that read any of these columns of the table."""

@@ -1,0 +1,136 @@
+"""The steps from a table's rows to their encoding. A table in memory is a single batch.
+
+Rows of zero weight go first. Screening then settles what each column is, `missing` settles which rows stay, and the
+encoding is learned from those. Batches that are not in memory are read again for each step that needs them.
+"""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from subsetopt.arrays import Floats, Ints
+from subsetopt.data.candidates import Candidates
+from subsetopt.data.constraints import Constraints
+from subsetopt.data.encoding import Encoding
+from subsetopt.data.gaps import Gaps
+from subsetopt.data.learning import Learner
+from subsetopt.data.notes import Notes
+from subsetopt.data.sample import Sample, ZeroWeights, is_name, side_columns
+from subsetopt.data.screening import Screening
+from subsetopt.data.suspects import Identifiers
+from subsetopt.data.table import Table
+from subsetopt.errors import InputError
+from subsetopt.options import Options
+from subsetopt.problem import Loss, Problem
+
+In = TypeVar("In")
+Out = TypeVar("Out")
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    """A problem, and what it takes to speak of its answers in the user's terms.
+
+    Attributes:
+        target: The name of the target, if it has one.
+        notes: What was done to the data, and what is doubtful in it.
+        kept: Where the problem's rows are in a table in memory, unless they are all of its rows.
+    """
+
+    problem: Problem
+    encoding: Encoding
+    target: Hashable = None
+    notes: tuple[str, ...] = ()
+    kept: Ints | None = None
+
+
+@dataclass(frozen=True)
+class Stream(Generic[Out]):
+    """Batches that are made afresh for each pass."""
+
+    start: Callable[[], Iterable[Out]]
+
+    def __iter__(self) -> Iterator[Out]:
+        return iter(self.start())
+
+
+def _then(batches: Iterable[In], step: Callable[[Iterable[In]], Iterable[Out]]) -> Iterable[Out]:
+    """Apply a step once to batches in memory, or in each pass to a stream."""
+    return Stream(partial(step, batches)) if isinstance(batches, Stream) else list(step(batches))
+
+
+class Preparation:
+    """Learns `encoding` from the tables, which are a list of one or a `Stream`."""
+
+    def __init__(self, tables: Iterable[Table], y: Any, options: Options) -> None:
+        head = next(iter(tables), None)
+        if head is None:
+            raise InputError("The table has no rows.")
+        self._options, self._side = options, side_columns(head, options)
+        self.candidates = candidates = _candidates(head, y, self._side, options)
+        self._constraints = constraints = Constraints(candidates, options)
+        if candidates.terms is None:
+            for role, j in self._side.items():
+                constraints.barred |= dict.fromkeys(candidates.readers({j}), f"holds the {role}")
+        gather = partial(Sample.gather, y=y, target=candidates.target, side=self._side, options=options)
+        self._zero_weights = ZeroWeights()
+        samples = _then(_then(tables, partial(map, gather)), self._zero_weights.remove)
+
+        self._screening = screening = Screening(samples, head, candidates, constraints.allowed(), options)
+        constraints.barred |= screening.barred
+        self._layout = layout = constraints.layout()
+        self._gaps = Gaps(candidates.read_by(layout.order), options.missing)
+        self._samples = _then(samples, self._gaps.apply)
+
+        self._learner = Learner(self._samples, candidates, layout, screening.categorical, options)
+        self.encoding = self._learner.encoding()
+        self._identifiers = Identifiers(screening.undeclared)
+        self._code = candidates.target.code if candidates.target else None
+
+    def samples(self) -> Iterator[Sample]:
+        """Yield the rows to be fitted. This is the last pass, and the notes depend on it."""
+        for sample in self._samples:
+            self._identifiers.add(sample.table)
+            yield sample
+
+    def encode(self, sample: Sample) -> tuple[Floats, Floats]:
+        """Return the problem's columns and its target in these rows."""
+        return self.encoding.encode(sample.table, self._layout.order), sample.target(self._code)
+
+    @property
+    def target_name(self) -> Hashable:
+        names = self._learner.sample.response.names
+        return self._code or (names[0] if self.candidates.target or names != ["y"] else None)
+
+    @property
+    def problem_fields(self) -> dict[str, Any]:
+        """The fields of a `Problem` that do not hold rows."""
+        return {
+            "starts": self.encoding.starts,
+            "frequency": self._learner.sample.frequency,
+            "intercept": self.candidates.intercept,
+            "loss": loss_of(self._options),
+            "rules": self._layout.rules,
+        }
+
+    def design(self, problem: Problem, kept: Ints | None = None) -> Design:
+        notes = Notes([*self._zero_weights.notes, *self._screening.notes])
+        self._gaps.report(notes)
+        self._identifiers.report(notes, self._zero_weights.given_rows)
+        self._constraints.report(notes)
+        self._learner.report(notes)
+        return Design(problem, self.encoding, self.target_name, tuple(notes), kept)
+
+
+def _candidates(table: Table, y: Any, side: dict[str, int], options: Options) -> Candidates:
+    target = table.lookup.position(y, "The target") if is_name(y) else None
+    if options.formula is None:
+        return Candidates.of_columns(table, target, options.intercept)
+    from subsetopt.data.formula import read_formula  # formulaic is slow to import
+
+    return read_formula(table, y, target, side.values(), options)
+
+
+def loss_of(options: Options) -> Loss:
+    return Loss(options.loss_name, options.quantile or 0.5)
