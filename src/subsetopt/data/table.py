@@ -79,7 +79,7 @@ class Table:
 
     def empty_among(self, positions: Sequence[int]) -> list[int]:
         """Return those of these columns that hold nothing but gaps."""
-        gaps = np.isnan(self.values[:1]).all(axis=0)  # the first row clears most columns
+        gaps = np.isnan(self.values[0])  # the first row clears most columns
         return [j for j in positions if gaps[j] and np.isnan(self.values[:, j]).all()] if gaps.any() else []
 
     def numbers(self, positions: Sequence[int]) -> Floats:
