@@ -1,4 +1,4 @@
-"""Random awkward problems against enumeration. The tests run a few; `python tests/soak.py FIRST COUNT` runs many."""
+"""Awkward problems against enumeration. The tests run a few; `python tests/soak.py KIND FIRST COUNT` runs many."""
 
 import contextlib
 import faulthandler
@@ -9,6 +9,7 @@ from functools import partial
 from unittest import mock
 
 import numpy as np
+import soak_dependent
 from oracle import FLAWS, Oracle, chosen, flawed, squared_subsets, with_categoricals
 
 import subsetopt as so
@@ -128,19 +129,25 @@ def check_terms(seed):
         assert found.bound - 1e-8 * abs(true) <= true <= found.objective + 1e-8 * abs(true)
 
 
-def check_any(seed):
-    kind = check_many_rows if seed % 100 in (1, 2) else check_terms if seed % 10 > 6 else check
+def check_ordinary(seed):
+    (check_many_rows if seed % 100 in (1, 2) else check_terms if seed % 10 > 6 else check)(seed)
+
+
+KINDS = {"ordinary": check_ordinary, "dependent": soak_dependent.check}
+
+
+def check_any(kind, seed):
     with strained() if seed % 3 else contextlib.nullcontext():
-        kind(seed)
+        KINDS[kind](seed)
 
 
 if __name__ == "__main__":
-    first, count = map(int, sys.argv[1:])
+    first, count = map(int, sys.argv[2:])
     failures = 0
     for seed in range(first, first + count):
         faulthandler.dump_traceback_later(120, exit=True)  # a hang
         try:
-            check_any(seed)
+            check_any(sys.argv[1], seed)
         except Exception as error:
             failures += 1
             print(f"seed {seed}: {error!r}", flush=True)

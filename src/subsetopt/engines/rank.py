@@ -62,20 +62,20 @@ def certify(bench: Bench, rank: int, count: int, coordinates: int, basis_spread:
         if not nearness(bench, j) * (APART if rank == count else _GAP) < 1:
             return math.inf
     left, closeness, height = bench.work[-1], bench.work[-1][bench.height :], bench.height
-    remainder = exchange = 0.0
+    remainder = exchanged = exchange = 0.0
     for at in range(rank, count):
         relation = bench.work[bench.order[at]][height:]
-        tolerance = _tolerance(bench, relation, coordinates)
+        tolerance, growth = _tolerance(bench, relation, coordinates), 0.0
         fill(left, 0.0, height)
         for j in range(coordinates):
             if abs(relation[j]) > _ROUNDING * tolerance * closeness[j]:
                 subtract(left, relation[j], bench.columns[bench.sources[j]], height)
-                exchange = max(exchange, closeness[j] / abs(relation[j]))
+                growth = max(growth, closeness[j] / abs(relation[j]))
         length = math.sqrt(dot(left, left, height))  # from the columns, since parts that are small alone can add up
         if not length <= _EXACT * tolerance:
             return math.inf
-        remainder = max(remainder, length)
-    return remainder * max(basis_spread, min(exchange**2, COVERED))
+        remainder, exchanged, exchange = max(remainder, length), max(exchanged, length * growth), max(exchange, growth)
+    return max(remainder * basis_spread, min(exchanged * exchange, remainder * COVERED))
 
 
 @step

@@ -33,8 +33,8 @@ from subsetopt.engines.span import (
 from subsetopt.engines.tree import DROP, FREE, KEEP, NOWHERE, Tree, current, decide, entails_nothing
 
 # A twin may stand in for another if it is not much nearer to the span of the kept columns, and if that changes the root
-# of a loss by under half the tie tolerance, or by under the rank tolerance.
-_TWIN_NORMS, _TWIN_SHARE = 0.01, 5e-10
+# of a loss by under this share, or by under the rank tolerance.
+_TWIN_NORMS, _TWIN_SHARE = 0.01, 1e-8
 
 
 @step

@@ -1,0 +1,82 @@
+"""Proofs on columns whose singular values fall through the rank tolerance."""
+
+import itertools
+
+import numpy as np
+import precise
+import pytest
+import soak
+import soak_dependent
+from oracle import chosen
+
+import subsetopt as so
+
+pytestmark = [
+    pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning"),
+    pytest.mark.skipif(not precise.IS_PRECISE, reason="the oracle needs extended precision"),
+]
+
+
+@pytest.mark.parametrize("seed", range(16, 112))
+def test_least_squares(seed):
+    with soak.strained():
+        soak_dependent.check(seed, "squared")
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_quantile_loss(seed):
+    soak_dependent.check(seed, "quantile")
+
+
+def assert_path_is_true(X, y, largest):
+    """Compare with the well-conditioned subsets, far more closely than the soak's promise."""
+    subsets = [s for k in range(largest + 1) for s in itertools.combinations(range(X.shape[1]), k)]
+    fits = precise.precise_fits(X, y, subsets, np.ones(len(y)), intercept=True)
+    is_sound = (fits.ranks == list(map(len, fits.subsets))) & (fits.sways < 1e4 * np.linalg.norm(y))
+    with soak.strained():
+        path = so.path(X, y, max_size=largest)
+    for size, found in path.items():
+        assert found.bound <= fits.losses[is_sound & (fits.ranks == size)].min(initial=np.inf) * (1 + 1e-6)
+
+
+@pytest.mark.parametrize("part", 10.0 ** np.arange(-15, -2))
+def test_relations_that_nearly_cancel(part):
+    """Their difference makes near twins of columns 0 and 1, and leaves column 3 a small part."""
+    X = np.random.default_rng(0).normal(size=(30, 8))
+    X[:, 0], X[:, 1] = X[:, 2] + X[:, 3], X[:, 2] + (1 + part) * X[:, 3]
+    assert_path_is_true(X, X[:, 1] + X[:, 5] + 1e-7 * np.sin(np.arange(30) ** 2), 5)
+
+
+@pytest.mark.parametrize("part", 10.0 ** np.arange(-12, -6))
+def test_parts_that_are_negligible_alone_but_not_together(part):
+    X = np.random.default_rng(1).normal(size=(30, 8))
+    X[:, 3] = X[:, 2] + 1e-6 * X[:, 3]
+    X[:, 1] = X[:, 0] + part * (X[:, 2] + X[:, 3])
+    assert_path_is_true(X, X[:, 1] + X[:, 5] + 1e-7 * np.sin(np.arange(30) ** 2), 4)
+
+
+@pytest.mark.parametrize("part", 10.0 ** np.arange(-11, 0))
+def test_a_twin_that_is_nearly_spanned_does_not_stand_in(part):
+    X = np.random.default_rng(2).normal(size=(30, 7))
+    X[:, 1] = X[:, 0] + part * X[:, 2]
+    assert_path_is_true(X, 3 * X[:, 0] + X[:, 2] + 1e-6 * np.sin(np.arange(30) ** 2), 4)
+
+
+def test_a_solver_claims_nothing_without_a_gap():
+    rng = np.random.default_rng(3)
+    X = rng.normal(size=(20, 5))
+    X[:, 1] = X[:, 0] + 5e-12 * X[:, 1]
+    with pytest.warns(so.SubsetWarning, match="collinear"):
+        assert so.select(X, rng.normal(size=20), size=2, method="mip").status == "heuristic"
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_near_ties_are_listed_once_and_stay_near_the_best(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(200, 12))
+    X[:, 1:9] = X[:, [0]] + 3e-8 * X[:, 1:9]
+    y = X[:, 0] + X[:, 11] + rng.normal(size=200)
+    least = precise.precise_fits(X, y, list(itertools.combinations(range(12), 2)), np.ones(200), True).losses.min()
+    best = so.select(X, y, size=2, n_best=6)
+    assert len({chosen(each) for each in [best, *best.runners_up]}) == 6
+    assert max(best.loss_value, so.select(X, y, size=2).loss_value) <= least * (1 + 2e-9)
