@@ -155,9 +155,11 @@ def _number(record: dict[str, Any], fills: bool) -> Number:
 
 
 def _state(record: Any) -> Any:
-    """Restore the whole-number keys that JSON turned into text."""
+    """Restore the whole-number keys that JSON turned into text, and a spline's matrix of constraints."""
     if not isinstance(record, dict):
         return record
+    if isinstance(record.get("constraints"), list):
+        return {**record, "constraints": np.array(record["constraints"], np.float64)}
     return {int(key) if key.isdecimal() else key: _state(value) for key, value in record.items()}
 
 

@@ -86,3 +86,18 @@ def test_large_libraries_load_only_on_use():
     large = "{'sklearn', 'matplotlib', 'pyomo', 'dask', 'jinja2', 'pandas'}"
     code = f"import sys, subsetopt; subsetopt.cross_validate; print({large} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+@pytest.mark.parametrize("generator", [np.random.RandomState, np.random.default_rng])
+def test_a_random_generator_seeds_the_folds(generator):
+    first, same, other = (so.BestSubsetRegressorCV(random_state=generator(s)).fit(X, y).cv_loss_[2] for s in (0, 0, 1))
+    assert list(first) == list(same) != list(other)
+
+
+@pytest.mark.parametrize("output", ["default", "pandas", "polars"])
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+def test_a_selector_ignores_what_the_other_columns_hold(library, output):
+    frame = with_gaps(houses(), age=[3]).assign(sold=pd.date_range("2020", periods=48))
+    selector = so.BestSubsetSelector(exclude=["age", "zone"], size=1).set_output(transform=output)
+    chosen = np.asarray(selector.fit_transform(library(frame.drop(columns="price")), frame.price))
+    assert (chosen.dtype, chosen.tolist()) == (float, frame[["area"]].to_numpy().tolist())

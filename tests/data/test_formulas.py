@@ -86,6 +86,15 @@ def test_gaps_count_only_in_the_columns_that_the_formula_reads():
         ("area + age", "no target"),
         ("price ~ area ** age", "whole number"),
         ("price ~ 1", "No column"),
+        ("price ~ . - ages", "names 'ages'.*'age'"),
+        ("price ~ . - log(age)", r"removes 'log\(age\)'.*keeps 'age'"),
+        ("price ~ log(age) + area - age", r"removes 'age'.*keeps 'log\(age\)'"),
+        ("price ~ -age + .", "removes 'age'"),
+        ("price ~ area + (zone - area)", "removes 'area'"),
+        ("price ~ age + age**2", r"I\(age\*\*2\)"),
+        ("price ~ area + log(age)^3", r"I\(log\(age\)\*\*3\)"),
+        ("price ~ area + (age - 1)", "outside any parentheses"),
+        ("price ~ area + (0 + age)", "outside any parentheses"),
         ("", "no target"),
         ("price ~ 2:area", "constant"),
         ("price ~ I(2)", "uses no column"),
@@ -123,3 +132,34 @@ def test_a_column_called_1_is_not_lost_to_the_intercept(formula):
 def test_two_targets_are_refused():
     with pytest.raises(InputError, match="twice"):
         design(FRAME, "age", formula="price ~ area")
+
+
+@pytest.mark.parametrize(
+    ("formula", "plainly"),
+    [
+        ("area + zone %in% band", "area + zone:band"),
+        ("(area + age) %in% zone", "area:zone + age:zone"),
+        ("garden * area %in% zone", "garden + area:zone + garden:area:zone"),
+        ("(area + age)^2", "area * age"),
+        ("I(-(area + age)^2 / 2)", "I(-((area + age) ** 2) / 2)"),
+        ("area + age - zone - price", "area + age"),
+        ("area + age + zone - area * age", "zone"),
+        ("0 + area - 1", "0 + area"),
+        ("poly(area, 2, raw=TRUE) + scale(age, center=F)", "poly(area, 2, raw=True) + scale(age, center=False)"),
+        ("I(garden == FALSE)", "I(1 - garden)"),
+    ],
+)
+def test_formulas_mean_what_they_do_in_r(formula, plainly):
+    found, expected = (design(FRAME, formula=f"price ~ {terms}").problem for terms in (formula, plainly))
+    np.testing.assert_array_equal(found.X, expected.X)
+    assert found.intercept == expected.intercept
+
+
+@pytest.mark.parametrize("target", ["scale(price)", "center(log(price))", "I(scale(price))", "scale(Q('price'))"])
+def test_a_dot_leaves_out_a_target_under_any_transform(target):
+    assert design(houses(), formula=f"{target} ~ .").encoding.names == ["area", "zone", "age", "garden"]
+
+
+def test_a_quoted_name_keeps_its_caret_and_its_true():
+    frame = FRAME.rename(columns={"area": "m^2", "age": "TRUE"})
+    np.testing.assert_allclose(design(frame, formula="price ~ `m^2` + sqrt(Q('TRUE'))").problem.X[:, 1] ** 2, FRAME.age)

@@ -32,6 +32,10 @@ def file(tmp_path):
             (FRAME, None, {"formula": f"log(price) ~ {term}", "min_size": 1})
             for term in ["poly(area, 3)", "scale(age):zone", "bs(area, df=5)", "cr(area, df=4)", "cc(age, df=3)"]
         ],
+        *[
+            (FRAME, None, {"formula": f"price ~ {spline}(area, df=4, constraints='center')", "min_size": 1})
+            for spline in ["cr", "cc"]
+        ],
     ],
 )
 def test_a_loaded_model_is_the_saved_one(X, y, options, file):

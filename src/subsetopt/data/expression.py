@@ -29,6 +29,7 @@ FUNCTIONS: dict[str, tuple[Any, int]] = {
     "I": (np.asarray, 1),
 }
 LEARNING_TRANSFORMS = ("center", "scale", "poly", "bs", "cr", "cc")
+_NOT_PYTHON = re.compile(r"""('[^']*'|"[^"]*")|`([^`]*)`|\b(TRUE|FALSE)\b""")  # backticks, and R's truth values
 _OPERATORS: dict[type, Any] = {
     ast.Add: np.add,
     ast.Sub: np.subtract,
@@ -104,9 +105,14 @@ def categorical_in(code: str) -> str | None:
 
 def _parse(code: str) -> ast.expr:
     try:
-        return ast.parse(re.sub(r"`([^`]*)`", lambda name: f"Q({name[1]!r})", code), mode="eval").body
+        return ast.parse(_NOT_PYTHON.sub(_in_python, code), mode="eval").body
     except (SyntaxError, RecursionError) as error:
         raise InputError(f"{code!r} in the formula cannot be read: {error}.") from error
+
+
+def _in_python(found: re.Match[str]) -> str:
+    quoted, name, truth = found.groups()
+    return quoted or (truth.title() if truth else f"Q({name!r})")
 
 
 def _column(node: ast.expr) -> str | None:
@@ -174,10 +180,15 @@ def _evaluate(node: ast.expr, blocks: Mapping[str, Floats], state: State) -> Flo
 def _transform(name: str, call: ast.Call, values: Floats, state: dict[Any, Any]) -> Floats:
     from formulaic.transforms import TRANSFORMS
 
-    settings = [ast.literal_eval(argument) for argument in call.args[1:]]
-    keywords = {str(keyword.arg): ast.literal_eval(keyword.value) for keyword in call.keywords}
+    settings = [_setting(argument) for argument in call.args[1:]]
+    keywords = {str(keyword.arg): _setting(keyword.value) for keyword in call.keywords}
     sizes = [*settings[:3], keywords.get("df"), keywords.get("degree")]
     if any(isinstance(size, int | float) and size > MAX_BASIS_COLUMNS for size in sizes):
         raise InputError(f"degrees and degrees of freedom are limited to {MAX_BASIS_COLUMNS}.")
     result = TRANSFORMS[name](values, *settings, _state=state, **keywords)
     return np.column_stack(list(result.values())) if isinstance(result, dict) else np.array(result, np.float64)
+
+
+def _setting(node: ast.expr) -> Any:
+    """A setting is never a column, so here R's T and F are truth values."""
+    return node.id == "T" if isinstance(node, ast.Name) and node.id in ("T", "F") else ast.literal_eval(node)

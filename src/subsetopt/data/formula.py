@@ -2,31 +2,36 @@
 
 import itertools
 import math
+import re
 from collections.abc import Collection, Hashable
 from typing import Any
 
 from formulaic import Formula, SimpleFormula
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
-from formulaic.parser.types import ASTNode, Factor, Term
+from formulaic.parser.types import ASTNode, Factor, Term, Token
 
 from subsetopt.data.candidates import Candidates, Part
 from subsetopt.data.expression import categorical_in, columns_in
 from subsetopt.data.limits import MAX_FORMULA_TERMS, MAX_INTERACTION_ORDER
+from subsetopt.data.operators import Operators
 from subsetopt.data.table import Table
 from subsetopt.errors import InputError
 from subsetopt.options import Options
+from subsetopt.wording import listing
 
 _EXAMPLE = '"price ~ area * age + zone"'
+_CARET = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")|\^""")
 
 
 def read_formula(table: Table, y: Any, target: int | None, side: Collection[int], options: Options) -> Candidates:
     """Offer the terms of the formula. `target` and `side` are the columns that the call names for those."""
     spare = [str(name) for j, name in enumerate(table.names) if j != target and j not in side]
-    left, right = _sides(options.formula, spare)
+    left, right, absent = _sides(options.formula, spare)
     if left is not None and y is not None:
         raise InputError("The target is given twice, in formula= and on its own. Remove one of them.")
     response = _response(left, table) if left is not None else None if target is None else Part((target,))
+    _check_removals(absent, right, table)
     intercept = options.intercept and any(term.degree == 0 for term in right)
     right = [term for term in right if term.degree > 0]
     keys = {frozenset(_factors(term)): feature for feature, term in enumerate(right)}
@@ -51,26 +56,60 @@ def read_formula(table: Table, y: Any, target: int | None, side: Collection[int]
     )
 
 
-def _sides(formula: Any, spare: list[str]) -> tuple[list[Term] | None, list[Term]]:
-    """Return the terms on each side of the tilde. A dot stands for the `spare` columns that the left does not use."""
+def _sides(formula: Any, spare: list[str]) -> tuple[list[Term] | None, list[Term], list[Term]]:
+    """Return the terms on each side of the tilde, and those that a minus sign did not find.
+
+    A dot stands for the `spare` columns that the left does not use.
+    """
     if not isinstance(formula, str):
         raise InputError(f"formula= takes text, such as {_EXAMPLE}, not {formula!r}.")
-    context = {"__formulaic_variables_available__": spare}
+    text = _CARET.sub(lambda found: found[1] or "**", formula)  # Python would read x^2 as a logical operator
+    operators = Operators()
+    parser = DefaultFormulaParser(operator_resolver=operators)
     try:
-        nodes = _nodes(DefaultFormulaParser().get_ast(formula, context=context))
+        nodes = _nodes(parser.get_ast(text))
         _check_expansion(nodes, len(spare))
-        parsed: Any = Formula(formula, _context=context)
+        used = _read_on_the_left(nodes)
+        context = {"__formulaic_variables_available__": [name for name in spare if name not in used]}
+        parsed: Any = Formula(text, _parser=parser, _context=context)
     except (FormulaicError, SyntaxError) as error:
         cause = str(error).partition("\n")[0].rstrip(".")
         raise InputError(f"The formula {formula!r} cannot be read: {cause}. An example is {_EXAMPLE}.") from error
     if "1" in spare and ("`1`" in formula or any(node.operator.symbol == "." for node in nodes)):
         raise InputError("A formula would take the column called 1 for the intercept. Give the columns other names.")
     if isinstance(parsed, SimpleFormula):
-        return None, list(parsed)
+        return None, list(parsed), operators.absent
     sides = getattr(parsed, "lhs", None), getattr(parsed, "rhs", None)
     if not (isinstance(sides[0], SimpleFormula) and isinstance(sides[1], SimpleFormula)):
         raise InputError(f"The formula {formula!r} has several parts. It must have one, as in {_EXAMPLE}.")
-    return list(sides[0]), list(sides[1])
+    return list(sides[0]), list(sides[1]), operators.absent
+
+
+def _read_on_the_left(nodes: list[ASTNode]) -> list[str]:
+    """Return the columns in a transformed target. formulaic overlooks them inside scale() and its kind."""
+    match nodes and (nodes[0].operator.symbol, list(nodes[0].args)):
+        case "~", [Token(kind=Token.Kind.PYTHON) as left, _] if categorical_in(left.token) is None:
+            return columns_in(left.token)
+    return []
+
+
+def _check_removals(absent: list[Term], right: list[Term], table: Table) -> None:
+    """Refuse a removal that misses its mark. One of columns that no term reads is harmless."""
+
+    def columns(term: Term) -> set[int]:
+        return {j for factor in _factors(term) for j in _part(factor, table).positions}
+
+    for term in absent:
+        if term.degree == 0:
+            if any(each.degree == 0 for each in right):
+                raise InputError("To remove the intercept, write - 1 at the end of formula=, outside any parentheses.")
+            continue
+        removed = columns(term)
+        if kept := [str(each) for each in right if each.degree and columns(each) & removed]:
+            raise InputError(
+                f"formula= removes {str(term)!r}, which is not among the terms before it, and keeps {listing(kept)}. "
+                "Remove a term as it is written, or name its column in exclude=."
+            )
 
 
 def _nodes(root: Any) -> list[ASTNode]:
@@ -101,9 +140,9 @@ def _term_count(node: ASTNode, operands: list[int], dot: int) -> int:
             return math.prod(operands)
         case "*", _:
             return math.prod(operands) + sum(operands)
-        case "**" | "^", [_, power] if not isinstance(power, ASTNode) and str(power).isdecimal():
+        case "**", [_, power] if not isinstance(power, ASTNode) and str(power).isdecimal():
             return max(operands[0], 2) ** min(int(str(power)), 64)
-        case "**" | "^", _:
+        case "**", _:
             raise InputError("A power in a formula must be a whole number, as in (a + b + c) ** 2.")
     return sum(operands)
 

@@ -42,7 +42,7 @@ class Searcher(BaseEstimator):
     method: Any = Options.method
     time_limit: float | None = Options.time_limit
     n_jobs: int | None = 1
-    random_state: int | None = Options.random_state
+    random_state: int | np.random.RandomState | np.random.Generator | None = Options.random_state
 
     def _search(self, function: Callable[..., Any], X: Any, y: Any, sample_weight: Any, **overrides: Any) -> Any:
         """Call a function such as `select`. Only an unfinished proof warns; other warnings go to `notes_`."""
@@ -53,6 +53,8 @@ class Searcher(BaseEstimator):
         y = column_or_1d(y, warn=True)
         weights = None if sample_weight is None else _check_sample_weight(sample_weight, y)
         keywords = {name: value for name, value in self.get_params(deep=False).items() if name != "unknown"}
+        if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
+            keywords["random_state"] = int.from_bytes(self.random_state.bytes(4))
         with gathered() as heard:
             found = function(X, y, **keywords | overrides, weights=weights, progress=False)
         if found.status == "interrupted":

@@ -4,15 +4,32 @@ from typing import Any, Self, cast
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils import _safe_indexing
+from sklearn.utils._set_output import _get_output_config
+from sklearn.utils.validation import check_array, check_is_fitted
 
 import subsetopt
 from subsetopt.arrays import Flags
-from subsetopt.errors import InputError
+from subsetopt.data.table import is_pandas
+from subsetopt.errors import InputError, warn
 from subsetopt.estimators.base import ByCriterion, Searcher, parameters
 
 
 class _Selector(SelectorMixin, Searcher):
+    def transform(self, X: Any) -> Any:
+        """Keep the chosen columns. What a frame's other columns hold does not matter."""
+        if not hasattr(X, "columns"):
+            return super().transform(X)
+        support = self.get_support()
+        chosen = _safe_indexing(self._checked(X, reset=False), support, axis=1)
+        if not support.any():
+            warn("No features were selected. min_size=1 keeps at least one.")
+        if is_pandas(X, "DataFrame") and _get_output_config("transform", self)["dense"] != "default":
+            return chosen
+        return (
+            check_array(chosen, dtype=None, ensure_all_finite=self._finite) if support.any() else np.empty((len(X), 0))
+        )
+
     def _get_support_mask(self) -> Flags:
         check_is_fitted(self)
         return self.support_
