@@ -1,19 +1,15 @@
 """How kernels are compiled and cached."""
 
-import hashlib
-import os
 import sys
-import threading
 import time
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar
 
 import numba
-import platformdirs
 from numba.core import event
 from numba.extending import overload, register_jitable
 
+from subsetopt.engines.cache import FOLDER, KernelCache
 from subsetopt.engines.pipeline import KernelCompiler, StepCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -32,28 +28,11 @@ _KERNEL = _FLAGS | {"pipeline_class": KernelCompiler}
 _STEP = _FLAGS | {"pipeline_class": StepCompiler}
 
 
-def _cache_folder() -> str:
-    """Name a folder after all kernel sources, since Numba's own check misses edits to a callee in another file."""
-    sources = b"".join(source.read_bytes() for source in sorted(Path(__file__).parent.rglob("*.py")))
-    checks = b"checked" if numba.config.BOUNDSCHECK else b""
-    root = numba.config.CACHE_DIR or platformdirs.user_cache_dir("subsetopt")
-    return os.path.join(root, hashlib.sha256(sources + checks).hexdigest()[:16])
-
-
-_CACHE = _cache_folder()
-_CONFIGURING = threading.Lock()
-
-
 def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls, and keep it on disk."""
-    with _CONFIGURING:
-        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _CACHE
-        try:
-            return numba.njit(function, cache=True, **_KERNEL)
-        except RuntimeError:  # no folder is writable, so each process compiles for itself
-            return numba.njit(function, **_KERNEL)
-        finally:
-            numba.config.CACHE_DIR = theirs
+    dispatcher = numba.njit(function, **_KERNEL)
+    dispatcher._cache = KernelCache(function, FOLDER)
+    return dispatcher
 
 
 def step(function: Function) -> Function:
@@ -97,7 +76,8 @@ class _Compilation(event.Listener):
 
     def on_start(self, happening: Any) -> None:
         if happening.kind == "numba:compile":
-            if self.announce and happening.data["dispatcher"].py_func.__module__.startswith("subsetopt."):
+            # This hears of every function in the process, and one made by `exec` has None for a module.
+            if self.announce and str(happening.data["dispatcher"].py_func.__module__).startswith("subsetopt."):
                 announce, self.announce = self.announce, None
                 announce()
             return
