@@ -49,7 +49,7 @@ class Options:
         intercept: Whether every model has an intercept.
         method: "auto", "exact", "tabu", "stepwise", "core", "core_random", "mip", or a method object.
         time_limit: Seconds for the whole call, not counting compilation, or None.
-        n_jobs: Threads. -1 is one for each core, -2 all but one, and so on.
+        n_jobs: Threads. -1 is one for each core within any CPU quota, -2 all but one, and so on.
         random_state: The seed of the heuristics.
         progress: Whether to draw a progress bar on standard error. By default, only on a terminal.
         checkpoint: A file to which the search saves itself, and from which it resumes.
@@ -120,8 +120,9 @@ class Options:
         """The number of threads that `n_jobs` stands for."""
         if self.n_jobs is None or self.n_jobs > 0:
             return self.n_jobs or 1
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        return max(1, cores + 1 + self.n_jobs)
+        import joblib  # slow to import, and a small search ends before it asks for threads
+
+        return max(1, joblib.cpu_count() + 1 + self.n_jobs)
 
     def _check_sizes(self) -> None:
         given = [(name, getattr(self, name)) for name in ("min_size", "size", "max_size")]

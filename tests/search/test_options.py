@@ -5,6 +5,7 @@ import pytest
 
 import subsetopt as so
 from subsetopt.datasets import make_grouped
+from subsetopt.options import Options
 
 X, Y = make_grouped(12, 5)
 
@@ -49,3 +50,9 @@ def test_the_default_warns_at_its_cap():
 def test_other_criteria_warn_on_wide_data():
     with pytest.warns(so.SubsetWarning, match="fit only noise"):
         so.select(*make_grouped(8, 10), criterion="bic")
+
+
+@pytest.mark.parametrize(("n_jobs", "threads"), [(-1, 3), (-2, 2), (-9, 1), (8, 8), (None, 1)])
+def test_all_cores_are_those_of_the_cpu_quota(monkeypatch, n_jobs, threads):
+    monkeypatch.setattr("joblib.cpu_count", lambda: 3)
+    assert Options(n_jobs=n_jobs).threads == threads
