@@ -4,7 +4,7 @@ import importlib.util
 import math
 import signal
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -14,7 +14,7 @@ import pyomo.environ as pyo
 from pyomo.contrib.solver.common.factory import SolverFactory
 from pyomo.contrib.solver.common.results import SolutionStatus, TerminationCondition
 
-from subsetopt.errors import InputError
+from subsetopt.errors import InputError, nearest
 from subsetopt.search.clock import Clock
 
 _GAP = 1e-7
@@ -75,6 +75,18 @@ class Solver:
     threads: int = 1
     options: Mapping[str, Any] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        """Refuse a bad option. Pyomo ignores HiGHS's verdict on one, and SCIP's error does not name it."""
+        if not self.options or self.name not in _PROBES:
+            return
+        names, accepts = _PROBES[self.name]()
+        for name, value in self.options.items():
+            if accepts(name, value):
+                continue
+            if name in names:
+                raise InputError(f"solver={self.name!r} does not take {value!r} for its option {name!r}.")
+            raise InputError(f"solver={self.name!r} has no option {name!r}.{nearest(name, names)}")
+
     def solve(self, model: Any, clock: Clock, warm: bool = False) -> Verdict:
         """Minimise within the time that is left. With `warm`, start from the values of the integer variables."""
         vendor = VENDORS[self.name]
@@ -120,6 +132,39 @@ class Solver:
         if has_solution:
             solver.load_vars()
         return Verdict.of(results.solver.termination_condition, has_solution, results.problem.lower_bound, 0)
+
+
+_Probe = tuple[Collection[str], Callable[[str, Any], bool]]  # the names of a solver's options, and a test of one
+
+
+def _probe_highs() -> _Probe:
+    def accepts(name: str, value: Any) -> bool:
+        highs = highspy.Highs()
+        highs.setOptionValue("output_flag", False)
+        try:
+            return highs.setOptionValue(name, value) != highspy.HighsStatus.kError
+        except TypeError:
+            return False
+
+    return [name for name in dir(highspy.HighsOptions) if not name.startswith("_")], accepts
+
+
+def _probe_scip() -> _Probe:
+    import pyscipopt
+
+    scip = pyscipopt.Model()
+
+    def accepts(name: str, value: Any) -> bool:
+        try:
+            scip.setParam(name, value)
+        except (AttributeError, LookupError, OverflowError, TypeError, ValueError):
+            return False
+        return True
+
+    return scip.getParams(), accepts
+
+
+_PROBES = {"highs": _probe_highs, "scip": _probe_scip}
 
 
 @contextmanager
