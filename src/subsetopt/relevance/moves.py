@@ -68,11 +68,13 @@ class Swaps:
 
 def climb(swaps: Swaps) -> Iterator[Subset]:
     """Yield the subsets on a path of steepest ascent."""
+    score = swaps.task.score(swaps.subset)
     while True:
         gains = swaps.gains()
         move = next(swaps.allowed(np.where(gains > 1e-12 * swaps.task.scale, gains, -np.inf)), None)
-        if move is None:
+        if move is None or (reached := swaps.task.score(move[2])) <= score:  # rounding in a gain could make a cycle
             return
+        score = reached
         swaps.swap(*move[:2])
         yield move[2]
 

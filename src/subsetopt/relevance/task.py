@@ -34,8 +34,8 @@ class ScoreTask:
 
     @property
     def scale(self) -> float:
-        """The magnitude against which rounding in a score is judged."""
-        return float(np.abs(self.relevance).max()) or 1.0
+        """Rounding in a score is relative to this plus the score's shortfall. It may be zero."""
+        return abs(float(self.relevance.max()))
 
     @property
     def pair_weight(self) -> float:
