@@ -1,20 +1,21 @@
 import json
 import threading
+import time
 
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster
+from distributed import Client, Event, LocalCluster
 from typer.testing import CliRunner
 
 import subsetopt as so
 from subsetopt.cli import app
 from subsetopt.datasets import make_autocorrelated, make_grouped
 from subsetopt.files import large
-from subsetopt.search import cluster, dealer, exact
+from subsetopt.search import cluster, dealer, demand, exact
 
-pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
-LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "processes": False, "protocol": "tcp://"}
+pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning", "ignore:Port 8787")
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "protocol": "tcp://"}
 
 
 @pytest.fixture(scope="module")
@@ -32,6 +33,10 @@ def jobs(monkeypatch):
     sent, submit = [], cluster.Crew.submit
     monkeypatch.setattr(cluster.Crew, "submit", lambda *call: sent.append(call[2].__name__) or submit(*call))
     return sent
+
+
+class Grown(Exception):
+    pass
 
 
 def ranking(best):
@@ -108,6 +113,53 @@ def test_a_cluster_without_workers_ends_at_the_time_limit():
         pytest.warns(so.SubsetWarning, match="no workers"),
     ):
         assert so.select(*make_grouped(60, 30), client=connection, time_limit=0.2).status == "time_limit"
+
+
+@pytest.mark.parametrize("function", [so.cross_validate, so.validate, so.stability])
+def test_resampling_without_workers_ends_at_the_time_limit(function):
+    with (
+        LocalCluster(n_workers=0, **LOOPBACK) as empty,
+        Client(empty) as connection,
+        pytest.warns(so.SubsetWarning, match="cluster finished 0"),
+    ):
+        found = function(*make_grouped(60, 12), client=connection, time_limit=0.3)
+    assert found.status == "time_limit"
+    assert "Only 2 of" in found.notes[0]
+
+
+def test_resampling_gives_up_on_workers_that_never_answer(monkeypatch):
+    monkeypatch.setattr("subsetopt.resampling.workers._GRACE_SECONDS", 0.1)
+    with LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as workers, Client(workers) as connection:
+        release = Event()
+        blocker = connection.submit(Event.wait, release, priority=100)
+        with pytest.warns(so.SubsetWarning, match="cluster finished 0"):
+            assert so.validate(*make_grouped(60, 12), client=connection, time_limit=0.4).status == "time_limit"
+        release.set()
+        blocker.result()
+
+
+@pytest.mark.parametrize("function", [so.select, so.stability])
+def test_an_adaptive_cluster_grows_and_is_released(function, monkeypatch):
+    monkeypatch.setattr(demand, "_PATIENCE", 0.0)
+    update = demand.Demand.update
+
+    def stop_once_grown(self, threads, tasks):
+        if threads >= 3:
+            raise Grown
+        update(self, threads, tasks)
+
+    monkeypatch.setattr(demand.Demand, "update", stop_once_grown)
+    hard = (make_grouped(150, 100), {"criterion": "aic", "method": "exact"})
+    data, options = hard if function is so.select else (make_grouped(40, 6), {"samples": 100_000})
+    with LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as workers, Client(workers) as connection:
+        workers.adapt(minimum=0, maximum=3, interval="50ms")
+        with pytest.raises(Grown):
+            function(*data, client=connection, time_limit=30, **options)
+        for _ in range(200):
+            if not workers.scheduler.unrunnable:
+                break
+            time.sleep(0.05)
+        assert not workers.scheduler.unrunnable
 
 
 def test_a_method_that_cannot_use_the_cluster_says_so(client):

@@ -1,10 +1,12 @@
 """Run many trials within one time limit, on threads or on a Dask client."""
 
 import contextlib
+import itertools
 import math
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,11 +16,13 @@ from subsetopt.outcome import Status
 from subsetopt.resampling.folds import Split
 from subsetopt.resampling.rows import Rows
 from subsetopt.resampling.trial import Allowance, Trial, run_trial
+from subsetopt.resampling.workers import Cluster, Threads, Workers
 from subsetopt.search.clock import Clock
 from subsetopt.search.progress import ProgressBar
 from subsetopt.wording import counted
 
 _MOST_CAUTIONS = 3
+_SPELL_SECONDS = 0.1
 _LEAST_TRIALS = 2  # that run even when the time is up, so that there is a spread to report
 
 
@@ -63,56 +67,74 @@ def run_trials(rows: Rows, batch: Batch, options: Options, clock: Clock, known: 
 
 
 def _completed(rows: Rows, batch: Batch, options: Options, clock: Clock) -> Iterator[tuple[int, Trial]]:
-    """Yield trials as they finish. One starts only when a worker is free, with its share of the time then left."""
-    executor, workers, threads = _executor(options, batch.n_trials)
-    rows = replace(rows, options=replace(rows.options, n_jobs=threads, n_best=1))
-    running: dict[Future[Trial], int] = {}
-    allowances: list[Allowance] = []
+    """Yield trials as they finish, with their numbers."""
+    schedule = _Schedule(rows, batch, clock)
+    if options.client is None:
+        yield from schedule.run(Threads(options, batch.n_trials))
+        return
+    yield from schedule.run(Cluster(options))
+    if schedule.finished < min(_LEAST_TRIALS, batch.n_trials):
+        warn(
+            f"The Dask cluster finished {counted(schedule.finished, batch.noun)} within the time limit, so "
+            f"{batch.noun}s ran on this machine with no time left to search. Check that it has free workers."
+        )
+        yield from schedule.run(Threads(options, batch.n_trials))
 
-    def collect() -> Iterator[tuple[int, Trial]]:
-        for future in _first_done(running):
-            number = running.pop(future)
+
+class _Schedule:
+    """Starts each trial only when a worker is free, with its share of the time then left."""
+
+    def __init__(self, rows: Rows, batch: Batch, clock: Clock) -> None:
+        self._rows, self._batch, self._clock = rows, batch, clock
+        self._waiting: Iterator[tuple[int, Split]] = enumerate(batch.splits)
+        self._running: dict[Future[Trial], tuple[int, Split]] = {}
+        self._allowances: list[Allowance] = []
+        self.finished = 0
+
+    def run(self, workers: Workers) -> Iterator[tuple[int, Trial]]:
+        """Yield trials as they finish. Those of workers that are overdue go back to waiting."""
+        try:
+            while self._running or self._wants_more():
+                count = workers.count(self._batch.n_trials - self.finished)
+                if workers.is_overdue(self._clock):
+                    break
+                while len(self._running) < count and self._wants_more():
+                    self._start(workers, count)
+                yield from self._collect()
+            self._waiting, self._running = itertools.chain(self._running.values(), self._waiting), {}
+        finally:
+            for allowance in self._allowances:
+                allowance.granted = 0.0
+            workers.close()
+
+    def _wants_more(self) -> bool:
+        begun = self.finished + len(self._running)
+        return begun < self._batch.n_trials and (begun < _LEAST_TRIALS or self._clock.remaining > 0)
+
+    def _start(self, workers: Workers, count: int) -> None:
+        batch, clock = self._batch, self._clock
+        _, (train, test) = numbered = next(self._waiting)
+        turns = math.ceil((batch.n_trials - self.finished - len(self._running)) / count)
+        allowance = Allowance(clock.limit / (batch.n_trials + 1), clock.remaining / turns)
+        self._allowances.append(allowance)  # before the trial starts, so that Ctrl-C at any moment can end it
+        rows = replace(self._rows, options=replace(self._rows.options, n_jobs=workers.threads, n_best=1))
+        parts = rows.part(train), None if test is None else rows.part(test)
+        self._running[workers.executor.submit(run_trial, *parts, batch.each_size, allowance)] = numbered
+
+    def _collect(self) -> Iterator[tuple[int, Trial]]:
+        """Wait only for a short spell, since not every system lets Ctrl-C break into a wait."""
+        if not self._running:
+            time.sleep(_SPELL_SECONDS)
+        for future in wait(self._running, _SPELL_SECONDS, FIRST_COMPLETED).done:
+            number, _ = self._running.pop(future)
             try:
                 trial = future.result()
             except InputError as error:
-                raise InputError(f"In {batch.noun} {number + 1} of {batch.n_trials:,}: {error}") from error
+                raise InputError(f"In {self._batch.noun} {number + 1} of {self._batch.n_trials:,}: {error}") from error
             if any(choice.status == "interrupted" for choice in trial.choices):
                 raise KeyboardInterrupt
+            self.finished += 1
             yield number, trial
-
-    try:
-        for number, (train, test) in enumerate(batch.splits):
-            if len(running) == workers:
-                yield from collect()
-            if clock.remaining <= 0 and number >= _LEAST_TRIALS:
-                break
-            turns = math.ceil((batch.n_trials - number) / workers)
-            # Listed before the trial starts, so that Ctrl-C at any moment can end it.
-            allowances.append(Allowance(clock.limit / (batch.n_trials + 1), clock.remaining / turns))
-            parts = rows.part(train), None if test is None else rows.part(test)
-            running[executor.submit(run_trial, *parts, batch.each_size, allowances[-1])] = number
-        while running:
-            yield from collect()
-    finally:
-        for allowance in allowances:
-            allowance.granted = 0.0
-        executor.shutdown(wait=options.client is None)
-
-
-def _first_done(futures: Iterable[Future[Trial]]) -> set[Future[Trial]]:
-    """Wait in short spells, since not every system lets Ctrl-C break into a wait."""
-    while not (done := wait(futures, timeout=0.1, return_when=FIRST_COMPLETED).done):
-        pass
-    return done
-
-
-def _executor(options: Options, n_trials: int) -> tuple[Executor, int, int]:
-    """Return where trials run, how many at a time, and the threads that each may use."""
-    if options.client is not None:
-        return options.client.get_executor(pure=False), max(1, sum(options.client.nthreads().values())), 1
-    uses_pyomo = options.method == "mip" or type(options.method).__module__.startswith("subsetopt.mip")
-    workers = 1 if uses_pyomo else min(options.threads, n_trials)  # solvers take turns anyway
-    return ThreadPoolExecutor(workers, thread_name_prefix="subsetopt-trial"), workers, options.threads // workers
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from typing import Any
 
 from subsetopt.errors import InputError, warn
 from subsetopt.rules import Subset
+from subsetopt.search.demand import Demand
 from subsetopt.search.state import Search
 
 _ROLL_CALL_SECONDS = 0.5
@@ -73,6 +74,7 @@ class Crew:
         self._threads: Counter[str] = Counter()
         self._counted_at = -math.inf
         self._losses = 0
+        self.demand, self._asked_at = Demand(self._client), time.perf_counter()
         search.closers.append(self.close)
 
     @property
@@ -85,6 +87,12 @@ class Crew:
     def vacancies(self) -> list[str]:
         """Return each worker once for each of its threads that has no task."""
         return list((self.threads - Counter(worker for _, worker in self.running.values() if worker)).elements())
+
+    def ask_for_threads(self, waiting: int) -> None:
+        """Tell an adaptive cluster that this many more tasks could run."""
+        if time.perf_counter() > self._asked_at + _ROLL_CALL_SECONDS:
+            self.demand.update(self.threads.total(), len(self.running) + waiting)
+            self._asked_at = time.perf_counter()
 
     def submit(self, worker: str | None, job: Callable[..., Any], *arguments: Any) -> None:
         # Left to itself, Dask would queue every task on the worker that first held the kit.
@@ -120,6 +128,7 @@ class Crew:
         for future in self.running:
             future.cancel()
         self._kit = None
+        self.demand.close()
 
     def _send_kit(self) -> Any:
         return self._client.submit(Kit, self._recipe, pure=False)  # unlike scattered data, this outlives its worker

@@ -41,6 +41,7 @@ class Dealer:
 
     def step(self, waiting: list[Subproblem], seconds: float) -> None:
         """Deal from `waiting`, and wait up to this long for reports, which add to it."""
+        self.crew.ask_for_threads(len(waiting) + len(self.dealt()) - len(self.crew.running))
         if waiting and (vacancies := self.crew.vacancies()):
             self._deal(waiting, vacancies)
         for report in self.crew.collect(seconds):

@@ -134,4 +134,6 @@ class Driver:
             np.minimum(least, subproblem.bounds, out=least)
         least[: self.sizes.start] = least[self.sizes.stop :] = 0.0
         search.bounds = np.maximum(search.bounds, least * search.fitter.unit)
+        if self._dealer is not None and not frontier:
+            self._dealer.crew.demand.close()
         return self.finished

@@ -17,6 +17,7 @@ class RemoteScout(Scout):
         self._submit(moves, work)
         tours: list[tuple[int, Tour]] = []
         while self._crew.running and self.search.pause():
+            self._crew.ask_for_threads(0)
             tours += self._crew.collect(min(0.1, self.search.clock.remaining))
         self._offer(tours)
 
