@@ -84,8 +84,9 @@ def test_a_finished_search_is_not_repeated(file):
     assert (ranking(again), again.nodes) == (ranking(first), first.nodes)
 
 
-def test_a_file_of_version_1_resumes_from_its_frontier(file, monkeypatch):
-    shutil.copy(Path(__file__).with_name("checkpoint_v1.json"), file)
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_version_resumes_from_its_frontier(file, monkeypatch, version):
+    shutil.copy(Path(__file__).with_name(f"checkpoint_v{version}.json"), file)
     (saved,) = checkpoint_file.read(file).frontiers.values()
     starts, prove = [], exact.prove
     monkeypatch.setattr(
@@ -125,7 +126,7 @@ def test_another_search_is_refused(file, change, aspect):
         (lambda text: text[:50], "cut short"),
         (lambda text: "", "cut short"),
         (lambda text: text.replace('"nodes":', '"nodes":1'), "damaged"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3"),
         (lambda text: "a,b\n1,2\n", "not a checkpoint"),
     ],
 )

@@ -1,23 +1,20 @@
 """Saves a search as it goes, and resumes it."""
 
 import contextlib
-import dataclasses
-import hashlib
 import os
 import signal
 import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from subsetopt.errors import InputError, warn
-from subsetopt.options import Options
-from subsetopt.search import checkpoint_file
+from subsetopt.search import checkpoint_file, checkpoint_migration
 from subsetopt.search.checkpoint_file import Snapshot
 from subsetopt.search.checkpoint_flaws import flaws
+from subsetopt.search.checkpoint_identity import Identity, difference, identity_of
 from subsetopt.search.state import Search
 
 _SHARE_AT_RISK = 0.02  # of the time so far
@@ -33,7 +30,7 @@ class Checkpoint:
 
     def __init__(self, path: str | os.PathLike[str], search: Search) -> None:
         self._path = Path(path).expanduser()
-        self._identity = _identity(search)
+        self._identity = identity_of(search)
         self._due = 0.0
 
     def __call__(self, search: Search) -> None:
@@ -45,18 +42,33 @@ class Checkpoint:
         saved = checkpoint_file.read(self._path)
         if saved is None:
             return
-        for aspect, ours in self._identity.items():
-            if not _agree(ours, saved.identity.get(aspect)):
-                raise InputError(
-                    f"The checkpoint {str(self._path)!r} is from a search that differs in its {aspect}. "
-                    "Repeat that call, or give checkpoint= another name."
-                )
+        if saved.version == 1:
+            saved = self._migrated(saved, search)
+        self._require(self._identity, saved)
         if flaw := next(flaws(saved, search), None):
             raise checkpoint_file.damaged(self._path, f"damaged: {flaw}")
         for subset in saved.subsets:
             search.pool.offer(subset)
         search.bounds, search.nodes = np.maximum(search.bounds, saved.bounds), saved.nodes
         search.frontiers = saved.frontiers
+
+    def _require(self, identity: Identity, saved: Snapshot) -> None:
+        if aspect := difference(identity, saved.identity):
+            raise InputError(
+                f"The checkpoint {str(self._path)!r} is from a search that differs in its {aspect}. "
+                "Repeat that call, or give checkpoint= another name."
+            )
+
+    def _migrated(self, saved: Snapshot, search: Search) -> Snapshot:
+        self._require(checkpoint_migration.expected_identity(saved, search), saved)
+        saved = checkpoint_migration.migrated(saved, search, self._identity)
+        if not checkpoint_migration.has_doubtful_proof(saved, search):
+            return saved
+        warn(
+            f"The checkpoint {str(self._path)!r} is from an earlier release, whose proof cannot be trusted on this "
+            "data. Its subsets are kept, and the proof starts again."
+        )
+        return saved._replace(bounds=search.bounds, frontiers={})
 
     def save(self, search: Search) -> None:
         start = time.perf_counter()
@@ -113,38 +125,3 @@ def _sigterm_deferred() -> Iterator[None]:
         signal.signal(signal.SIGTERM, usual)
         if received:
             signal.raise_signal(signal.SIGTERM)
-
-
-def _identity(search: Search) -> dict[str, Any]:
-    """Describe all that decides which subsets win, under the names that a refusal uses."""
-    problem, pool, options = search.problem, search.pool, search.options
-    rules = problem.rules
-    structure: list[Any] = [
-        problem.starts,
-        rules.forced,
-        *([term, *rules.requires[term]] for term in sorted(rules.requires)),
-    ]
-    structure += [(), *rules.at_most_one]
-    # Further kinds of search, such as mRMR, bring options of their own.
-    further = [field.name for field in dataclasses.fields(options) if field.name not in Options.__dataclass_fields__]
-    losses = [share * search.fitter.unit for share in (0.01, 0.3, 0.9)]
-    return {
-        "data": problem.digest,
-        "kind": "path" if pool.each_size else "selection",
-        "loss": f"{problem.loss.name} {float(problem.loss.quantile)}",
-        "intercept": str(bool(problem.intercept)),
-        "weight_kind": str(problem.frequency and problem.is_weighted),
-        "constraints": hashlib.sha256(str([[int(t) for t in terms] for terms in structure]).encode()).hexdigest(),
-        "sizes": f"{pool.sizes.start} to {pool.sizes.stop - 1}",
-        "n_best": str(pool.n_best),
-        **{name: str(getattr(options, name)) for name in further},
-        # A criterion may be any function, so it is known by its values.
-        "criterion": [str(pool.criterion.value(loss, size)) for size in pool.sizes for loss in losses],
-    }
-
-
-def _agree(ours: str | list[str], theirs: str | list[float] | None) -> bool:
-    """Compare two descriptions. Lists hold numbers, which another machine may round differently."""
-    if isinstance(ours, str) or not isinstance(theirs, list) or len(ours) != len(theirs):
-        return ours == theirs
-    return np.allclose(np.array(ours, float), np.array(theirs, float), rtol=1e-10, atol=0, equal_nan=True)

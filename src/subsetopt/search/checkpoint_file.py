@@ -14,7 +14,7 @@ from subsetopt.errors import InputError
 from subsetopt.rules import Subset
 from subsetopt.search.explorer import Subproblem
 
-VERSION = 1
+VERSION = 2
 _SIGNATURE = b'{"format": "subsetopt checkpoint"'
 
 
@@ -26,6 +26,7 @@ class Snapshot(NamedTuple):
         subsets: The pool, which is at least as good as any that `bounds` and `frontiers` were pruned against.
         bounds: As `Search.bounds`.
         frontiers: The open subproblems of each unfinished tree.
+        version: That of the file that it was read from. An earlier one needs a migration.
     """
 
     identity: dict[str, Any]
@@ -33,6 +34,7 @@ class Snapshot(NamedTuple):
     bounds: Floats
     frontiers: dict[str, list[Subproblem]]
     nodes: int
+    version: int = VERSION
 
 
 def write(path: Path, snapshot: Snapshot) -> None:
@@ -42,6 +44,7 @@ def write(path: Path, snapshot: Snapshot) -> None:
         for tree, frontier in snapshot.frontiers.items()
     }
     state = snapshot._asdict() | {"bounds": _listed(snapshot.bounds), "frontiers": frontiers}
+    del state["version"]
     body = json.dumps(state, separators=(",", ":"), default=int)
     head = {"format": "subsetopt checkpoint", "version": VERSION, "sha256": hashlib.sha256(body.encode()).hexdigest()}
     try:
@@ -70,15 +73,15 @@ def read(path: Path) -> Snapshot | None:
         head = json.loads(first)
     except (ValueError, RecursionError):
         raise damaged(path) from None
-    if head.get("version") != VERSION:
+    if head.get("version") not in (1, VERSION):
         raise InputError(
-            f"The checkpoint {name} has format version {head.get('version')!r}, and this release reads {VERSION}. "
-            "Upgrade subsetopt, or delete the file to start again."
+            f"The checkpoint {name} has format version {head.get('version')!r}, and this release reads up to "
+            f"{VERSION}. Upgrade subsetopt, or delete the file to start again."
         )
     if hashlib.sha256(body.strip()).hexdigest() != head.get("sha256"):  # one wrong digit could fake a proof
         raise damaged(path)
     try:
-        return _snapshot(json.loads(body))
+        return _snapshot(json.loads(body))._replace(version=head["version"])
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         raise damaged(path, f"damaged: {f'it lacks {error}' if isinstance(error, KeyError) else error}") from error
 

@@ -14,7 +14,7 @@ from subsetopt.search.checkpoint_file import Snapshot
 from subsetopt.search.explorer import entailing
 from subsetopt.search.state import Search
 
-_TREE = re.compile(r"(\w+) ([0-9]{1,9}) to ([0-9]{1,9})")  # as a driver names it: an engine and its sizes
+_TREE = re.compile(r"(bounding|enumeration) ([0-9]{1,9}) to ([0-9]{1,9})")  # as a driver names it: its kind and sizes
 _SPARE_TERMS = 2  # an enumeration has room for this many kept terms that add no rank
 
 
@@ -34,7 +34,7 @@ def flaws(saved: Snapshot, search: Search) -> Iterator[str]:
             if bounds.shape != search.bounds.shape or np.any(np.delete(bounds, slice(least, largest + 1)) < np.inf):
                 yield "a subproblem's bounds do not match the sizes of its tree"
             yield from _flaws_in_decisions(decisions, search)
-            if tree[1].endswith("Forward") and _keeps_too_many(decisions, largest, search):
+            if tree[1] == "enumeration" and _keeps_too_many(decisions, largest, search):
                 yield "a subproblem keeps more terms than its size allows"
 
 

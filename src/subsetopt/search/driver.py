@@ -7,6 +7,7 @@ from concurrent.futures import wait
 
 import numpy as np
 
+from subsetopt.engines.forward import Forward
 from subsetopt.search.cluster import Crew
 from subsetopt.search.dealer import Dealer
 from subsetopt.search.explorer import Explorer, Subproblem
@@ -16,6 +17,14 @@ from subsetopt.search.trees import whole_tree
 _ROUND_SECONDS = 0.25
 _SLICE = 1_000_000  # of work between looks at the other threads: about a millisecond
 _HUNGRY_SLICE = 50_000  # the same just after a thread asked for work
+
+
+def _kind_of(explorer: Explorer) -> str:
+    """Return the word under which checkpoints keep a frontier, so it must never change.
+
+    A subproblem means the same to every engine, but an enumeration has room for only a few kept terms.
+    """
+    return "enumeration" if any(isinstance(part, Forward) for part in explorer.engine) else "bounding"
 
 
 class Driver:
@@ -29,7 +38,7 @@ class Driver:
         self.search, self.sizes = search, sizes or search.pool.sizes
         self._make_explorer = make_explorer
         self._explorers = [make_explorer()]
-        self._name = f"{type(self._explorers[0].engine).__name__} {self.sizes.start} to {self.sizes.stop - 1}"
+        self._name = f"{_kind_of(self._explorers[0])} {self.sizes.start} to {self.sizes.stop - 1}"
         self.waiting = list(search.frontiers.get(self._name, [whole_tree(search, self.sizes)]))
         self._dealer: Dealer | None = None
         self._counted_nodes = 0
