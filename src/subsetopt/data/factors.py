@@ -73,7 +73,9 @@ class Category:
         if unknown == "raise" and unseen.any():
             row = int(unseen.argmax())
             raise self._refusal(levels[codes[row]] if codes[row] >= 0 else None, table.row_name(row))
-        dummies = (groups[:, None] == np.arange(self.baseline, len(self.groups))).astype(np.float64)
+        dummies = np.zeros((len(groups), len(self.groups) - self.baseline), order="F")  # the layout of the whole matrix
+        rows = np.flatnonzero(groups >= self.baseline)
+        dummies[rows, groups[rows] - self.baseline] = 1.0
         dummies[unseen] = self.shares[self.baseline :]
         return dummies
 

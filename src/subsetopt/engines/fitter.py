@@ -1,12 +1,14 @@
 """Fresh fits of given subsets, from which every reported number comes."""
 
 import math
+from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from subsetopt.arrays import Floats, Ints
+from subsetopt.engines.blocked import blocked_least_squares, seconds_to_factor
 from subsetopt.engines.dense import EPSILON
 from subsetopt.engines.geometry import MAX_FACTORED, Geometry, geometry_of
 from subsetopt.engines.orthogonal import Bench, least_squares
@@ -15,6 +17,10 @@ from subsetopt.errors import InputError
 from subsetopt.outcome import ColumnFacts, Fit
 from subsetopt.problem import Problem
 from subsetopt.rules import Subset
+
+_LEAST_BLOCKED = 64  # columns
+_LEAST_BLOCKED_WORK = 50_000_000  # rows times columns squared
+_FIRM = 1e4  # floors; columns that are this far apart keep their rank among any others
 
 
 class FullFit(NamedTuple):
@@ -38,23 +44,44 @@ class Fitter:
     Attributes:
         unit: Kernels work on a target of unit length. A loss of theirs times this is in the data's units.
         zero: A loss up to this, in the data's units, is a perfect fit.
-        can_fit_all: False if one fit on all the columns would overrun a time limit by many seconds.
+        can_fit_all: False if one fit on all the columns would take longer than the seconds given for preparation.
+        guard: Is told the seconds that a fit still needs, and may raise to stop it.
     """
 
     power = 2
-    can_fit_all = True
+    guard: Callable[[float], None] = staticmethod(lambda seconds: None)
 
-    def __init__(self, problem: Problem, geometry: Geometry | None = None) -> None:
+    def __init__(self, problem: Problem, geometry: Geometry | None = None, seconds: float = math.inf) -> None:
+        """The reduction of the rows and the fit on all columns are left out if they would not end in `seconds`."""
         self.problem = problem
-        self.geometry = geometry or geometry_of(problem)
+        self.geometry = geometry or geometry_of(problem, seconds=seconds)
+        if geometry is None and self.geometry.is_reduced:
+            seconds = max(seconds - seconds_to_factor(*problem.X.shape), seconds / 4)
+        self._seconds = seconds
         length = float(self.geometry.lengths[-1])
         if not 1e-140 < length ** (self.power / 2) < 1e140:
             raise InputError("The target is too large or too small for its loss to be a number. Rescale it.")
         self.unit = length**self.power
         self.zero = self.unit * float(self.geometry.floors[-1]) ** self.power
         self._to_data = length / self.geometry.lengths
-        self._bench = Bench.allocate(self.geometry.columns, self.geometry.floors, min(problem.n_columns, 128))
+        self._room = Bench.allocate(self.geometry.columns, self.geometry.floors, min(problem.n_columns, 128))
+        self._bench = self._room  # holds the last regression; a blocked one brings its own
         self._on_bench: tuple[bytes | None, tuple[float, int]] = None, (0.0, 0)
+        self._least_ranks: dict[bytes, int] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The guard reads a clock of this process."""
+        state = vars(self) | {"_bench": self._room, "_on_bench": (None, (0.0, 0))}
+        state.pop("guard", None)
+        return state
+
+    @property
+    def can_fit_all(self) -> bool:
+        return self.seconds_to_fit(self.problem.n_columns) <= self._seconds
+
+    def seconds_to_fit(self, count: int) -> float:
+        """Estimate the time of a fit on this many columns. It is the same on every machine."""
+        return self._seconds_to_regress(count)
 
     def fit(self, subset: Subset) -> Fit:
         columns = self.problem.columns_of(subset)
@@ -67,6 +94,26 @@ class Fitter:
     def rank(self, subset: Subset) -> int:
         return self._least_squares(self.problem.columns_of(subset))[1]
 
+    def least_rank(self, subset: Subset, enough: int) -> int:
+        """Return a rank that this subset and all that hold it reach. To be cheap, it may stop at `enough`."""
+        columns = self.problem.columns_of(subset)
+        columns = columns[: 2 << int(enough).bit_length() if enough <= len(columns) else 64]
+        if (key := columns.tobytes()) not in self._least_ranks:
+            floors = _FIRM * self.geometry.floors
+            self._least_ranks[key] = blocked_least_squares(self.geometry.columns, floors, columns, self.guard)[2]
+        return self._least_ranks[key]
+
+    def floor_within(self, subset: Subset) -> float:
+        """Return a loss that no part of this subset undercuts. It holds only if `full.is_clear`."""
+        if len(subset) == self.problem.n_terms:
+            return self.floor
+        loss, _, coef, _ = self._solve(self.problem.columns_of(subset))
+        rounding = 4 * (len(coef) + 2) * EPSILON * (1 + float(np.abs(coef).sum())) * loss ** (1 - 1 / self.power)
+        # The error of the full fit covers the relations. Under squared loss it grows with the root of the loss.
+        growth = (loss * self.unit / self.full.loss) ** (1 - 1 / self.power) if self.full.loss else math.inf
+        relations = 0.0 if self.full.rank == self.problem.n_columns else self.full.error * growth
+        return max(0.0, self._in_data_units(loss) - rounding * self.unit - relations)
+
     def independent_terms(self, subset: Subset) -> set[int]:
         """Return terms of the subset that it cannot lose without losing rank. Those of a near relation are left out."""
         columns = self.problem.columns_of(subset)
@@ -77,14 +124,17 @@ class Fitter:
         """The fit that bounds every other."""
         geometry, m = self.geometry, self.problem.n_columns
         most = len(self.problem.y) - self.problem.intercept
+        unknown = FullFit(0.0, min(m, most), np.arange(0))
         if m >= most or m > MAX_FACTORED:
             # A few more columns than rows nearly always span everything, and then the rest need no work.
             sample = np.arange(m) if m <= 2 * most else np.linspace(0, m - 1, 2 * most).astype(np.int64)
-            if len(sample) > MAX_FACTORED:
-                return FullFit(0.0, min(m, most), np.arange(0))
+            if len(sample) > MAX_FACTORED or self._seconds_to_regress(len(sample)) > self._seconds:
+                return unknown
             rank = least_squares(Bench.allocate(geometry.columns, geometry.floors, len(sample), False), sample, 0)[1]
             if rank >= most or m > MAX_FACTORED:
-                return FullFit(0.0, min(m, most), np.arange(0))
+                return unknown
+        if self._seconds_to_regress(m) > self._seconds:
+            return unknown
         rank, dependence = self._dependence(np.arange(m))
         dependent = np.flatnonzero(dependence > 1e-8)
         loss, _, coef, _ = self._solve(np.arange(m)) if self.can_fit_all else (0.0, rank, np.zeros(0), 0.0)
@@ -128,11 +178,25 @@ class Fitter:
     def _least_squares(self, columns: Ints) -> tuple[float, int]:
         if (key := columns.tobytes()) != self._on_bench[0]:  # callers often ask about one subset twice
             self._on_bench = None, (0.0, 0)  # Ctrl-C may come before the next lines end
-            if len(columns) >= len(self._bench.order):
-                capacity = math.ceil(1.25 * len(columns))
-                self._bench = Bench.allocate(self.geometry.columns, self.geometry.floors, capacity)
-            self._on_bench = key, least_squares(self._bench, columns, len(columns))
+            self._on_bench = key, self._regress(columns)
         return self._on_bench[1]
+
+    def _regress(self, columns: Ints) -> tuple[float, int]:
+        geometry, count = self.geometry, len(columns)
+        height = geometry.columns.shape[1]
+        if _LEAST_BLOCKED <= count < height and height * count**2 >= _LEAST_BLOCKED_WORK:
+            self._bench, loss, rank = blocked_least_squares(geometry.columns, geometry.floors, columns, self.guard)
+            return loss, rank
+        if count >= len(self._room.order):
+            self._room = Bench.allocate(geometry.columns, geometry.floors, math.ceil(1.25 * count))
+        self._bench = self._room
+        return least_squares(self._bench, columns, count)
+
+    def _seconds_to_regress(self, count: int) -> float:
+        height = self.geometry.columns.shape[1]
+        if count >= height:  # Gram-Schmidt ends when the rows are spanned
+            return 3e-10 * height * count * (height + count)
+        return seconds_to_factor(height + count, count)  # the added rows pay for the inverse
 
     def _in_data_units(self, loss: float) -> float:
         return loss * self.unit if loss * self.unit > self.zero else 0.0

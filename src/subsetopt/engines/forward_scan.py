@@ -24,6 +24,8 @@ from subsetopt.engines.tree import (
     examine,
 )
 
+_LEAST_BLOCKED = 1_000_000_000  # rows times columns squared, from which BLAS builds the Gram matrix
+_BLOCK_ROWS = 256
 _NORMS, _COVARIANCES = 0, 1  # the rows of `SquaredForward.vectors`. A column that is not free has an infinite norm.
 
 
@@ -65,7 +67,14 @@ def _row_start(i: int) -> int:
 def gram_triangle(columns: Floats) -> Floats:
     """Return the Gram matrix below its diagonal, row after row, each padded to whole blocks."""
     triangle = padded_zeros(_row_start(len(columns) - 1))
-    _fill_triangle(columns, triangle)
+    m = len(columns) - 1
+    if m * columns.size < _LEAST_BLOCKED:
+        _fill_triangle(columns, triangle)
+        return triangle
+    for begin in range(0, m, _BLOCK_ROWS):
+        end = min(begin + _BLOCK_ROWS, m)
+        for i, row in enumerate(columns[begin:end] @ columns[:end].T, begin):
+            triangle[_row_start(i) :][:i] = row[:i]
     return triangle
 
 

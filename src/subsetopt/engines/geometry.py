@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from subsetopt.arrays import Floats
+from subsetopt.engines.blocked import CHUNK_ROWS, absorb_block, seconds_to_factor
 from subsetopt.engines.orthogonal import absorb_rows
 from subsetopt.engines.simd import WIDTH, padded_zeros
 from subsetopt.problem import Problem
@@ -17,7 +18,9 @@ RANK_TOLERANCE = 1e-12
 MAX_FACTORED = 2000
 """Above this many columns, work that is cubic in them is not attempted."""
 
-_CHUNK_ROWS = 256
+_CACHED_CELLS = 1 << 16
+_KERNEL_ROWS = 256  # in a chunk
+_LEAST_BLOCKED = 256  # columns; on fewer, a reduction costs little more than a pass over the data
 
 
 @dataclass(frozen=True)
@@ -65,15 +68,16 @@ class Framing:
             used *= row_scales
 
 
-def geometry_of(problem: Problem, reduce: bool = True) -> Geometry:
-    """Standardise a problem. With `reduce`, tall data shrinks to its triangular factor."""
+def geometry_of(problem: Problem, reduce: bool = True, seconds: float = math.inf) -> Geometry:
+    """Standardise a problem. With `reduce`, tall data shrinks to its triangular factor, if `seconds` allow."""
     X, y, weights = problem.X, problem.y, problem.weights
     least, greatest = np.append(X.min(axis=0), y.min()), np.append(X.max(axis=0), y.max())
     framing = Framing.of(least, greatest, np.append(X[0], y[0]), problem.intercept)
     row_scales = np.sqrt(weights) if weights is not None and problem.loss.is_squared else weights
     unit = 1.0 if row_scales is None else float(row_scales.max())
     row_scales = None if row_scales is None else row_scales / unit
-    if reduce and X.shape[1] < min(len(y) - 2, MAX_FACTORED):
+    is_affordable = X.shape[1] < _LEAST_BLOCKED or seconds_to_factor(*X.shape) <= seconds
+    if reduce and is_affordable and X.shape[1] <= min(len(y) - 3, MAX_FACTORED):
         return reduced(framing, [(X, y, row_scales)], unit)
 
     vectors = padded_zeros(X.shape[1] + 2, len(y))
@@ -81,7 +85,7 @@ def geometry_of(problem: Problem, reduce: bool = True) -> Geometry:
     ones_length = math.sqrt(vectors[0] @ vectors[0])
     vectors[0] /= ones_length or 1.0
     along_ones = np.einsum("ij,j->i", vectors[1:], vectors[0])
-    for part in _slices(len(along_ones), 4096):
+    for part in _slices(len(along_ones), 1 + _CACHED_CELLS // len(y)):
         vectors[1:][part] -= along_ones[part, None] * vectors[0]
     return _standardised(framing, vectors, along_ones, ones_length, unit)
 
@@ -89,11 +93,17 @@ def geometry_of(problem: Problem, reduce: bool = True) -> Geometry:
 def reduced(framing: Framing, batches: Iterable[tuple[Floats, Floats, Floats | None]], unit: float) -> Geometry:
     """Reduce batches of (X, y, row scales over `unit`) to one triangular factor, a chunk of rows at a time."""
     width = len(framing.scales) + 1
-    factor, chunk = padded_zeros(width, width), padded_zeros(width, _CHUNK_ROWS + WIDTH)
+    if is_blocked := width >= _LEAST_BLOCKED:
+        factor, chunk = np.zeros((width, width)), np.empty((width, CHUNK_ROWS))
+    else:
+        factor, chunk = padded_zeros(width, width), padded_zeros(width, _KERNEL_ROWS + WIDTH)
     for X, y, row_scales in batches:
         for rows in _slices(len(y), chunk.shape[1]):
             framing.write(X[rows], y[rows], None if row_scales is None else row_scales[rows], chunk)
-            absorb_rows(factor, chunk, len(y[rows]))
+            if is_blocked:
+                absorb_block(factor, chunk)
+            else:
+                absorb_rows(factor, chunk, len(y[rows]))
     along_ones = factor[1:, 0] * np.sign(factor[0, 0])
     vectors = padded_zeros(width, width - 1)
     vectors[:, : width - 1] = factor[:, 1:width]

@@ -38,11 +38,12 @@ class Neighbourhood(NamedTuple):
     block: Floats
 
     @classmethod
-    def allocate(cls, problem: Problem, sweep: Sweep, implications: Implications) -> Self:
+    def allocate(cls, problem: Problem, sweep: Sweep, implications: Implications, widest: int = _MAX_BLOCK) -> Self:
+        """A move may bring or take at most `widest` columns."""
         n_terms, m = problem.n_terms, problem.n_columns
         simple = (np.diff(problem.starts) == 1) & (np.diff(implications.starts[::2]) == 0)
         others = np.flatnonzero(~simple)
-        width = min(m, _MAX_BLOCK) if len(others) else 0
+        width = min(m, widest, _MAX_BLOCK) if len(others) else 0
         enters_from, gains = padded_zeros(2, m)
         return cls(
             sweep=sweep,
@@ -62,12 +63,14 @@ class Neighbourhood(NamedTuple):
 
 
 @step
-def refresh(hood: Neighbourhood) -> None:
-    """Fit the members afresh, which clears the drift of the updates."""
+def refresh(hood: Neighbourhood, halt: Ints) -> None:
+    """Fit the members afresh, which clears the drift of the updates. Once `halt` is set, the fit is left unfinished."""
     clear(hood.sweep)
     fill(hood.enters_from, np.inf, len(hood.term_of))
     for column in range(len(hood.term_of)):
         term = hood.term_of[column]
+        if halt[0]:
+            return
         if hood.member[term]:
             add_column(hood.sweep, column)
         elif hood.simple[term]:

@@ -90,15 +90,22 @@ class QuantileFitter(Fitter):
 
     power = 1
 
-    def __init__(self, problem: Problem) -> None:
-        super().__init__(problem)
+    def __init__(self, problem: Problem, seconds: float = math.inf) -> None:
+        super().__init__(problem, seconds=seconds)
         n, m = len(problem.y), problem.n_columns
         self.rows = geometry_of(problem, reduce=False) if self.geometry.is_reduced else self.geometry
         is_tall = self.geometry.is_reduced and n >= max(500, 20 * m)
         self.many_rows = ManyRows(self.rows, self.geometry, problem.loss, n) if is_tall else None
-        self.can_fit_all = is_tall or n * m**2 < _MAX_TABLEAU_WORK
         self.anchor: Anchor | None = None
         self._state = QuantileBench.allocate(problem, self.rows, min(m, 64))
+
+    @property
+    def can_fit_all(self) -> bool:
+        work = len(self.problem.y) * self.problem.n_columns**2
+        return (self.many_rows is not None or work < _MAX_TABLEAU_WORK) and super().can_fit_all
+
+    def seconds_to_fit(self, count: int) -> float:
+        return (3e-9 if self.many_rows is None else 0.6e-9) * len(self.problem.y) * count**2
 
     @cached_property
     def twin(self) -> Floats | None:
@@ -106,6 +113,7 @@ class QuantileFitter(Fitter):
         return self.many_rows.least_squares_twin(self.anchor) if self.many_rows and self.anchor else None
 
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
+        self.guard(self.seconds_to_fit(len(columns)))
         many_rows, work = self.many_rows, len(self.problem.y) * (len(columns) + 2) ** 2
         solution = _fit_on_merged_rows(many_rows, columns) if many_rows and work >= _LEAST_MERGED else None
         loss, rank, coef, offset = solution or self._fit_on_all_rows(columns)

@@ -53,7 +53,9 @@ def travel(judge: Any, tour: Tour) -> None:
     """Walk the legs from the neighbourhood's members."""
     hood, head, now = judge.hood, judge.hood.sweep.head[0], 0
     move, head.work = hood.move[0], 0
-    refresh(hood)
+    refresh(hood, tour.halt)
+    if tour.halt[0]:
+        return
     _record(tour, hood, true_loss(judge))
     for leg in range(len(tour.legs)):
         window, moves, best, stalled = tour.legs[leg], 0, np.inf, 0
@@ -65,6 +67,8 @@ def travel(judge: Any, tour: Tour) -> None:
             find_move(hood, now, window, tour.bars)
             if move.score == np.inf or stalled > 20 + 2 * head.size:
                 _jump(tour, hood, now)
+                if tour.halt[0]:
+                    return
                 best, stalled, moves = np.inf, 0, moves + 1
             else:
                 descending = not window[0] <= head.size <= window[1]
@@ -101,7 +105,7 @@ def _jump(tour: Tour, hood: Neighbourhood, now: int) -> None:
             if hood.member[term] and _random(tour, 100) < share:
                 set_membership(hood, term, False)
                 hood.frozen_until[term] = now + _random(tour, 2 * size + 2)
-    refresh(hood)
+    refresh(hood, tour.halt)
 
 
 @step

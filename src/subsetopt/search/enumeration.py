@@ -10,8 +10,9 @@ from subsetopt.engines.forward import Forward, QuantileForward
 from subsetopt.engines.forward_scan import SquaredForward, gram_triangle
 from subsetopt.engines.leaves import leaf_bench
 from subsetopt.engines.orthogonal import Bench
-from subsetopt.engines.tree import Tree
-from subsetopt.search.explorer import Explorer
+from subsetopt.engines.tree import DROP, Tree
+from subsetopt.search.explorer import Explorer, Subproblem, entailing
+from subsetopt.search.refitting import SLOW_FIT
 from subsetopt.search.state import Search
 from subsetopt.search.trees import SAVED_BYTES
 
@@ -47,7 +48,7 @@ class Enumeration:
             return 1e-9 * float(counts.sum()) * (500 + len(problem.y) * (size + 2) ** 2)
         fit = 300 + size**2 * (40 + height) / 10
         if self._scans_pairs:
-            return 1e-9 * float(counts[:-2].sum() * fit + counts[-1] * 0.06 * (2 + size))
+            return 1e-9 * float(counts[:-2].sum() * fit + counts[-1] * 0.06 * (2 + size)) + self._triangle_seconds
         return 1e-9 * float(counts[:-1].sum() * fit + counts[-1] * (1 + height / 20))
 
     def _subset_counts(self) -> Floats:
@@ -62,6 +63,25 @@ class Enumeration:
             counts = np.minimum(np.convolve(counts, ways)[: room + 1], 1e30)
         return counts
 
+    def without_wider_terms(self, subproblems: list[Subproblem]) -> list[Subproblem]:
+        """Drop the terms that alone pass the largest size. The kernel would learn that from a long fit."""
+        fitter, widths, size = self.search.fitter, np.diff(self.search.problem.starts), self.largest
+        wide = [t for t in np.flatnonzero(widths > size).tolist() if fitter.seconds_to_fit(widths[t]) > SLOW_FIT]
+        drops = [2 * term + DROP for term in wide if fitter.least_rank((term,), enough=size + 1) > size]
+        if not drops:
+            return subproblems
+        narrowed = (
+            (entailing(decisions, drops, self.search.implications), bounds) for decisions, bounds in subproblems
+        )
+        return [Subproblem(decisions, bounds) for decisions, bounds in narrowed if decisions is not None]
+
+    @property
+    def _triangle_seconds(self) -> float:
+        return 3e-11 * self.search.problem.n_columns * self.search.fitter.geometry.columns.size
+
     @cached_property
     def _triangle(self) -> Floats:
-        return gram_triangle(self.search.fitter.geometry.columns) if self._scans_pairs else np.zeros(0)
+        if not self._scans_pairs:
+            return np.zeros(0)
+        self.search.guard(self._triangle_seconds)
+        return gram_triangle(self.search.fitter.geometry.columns)

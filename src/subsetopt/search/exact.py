@@ -10,8 +10,11 @@ from subsetopt.search.driver import Driver
 from subsetopt.search.enumeration import Enumeration
 from subsetopt.search.forecast import is_hopeless
 from subsetopt.search.ladder import narrow_gap
+from subsetopt.search.neighbours import Neighbours
+from subsetopt.search.refitting import branch_by_refitting, has_slow_leaves
 from subsetopt.search.remote_scout import scout_for
 from subsetopt.search.state import Search, ending
+from subsetopt.search.stepwise import stepwise
 from subsetopt.search.tabu import Scout, Tabu
 from subsetopt.search.trees import bounding, can_bound
 
@@ -20,7 +23,9 @@ _CLOSING_SHARE = 0.1  # of the time limit
 _NO_LIMIT = 86_400.0  # seconds that stand in for no time limit
 _SIDE_PROOFS = 6.0  # seconds that "auto" may spend on the gap or the small sizes of a search that it cannot finish
 _EASY_PROOFS = 0.25  # seconds within which a size of a path is proven before anything slow starts
+_MOST_SMALL_SIZES = 16  # wide terms leave hundreds of sizes with hardly a subset each
 _SLOW_START = 200  # columns, above which the first tour, nodes and forecast may use up a short time limit
+_REBUILD_SECONDS = 1e-9  # times the cube of the columns
 _NEVER_HOPELESS = {True: 64, False: 45}  # columns, by whether the loss is squared
 
 
@@ -30,8 +35,10 @@ class Exact:
 
     def run(self, search: Search) -> Status:
         scout = _start(search)
-        if can_bound(search):
+        if _has_quick_nodes(search):
             _branch_and_bound(Driver(search, bounding(search)), scout)
+        elif has_slow_leaves(search):
+            _refit(search)
         else:
             _enumerate(search, scout, _live_sizes(search))
         return "time_limit"
@@ -46,7 +53,10 @@ class Auto:
 
     def run(self, search: Search) -> Status:
         scout, seconds = _start(search), _horizon(search)
-        driver = Driver(search, bounding(search)) if can_bound(search) else None
+        driver = Driver(search, bounding(search)) if _has_quick_nodes(search) else None
+        if driver is None and has_slow_leaves(search):
+            _refit(search)
+            return "time_limit"
         is_small = search.problem.n_columns <= _NEVER_HOPELESS[search.problem.loss.is_squared]
         if driver is not None and not is_small and driver.run_alone(40 * _SOLO_WORK):
             return "time_limit"
@@ -90,6 +100,17 @@ def _branch_and_bound(driver: Driver, scout: Scout) -> None:
         narrow_gap(search, bounding(search))
 
 
+def _has_quick_nodes(search: Search) -> bool:
+    """Say whether the kernels can bound. They cannot stop within a node, so one must take little of the limit."""
+    return can_bound(search) and _REBUILD_SECONDS * search.problem.n_columns**3 <= max(_horizon(search) / 8, 0.25)
+
+
+def _refit(search: Search) -> None:
+    """Search over wide terms, from stepwise selection, since tabu search leaves the widest alone."""
+    stepwise(Neighbours(search), search.pool.sizes[-1])
+    branch_by_refitting(search)
+
+
 def _horizon(search: Search) -> float:
     """Return the seconds of work that a proof may take. A checkpoint outlasts the call, and a cluster multiplies it."""
     options = search.options
@@ -115,7 +136,8 @@ def _prove_small_sizes(search: Search, seconds: float) -> None:
     """On a path, enumerate the sizes that each take at most this long, and at most a fifth of the time limit."""
     if search.pool.each_size:
         seconds = min(seconds, _horizon(search) / 5)
-        for size in takewhile(lambda size: Enumeration(search, size).seconds() <= seconds, _live_sizes(search)):
+        sizes = _live_sizes(search)[:_MOST_SMALL_SIZES]
+        for size in takewhile(lambda size: Enumeration(search, size).seconds() <= seconds, sizes):
             if not search.pause():
                 return
             _enumerate(search, None, range(size, size + 1))
@@ -125,4 +147,7 @@ def _enumerate(search: Search, scout: Scout | None, sizes: range) -> None:
     """Enumerate one size after another, so that a search that is cut short has proven the small ones."""
     for size in sizes:
         if size in _live_sizes(search) and search.pause():
-            prove(Driver(search, Enumeration(search, size), range(size, size + 1)), scout)
+            enumeration = Enumeration(search, size)
+            driver = Driver(search, enumeration, range(size, size + 1))
+            driver.waiting = enumeration.without_wider_terms(driver.waiting)
+            prove(driver, scout)

@@ -1,5 +1,7 @@
 """Estimates whether branch and bound can finish."""
 
+from itertools import takewhile
+
 import numpy as np
 
 from subsetopt.arrays import Floats
@@ -33,7 +35,8 @@ def _takes_longer(search: Search, sizes: range, seconds: float) -> bool:
     sample_size = max(1, min(8, int(0.08 / (m * node_seconds))))  # each node is rebuilt, at m times the cost
     level, nodes = [(whole_tree(search, sizes), 1.0)], 0.0
     while level and nodes * node_seconds < seconds and search.pause():
-        survivors = [(children, weight) for node, weight in level if (children := _children(search, explorer, node))]
+        timely = takewhile(lambda _: search.clock.remaining > 0, level)
+        survivors = [(children, weight) for node, weight in timely if (children := _children(search, explorer, node))]
         nodes += sum(weight for _, weight in survivors)
         level = [(child, weight) for children, weight in _thin(search, survivors, sample_size) for child in children]
     return nodes * node_seconds >= seconds
@@ -42,7 +45,7 @@ def _takes_longer(search: Search, sizes: range, seconds: float) -> bool:
 def _children(search: Search, explorer: Explorer, node: Subproblem) -> list[Subproblem]:
     explorer.load(node)
     before = explorer.nodes
-    while not explorer.idle and explorer.nodes == before:
+    while not explorer.idle and explorer.nodes == before and search.clock.remaining > 0:
         if (subset := explorer.run(search.pool.goal(), budget=1)) is not None:
             search.pool.offer(subset)
     return explorer.remaining()

@@ -1,11 +1,13 @@
 """The methods by name. Each is imported on first use, since "mip" needs an extra."""
 
 import importlib
+import math
 
 from subsetopt.engines.fitter import Fitter
 from subsetopt.engines.quantile_fit import QuantileFitter
 from subsetopt.options import Options
 from subsetopt.problem import Problem
+from subsetopt.reduced import ReducedProblem
 from subsetopt.search.state import Method
 
 _METHODS = {
@@ -19,8 +21,11 @@ _METHODS = {
 }
 
 
-def fitter_for(problem: Problem) -> Fitter:
-    return Fitter(problem) if problem.loss.is_squared else QuantileFitter(problem)
+def fitter_for(problem: Problem, seconds: float = math.inf) -> Fitter:
+    """Return a fitter that spends at most about `seconds` on its preparation."""
+    if not problem.loss.is_squared:
+        return QuantileFitter(problem, seconds)
+    return Fitter(problem, problem.geometry if isinstance(problem, ReducedProblem) else None, seconds)
 
 
 def method_for(options: Options) -> Method:

@@ -1,5 +1,6 @@
 """The subsets that are one addition or deletion away. A term moves together with what the constraints tie to it."""
 
+import contextlib
 import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -10,6 +11,7 @@ from subsetopt.arrays import Floats, Ints
 from subsetopt.engines.additions import batch_size, losses_after_adding
 from subsetopt.outcome import Fit
 from subsetopt.rules import Subset
+from subsetopt.search.clock import OutOfTime
 from subsetopt.search.pool import TOLERANCE
 from subsetopt.search.state import Search
 
@@ -84,6 +86,7 @@ class Neighbours:
         for term in np.flatnonzero(is_outside & ~self._is_single).tolist():
             if not self.has_time():
                 break
-            refit = fitter.fit(self.rules.adding(fit.subset, [term]))
-            losses[term], sizes[term] = refit.loss, refit.size
+            with contextlib.suppress(OutOfTime):  # a narrower term may still have time
+                refit = fitter.fit(self.rules.adding(fit.subset, [term]))
+                losses[term], sizes[term] = refit.loss, refit.size
         return Additions(losses, sizes)

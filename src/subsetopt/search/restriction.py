@@ -39,7 +39,8 @@ def search_within(terms: Subset, method: Method, seconds: float, walk: Walk, see
     if not terms:
         return
     parent, clock = walk.search, Clock(seconds)
-    fitter = fitter_for(restricted(parent.problem, terms))
+    fitter = fitter_for(restricted(parent.problem, terms), parent.clock.preparation)
+    fitter.guard = parent.guard
     if fitter.full.rank < walk.sizes.start:
         return
     pool = Pool(fitter, walk.criterion, walk.sizes, parent.pool.n_best, each_size=False)

@@ -12,11 +12,10 @@ from subsetopt.errors import InputError, UnprovenWarning, warn
 from subsetopt.options import Options
 from subsetopt.outcome import Answer, Moment, Outcome, Status
 from subsetopt.problem import Problem
-from subsetopt.reduced import ReducedProblem
 from subsetopt.search.aims import aim
 from subsetopt.search.checkpoint import checkpointed
 from subsetopt.search.claims import claim
-from subsetopt.search.clock import Clock
+from subsetopt.search.clock import Clock, OutOfTime
 from subsetopt.search.cluster import check_client
 from subsetopt.search.exact import Auto, Exact
 from subsetopt.search.methods import fitter_for, method_for
@@ -29,13 +28,17 @@ from subsetopt.search.tabu import Tabu
 
 def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = False) -> Outcome:
     """Find the best subset, or with `each_size` the subset of least loss at every size."""
-    fitter = Fitter(problem, problem.geometry) if isinstance(problem, ReducedProblem) else fitter_for(problem)
+    fitter = fitter_for(problem, _seconds_to_prepare(options, clock))
     sizes, criterion, cap = aim(fitter, options, each_size)
     pool = Pool(fitter, least_loss(sizes[-1]) if each_size else criterion, sizes, options.n_best, each_size)
     search = begin(pool, options, clock)
     if fitter.rank(problem.rules.smallest) == sizes.start:
         search.bounds[sizes.start] = np.inf  # the one subset of that size is in the pool already
-    rankings, history = conduct(search, method_for(options))
+    fitter.guard = search.guard
+    try:
+        rankings, history = conduct(search, method_for(options))
+    finally:
+        del fitter.guard  # a cycle would keep the data until the next collection
 
     fits = [ranking[0].fit for ranking in rankings]
     scores = [math.inf if cap is not None and fit.size > cap else criterion.value(fit.loss, fit.size) for fit in fits]
@@ -44,6 +47,12 @@ def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = Fa
     facts = fitter.column_facts()
     outcome = Outcome(rankings, pool.criterion.name, facts, search.nodes, clock.elapsed, history, tuple(scores))
     return _with_path_statuses(outcome, search, criterion, cap) if each_size else outcome
+
+
+def _seconds_to_prepare(options: Options, clock: Clock) -> float:
+    """Return the work that the reduction and the full fit may take. The sittings of a checkpoint must agree on them."""
+    needs_full_fit = options.checkpoint is not None or (options.criterion == "cp" and options.variance is None)
+    return math.inf if needs_full_fit else clock.preparation
 
 
 def _with_path_statuses(outcome: Outcome, search: Search, criterion: Criterion, cap: int | None) -> Outcome:
@@ -77,6 +86,8 @@ def conduct(search: Search, method: Method) -> tuple[tuple[tuple[Answer, ...], .
     status: Status
     try:
         status = _run(search, method)
+    except OutOfTime:
+        status = "time_limit"
     except KeyboardInterrupt:
         if not pool.rankings:
             raise

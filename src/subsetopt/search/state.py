@@ -17,7 +17,7 @@ from subsetopt.options import Options
 from subsetopt.outcome import Status
 from subsetopt.problem import Problem
 from subsetopt.rules import Subset
-from subsetopt.search.clock import Clock
+from subsetopt.search.clock import GRACE_SECONDS, Clock, OutOfTime
 from subsetopt.search.explorer import Subproblem
 from subsetopt.search.pool import Pool
 
@@ -32,6 +32,7 @@ class Search:
         frontiers: The open subproblems of each tree, as its driver last published them. A new driver starts there.
         closers: Called when the search ends.
         status: Once the method has run, the status of whatever it left unproven.
+        has_refused: Whether a step was left out for lack of time.
     """
 
     pool: Pool
@@ -43,6 +44,7 @@ class Search:
     frontiers: dict[str, list[Subproblem]] = field(default_factory=dict)
     closers: list[Callable[[], None]] = field(default_factory=list)
     status: Status = "heuristic"
+    has_refused: bool = False
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy on a worker has the problem and the pool, and nothing that belongs to this process."""
@@ -83,6 +85,12 @@ class Search:
             watcher(self)
         return self.clock.remaining > 0
 
+    def guard(self, seconds: float) -> None:
+        """Refuse a long step that would end past the time limit, unless there is no answer yet."""
+        if seconds > GRACE_SECONDS / 10 and seconds > self.clock.remaining + GRACE_SECONDS and self.pool.rankings:
+            self.has_refused = True
+            raise OutOfTime
+
     def close(self) -> None:
         while self.closers:
             self.closers.pop()()
@@ -92,7 +100,7 @@ class Search:
 
 def ending(search: Search) -> Status:
     """Return the status of a heuristic that has a natural end, unless the time limit came first."""
-    return "heuristic" if search.clock.remaining > 0 else "time_limit"
+    return "heuristic" if search.clock.remaining > 0 and not search.has_refused else "time_limit"
 
 
 class Method(Protocol):

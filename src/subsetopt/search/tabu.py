@@ -1,5 +1,7 @@
 """Plans tabu tours, runs them on threads, and offers what they find."""
 
+import contextlib
+import math
 import queue
 from concurrent.futures import wait
 from dataclasses import dataclass
@@ -16,11 +18,13 @@ from subsetopt.engines.tabu import LeastSquaresJudge, Tour
 from subsetopt.engines.tree import NO_TERM
 from subsetopt.outcome import Status
 from subsetopt.rules import Subset
+from subsetopt.search.clock import GRACE_SECONDS, OutOfTime
 from subsetopt.search.state import Search, ending
 
 TOURS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
 _PLANNING_WORK = 100_000
-_GRACE_SECONDS = 0.2  # past the time limit, in which what was found is still refitted
+_MANY_CELLS = 200_000  # from here on, a short tour may outlast the time limit
+_NARROW = 32  # columns that a move may bring, however short the time
 _PATIENT_TERMS = 70  # on fewer, the search has seen all that it will see much sooner
 _MAX_RECORDS = 50  # for each size in one tour
 
@@ -52,16 +56,22 @@ class Scout:
         return 2 * (size + 10) * self.search.problem.n_columns * (rows + 4 * size) // 12
 
     def glance(self, moves: int, work: int) -> None:
-        """Make one short tour on this thread."""
+        """Make one short tour. On large data this thread watches the clock meanwhile."""
         tour = self.plan(moves, work)
-        self.travel(tour)
-        self.collect(tour)
+        if self.search.fitter.geometry.columns.size > _MANY_CELLS:
+            self._travel_on_threads([tour], least_seconds=GRACE_SECONDS)
+        else:
+            self.travel(tour)
+            self.collect(tour)
 
     def survey(self, moves: int, work: int) -> None:
         """Make a round of tours on all threads, each with up to this many idle moves and this much work."""
-        tours = [self.plan(moves, work) for _ in range(TOURS)]
+        self._travel_on_threads([self.plan(moves, work) for _ in range(TOURS)])
+
+    def _travel_on_threads(self, tours: list[Tour], least_seconds: float = 0.0) -> None:
         running = [self.search.threads.submit(self.travel, tour) for tour in tours]
         try:
+            wait(running, timeout=least_seconds)
             while wait(running, timeout=min(0.1, max(self.search.clock.remaining, 0))).not_done and self.search.pause():
                 pass
         finally:
@@ -124,10 +134,18 @@ class Scout:
         search, fitter = self.search, self.search.fitter
         columns = fitter.geometry.columns if self._twin is None else self._twin
         sweep = Sweep.allocate(columns, search.pool.sizes.stop - 1)
-        hood = Neighbourhood.allocate(search.problem, sweep, search.implications)
+        hood = Neighbourhood.allocate(search.problem, sweep, search.implications, self._widest_move(columns))
         if self._estimates or not isinstance(fitter, QuantileFitter):
             return LeastSquaresJudge(hood)
         return QuantileJudge.allocate(search.problem, fitter.rows, hood)
+
+    def _widest_move(self, columns: Floats) -> int:
+        """Return how many columns a move may bring. It cannot be stopped, so it gets an eighth of the time limit."""
+        search, seconds = self.search, self.search.clock.limit / 8
+        widest = min(seconds / (0.5e-9 * columns.size), search.problem.n_columns)
+        if not (search.problem.loss.is_squared or self._estimates):
+            widest = min(widest, math.sqrt(seconds / search.fitter.seconds_to_fit(1)))
+        return max(int(widest), _NARROW)
 
     def collect(self, tour: Tour) -> None:
         """Offer the records, the most promising first, since those may rule out the rest."""
@@ -137,7 +155,7 @@ class Scout:
         losses, thresholds = tour.losses[sizes, places], pool.goal().thresholds
         order = np.argsort(losses / np.maximum(tour.bars[sizes], 1e-300), kind="stable").tolist()
         for at in order[: pool.n_best] if self._estimates and not pool.each_size else order:
-            if self.search.clock.remaining < -_GRACE_SECONDS and pool.improvements > self._improvements_at_start:
+            if self.search.clock.remaining < -GRACE_SECONDS and pool.improvements > self._improvements_at_start:
                 return
             if self._estimates or losses[at] < thresholds[sizes[at]]:
                 terms = tour.subsets[sizes[at], places[at]].tolist()
@@ -145,8 +163,9 @@ class Scout:
                 if subset in self._offered:
                     continue
                 self._offered.add(subset)
-                if pool.offer(subset) and not pool.each_size:
-                    thresholds = pool.goal().thresholds
+                with contextlib.suppress(OutOfTime):  # a smaller subset may still have time
+                    if pool.offer(subset) and not pool.each_size:
+                        thresholds = pool.goal().thresholds
 
 
 @dataclass(frozen=True)
