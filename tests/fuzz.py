@@ -34,11 +34,11 @@ from houses import houses, with_gaps
 import subsetopt as so
 from subsetopt.errors import gathered
 from subsetopt.files import large
-from subsetopt.files.reading import CODECS
 from subsetopt.relevance import best_score
 from subsetopt.search import exact
 
 SECONDS, BYTES = 60, 8 << 30  # a case that needs more counts as a hang or a huge allocation
+CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
 FRAME = with_gaps(houses(), age=[1, 2], zone=[3, 4])
 SCRAPS = [
     *(bytes([byte]) for byte in b'\0\xff\n\r",;\t| .-'),
@@ -127,8 +127,6 @@ def check_table(rng, folder):
         assert np.isfinite([*batched.coef, batched.intercept]).all()
         if any("cp1252" in str(warning) for warning in heard):  # the other batches may still have been UTF-8
             return
-        if "has a quote" in str(whole):  # Arrow keeps text after a closing quote, in a batch that is otherwise regular
-            raise whole
         assert isinstance(whole, so.Selection), whole
         assert (whole.status, whole.n_rows) == (batched.status, batched.n_rows)
         assert math.isclose(whole.objective, batched.objective, rel_tol=1e-6)

@@ -110,11 +110,6 @@ def test_a_level_named_total_is_data():
     assert list(read("cover,rent\ntotal,1\npartial,2\ntotal,4\n").rent) == [1, 2, 4]
 
 
-def test_an_unlabelled_row_of_sums_is_kept_with_a_warning():
-    with pytest.warns(SubsetWarning, match="Line 5 holds the sums"):
-        assert len(read("a,rent\n1,2\n3,5\n4,1\n8,8\n")) == 4
-
-
 def test_names_take_the_expected_spelling_unless_that_is_ambiguous():
     assert list(read("AREA,Rent\n1,2\n", names=["area"])) == ["area", "rent"]
     assert list(read("Rent,rent\n1,2\n")) == ["Rent", "rent"]

@@ -6,7 +6,6 @@ import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-import numpy as np
 import typer
 
 import subsetopt
@@ -27,7 +26,7 @@ EXAMPLES = [
     "predict model.json new.xlsx --keep id --output predictions.csv",
 ]
 _FORMULA = re.compile(r"\s*[-+=@]")
-_SUSPECT = rf"^{_FORMULA.pattern}|[^ -~]"  # or any character but printable ASCII
+_CONTROLS = re.compile(r"[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")  # a terminal would act on these
 _SIGNED_NUMBER = re.compile(r"[-+][\d.,]+([eE][-+]?\d+)?")
 
 
@@ -49,37 +48,41 @@ def predict(
     check_writable(output, "--output", model, file)
     selection = subsetopt.load(model)
     inputs, levels = set(map(str, selection.inputs)), set(map(str, selection.categorical_inputs))
-    frame = reading.read(file, None, inputs, levels | (possible_names(keep or ()) - inputs))
-    table = _kept(frame, split_names(keep or (), frame.columns))
-    table["prediction"] = selection.predict(frame, unknown)  # type: ignore[arg-type]
+    copied = possible_names(keep or ())
+    frame, copies = reading.read(file, inputs, levels | (copied - inputs), copied)
+    kept = _kept(split_names(keep or (), frame.columns), frame.columns)
+    table = {frame.index.name: frame.index.tolist()}
+    for name in kept:  # JSON has numbers of its own for the model's inputs
+        table[name] = _values(frame[name]) if json and name in inputs else copies[name].to_pylist()
+    table["prediction"] = _values(frame[[]].assign(value=selection.predict(frame, unknown)).value)  # type: ignore[arg-type]
     text = _to_json(table) if json else _to_csv(table)
     if output:
         write_text(output, text)
     else:
-        print(text, end="", flush=True)
+        print(_CONTROLS.sub(lambda found: harmless(found[0]), text), end="", flush=True)
 
 
-def _kept(frame: "pd.DataFrame", names: list[str]) -> "pd.DataFrame":
-    """Return the columns to copy, after the rows' lines."""
+def _kept(names: list[str], columns: "pd.Index") -> list[str]:
     for name in names:
-        if name not in frame.columns:
-            raise InputError(f"--keep names {name!r}, which is not a column.{nearest(name, frame.columns)}")
+        if name not in columns:
+            raise InputError(f"--keep names {name!r}, which is not a column.{nearest(name, columns)}")
         if name == "prediction":
             raise InputError("--keep names 'prediction', which is the name of the result. Rename that column.")
-    return frame[list(dict.fromkeys(names))].reset_index(drop=frame.index.name in names)
+    return names
 
 
-def _to_json(table: "pd.DataFrame") -> str:
-    rows = zip(*(_values(column) for _, column in table.items()), strict=True)
-    names = list(table.columns)
-    return to_json(jsonable([dict(zip(names, row, strict=True)) for row in rows])) + "\n"
+def _to_json(table: dict[str, list[Any]]) -> str:
+    rows = zip(*table.values(), strict=True)
+    return (
+        to_json(jsonable([{k: None if v == "" else v for k, v in zip(table, row, strict=True)} for row in rows])) + "\n"
+    )
 
 
-def _to_csv(table: "pd.DataFrame") -> str:
+def _to_csv(table: dict[str, list[Any]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(map(_inert, table.columns))
-    writer.writerows(zip(*(_inert_values(column) for _, column in table.items()), strict=True))
+    writer.writerow(map(_inert, table))
+    writer.writerows(zip(*(map(_inert, column) for column in table.values()), strict=True))
     return text.getvalue()
 
 
@@ -88,18 +91,7 @@ def _values(column: "pd.Series") -> list[Any]:
     return column.astype(object).where(column.notna(), None).tolist()
 
 
-def _inert_values(column: "pd.Series") -> list[Any]:
-    """Return `_inert` of each value. One pass over the whole column finds the few that could need it."""
-    values = _values(column)
-    if column.dtype.kind == "O":
-        for row in np.flatnonzero(column.astype("str").str.contains(_SUSPECT)):
-            values[row] = _inert(values[row])
-    return values
-
-
 def _inert(cell: Any) -> Any:
-    """Return a cell that neither a spreadsheet nor a terminal will act on."""
-    if not isinstance(cell, str):
-        return cell
-    text = harmless(cell)
-    return f"'{text}" if _FORMULA.match(text) and not _SIGNED_NUMBER.fullmatch(text) else text
+    """Return a cell that a spreadsheet will not run as a formula."""
+    is_formula = isinstance(cell, str) and _FORMULA.match(cell) and not _SIGNED_NUMBER.fullmatch(cell)
+    return f"'{cell}" if is_formula else cell

@@ -14,7 +14,7 @@ from subsetopt.wording import listing
 if TYPE_CHECKING:
     import pandas as pd
 
-FILE_HELP = "A CSV, TSV, Excel or Parquet file, or - for standard input."
+FILE_HELP = "A CSV, TSV, Excel, Parquet, Stata, SAS or SPSS file, or - for standard input."
 _READING = "Reading the file"
 
 
@@ -34,19 +34,29 @@ class Reading:
         str | None,
         option(_READING, "What marks a missing value, such as '?,-999', in place of NA, NaN and null.", "TEXTS"),
     ] = None
+    header: Annotated[
+        bool | None,
+        option(_READING, "Without a header, the columns are x1, x2 and so on.", None, "--header/--no-header"),
+    ] = None
+    skip_rows: Annotated[int, option(_READING, "Lines to pass over at the top.", "N")] = 0
 
-    def read(self, file: str, target: str | None, names: Collection[str], text: Collection[str]) -> "pd.DataFrame":
-        from subsetopt.files import read_table
+    def read(
+        self, file: str, names: Collection[str], text: Collection[str], copied: Collection[str]
+    ) -> "tuple[pd.DataFrame, dict[str, Any]]":
+        """Return a table without a target, and the cells of the `copied` columns as they are written."""
+        from subsetopt.files.reading import Reader
+        from subsetopt.files.settings import Settings
 
-        return read_table(sys.stdin.buffer if file == "-" else file, target, **self._keywords(names, text))
+        reader = Reader(Settings(copied=copied, **self._keywords(names, text)))
+        return reader.read(sys.stdin.buffer if file == "-" else file), reader.copies
 
     def open(self, file: str, target: str | None, names: Collection[str], text: Collection[str]) -> Any:
-        """Like `read`, but leave a large file to be read in batches."""
+        """Return a frame, or a large file that is left to be read in batches."""
+        from subsetopt.files import read_table
         from subsetopt.files.large import open_table
 
-        if file == "-":
-            return self.read(file, target, names, text)
-        return open_table(file, target, **self._keywords(names, text))
+        keywords = self._keywords(names, text)
+        return read_table(sys.stdin.buffer, target, **keywords) if file == "-" else open_table(file, target, **keywords)
 
     def _keywords(self, names: Collection[str], text: Collection[str]) -> dict[str, Any]:
         from subsetopt.files import GAPS
@@ -58,6 +68,8 @@ class Reading:
             "decimal": self.decimal,
             "encoding": self.encoding,
             "sheet": self.sheet,
+            "header": self.header,
+            "skip_rows": self.skip_rows,
             "gaps": GAPS if self.gaps is None else [gap.strip() for gap in self.gaps.split(",")],
         }
 

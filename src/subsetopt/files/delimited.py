@@ -1,106 +1,104 @@
-"""CSV and its relatives: from bytes to a grid of cells."""
+"""CSV and its relatives, cut into cells. Arrow's parser does all the cutting."""
 
-import codecs
-import itertools
+import re
+from collections.abc import Collection
+from typing import Any, NamedTuple
 
-import charset_normalizer
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from subsetopt.arrays import Ints
-from subsetopt.errors import InputError, warn
-from subsetopt.files.grid import Grid
-from subsetopt.files.layout import Layout
-from subsetopt.files.records import Record, after_lines, read_records
+from subsetopt.errors import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
-_BATCH_CELLS = 1_000_000
+_QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
+_ROW_END = b"\r\0\r"  # text holds neither character, since `to_utf8` has seen to it
 
 
-def to_utf8(content: bytes, encoding: str | None) -> bytes:
-    """Return the text of a file as UTF-8, with one kind of line end."""
-    # A table has too few words to judge by: given more choice or a longer sample, the library garbles valid UTF-8.
-    match = charset_normalizer.from_bytes(
-        content, steps=1, chunk_size=1, preemptive_behaviour=False, cp_isolation=[encoding] if encoding else _ENCODINGS
-    ).best()
-    if match is None:
-        raise InputError(
-            f"The file is not {encoding or 'Unicode or Western Windows'} text, a workbook or Parquet. "
-            'If it is text, name its encoding, such as encoding="cp1250".'
-        )
-    if not encoding and match.encoding == "cp1252":
-        warn('The file is read as cp1252. If names look wrong, name another code page, such as encoding="cp1250".')
-    text = (content if match.encoding == "utf_8" else str(match).encode()).removeprefix(codecs.BOM_UTF8)
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+class Records(NamedTuple):
+    """Rows of any lengths: all their cells in order, and each row's first cell, number of cells and line."""
+
+    cells: pa.ChunkedArray
+    starts: Ints
+    counts: Ints
+    lines: Ints
+
+    def to_lists(self) -> list[list[str]]:
+        cells = self.cells.to_numpy().tolist()
+        return [cells[start : start + count] for start, count in zip(self.starts, self.counts, strict=True)]
+
+    def column(self, j: int) -> pa.ChunkedArray:
+        return self.cells.take(pa.array(self.starts + j, mask=self.counts <= j))
 
 
-def split_text(text: bytes, layout: Layout, lines_before: int = 0) -> Grid:
-    """Split UTF-8 text into the cells below the header. Text that comes after other lines has no header."""
-    separator, header = layout.separator, layout.header
-    skipped = 0 if lines_before else header.last_line
-    split = _split_regular(text, layout, skipped, lines_before)
-    cells, lines = split or _split_irregular(text, separator, header, skipped, lines_before)
-    return Grid(header.cells, header.line, cells, lines, usual_decimal="." if separator in ", " else None)
+def unpadded(text: bytes, separator: str, first_line: int | None = None) -> bytes:
+    """Remove the blanks that would mislead the parser: those around quoted cells, and runs that separate cells.
+
+    Given the number of its first line, text with a broken quote is refused, since the parser would let it pass.
+    """
+    if separator == " " and any(padding in b"\n%b\n" % text for padding in (b"  ", b"\t", b"\n ", b" \n")):
+        text = re.sub(rb"(?m)((?<!\S)%b)|(?<!\S) +| +$" % _QUOTED, rb"\1", text.replace(b"\t", b" "))
+    if b'"' not in text or _has_tight_quotes(text, separator):
+        return text
+
+    def bare(cell: re.Match[bytes]) -> bytes:
+        if cell[1] is None and first_line is not None:
+            line = first_line + text.count(b"\n", 0, cell.start())
+            raise InputError(
+                f"Line {line} has a quote that is not closed properly, or text after a closing quote. "
+                'Put quotes around the whole cell, and write a quote inside it as "".'
+            )
+        return cell[1] or b""
+
+    edge, pad = re.escape(separator.encode()) + b"\n", b"" if separator == " " else b" *"
+    return re.sub(rb'(?<![^%b])%b(?:(%b)%b(?![^%b])|")' % (edge, pad, _QUOTED, pad, edge), bare, text)
 
 
-def _split_regular(
-    text: bytes, layout: Layout, skipped: int, lines_before: int
-) -> tuple[list[pa.ChunkedArray], Ints] | None:
-    """Split at Arrow's speed, or return None unless each line is one complete row."""
-    separator, header, start = layout.separator, layout.header, after_lines(text, skipped)
-    quoted = text.find(b'"', start) >= 0
-    last_line = text[text.rfind(b"\n", 0, -1) + 1 :]
-    if quoted and (f'{separator} "'.encode() in text or b'\n "' in text or last_line.count(b'"') % 2):
-        return None  # Arrow takes a quote after a space literally, and lets the last one stay open
-    if separator == " " and (b"  " in text or b"\n " in text):
-        return None
-    names = [str(position) for position in range(len(header.cells))]
-    types = dict.fromkeys(names, pa.string()) | {names[j]: pa.float64() for j in layout.fractional}
+def _has_tight_quotes(text: bytes, separator: str) -> bool:
+    """Say, much faster than a pattern can, whether quotes come in pairs that touch the ends of their cells."""
+    codes = np.frombuffer(b"\n%b\n" % text, np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    outside = codes[quotes[::2] - 1].tobytes() + codes[quotes[1::2] + 1].tobytes()
+    return len(quotes) % 2 == 0 and not outside.translate(None, b'\n"' + separator.encode())
+
+
+def split_records(text: bytes, separator: str, first_line: int) -> Records:
+    """Split rows of any lengths. The parser wants equal ones, so it gets each cell and each row's end as a row."""
+    listed = (text.removesuffix(b"\n") + b"\n").replace(separator.encode(), b"\r").replace(b"\n", _ROW_END)
     try:
-        table = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(text)[start:]),
-            pyarrow.csv.ReadOptions(column_names=names, block_size=min(max(1 << 23, 8192 * len(names)), 1 << 30)),
-            pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=quoted, ignore_empty_lines=False),
-            pyarrow.csv.ConvertOptions(column_types=types, null_values=[""], check_utf8=False),
-        )
+        cells = _parse(listed, separator, 1, (), column_types={"0": pa.string()}).column(0)
+    except pa.ArrowInvalid as error:
+        raise InputError("The file has a cell of several megabytes. Look for a quote that is not closed.") from error
+    breaks = pc.count_substring(cells, "\0").to_numpy()
+    ends = np.flatnonzero(pc.equal(cells, "\0").to_numpy())
+    if b'"' in text:
+        cells = pc.replace_substring(pc.replace_substring(cells, _ROW_END.decode(), "\n"), "\r", separator)
+    starts = np.append(0, ends + 1)[:-1]
+    return Records(cells, starts, ends - starts, first_line + np.append(0, np.cumsum(breaks))[starts])
+
+
+def split_regular(
+    text: bytes, separator: str, width: int, numeric: Collection[int], gaps: Collection[str], decimal: str
+) -> list[pa.ChunkedArray] | None:
+    """Split at full speed, or return None unless each line is one complete row.
+
+    Each of the `numeric` columns comes as numbers if all its cells are plain numbers or gaps.
+    """
+    types = {str(j): pa.string() for j in range(width) if j not in numeric}
+    try:
+        table = _parse(text, separator, width, ["", *gaps], column_types=types, decimal_point=decimal)
     except pa.ArrowInvalid:
-        as_text = layout._replace(fractional=())
-        return _split_regular(text, as_text, skipped, lines_before) if layout.fractional else None
-    if table.num_rows != text.count(b"\n", start) + (not text.endswith(b"\n")):
         return None
-    return table.columns, np.arange(table.num_rows) + lines_before + skipped + 1
+    is_cut = b'"' in text and table.num_rows != text.count(b"\n") + (not text.endswith(b"\n"))
+    return None if is_cut else table.columns
 
 
-def _split_irregular(
-    text: bytes, separator: str, header: Record, skipped: int, lines_before: int
-) -> tuple[list[pa.ChunkedArray], Ints]:
-    """Split record by record, which keeps count of lines and can name one that is ragged."""
-    width = len(header.cells)
-    named = max(position for position, name in enumerate(header.cells, 1) if name.strip())
-    records = read_records(text, separator, skipped + 1, strict=True, lines_before=lines_before)
-    chunks: list[list[pa.Array]] = [[] for _ in range(width)]
-    lines = []
-    while batch := list(itertools.islice(records, 1 + _BATCH_CELLS // width)):
-        for line, _, cells in batch:
-            if len(cells) != width:
-                if "".join(cells[width:] if len(cells) >= named else cells).strip():
-                    raise _ragged(line, cells, header, separator)
-                cells[:] = cells[:width] + [""] * (width - len(cells))
-            lines.append(line)
-        for column, chunk in zip(chunks, zip(*(record.cells for record in batch), strict=True), strict=True):
-            column.append(pa.array(chunk, pa.string()))
-    return [pa.chunked_array(column, pa.string()) for column in chunks], np.array(lines, np.int64)
-
-
-def _ragged(line: int, cells: list[str], header: Record, separator: str) -> InputError:
-    shown = separator.join(cells)
-    remedy = (
-        f"Put quotes around any cell that holds {separator!r}."
-        if len(cells) > len(header.cells)
-        else "Complete the line, or delete it."
-    )
-    return InputError(
-        f"Line {line} has {len(cells)} cell{'s' * (len(cells) != 1)}, but the header on line {header.line} has "
-        f"{len(header.cells)}: {shown[:60] + '...' * (len(shown) > 60)!r}. {remedy}"
+def _parse(text: bytes, separator: str, width: int, gaps: Collection[str], **conversion: Any) -> pa.Table:
+    names = [str(j) for j in range(width)]
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(text),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=min(max(1 << 22, 8192 * width), 1 << 30)),
+        pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in text, ignore_empty_lines=False),
+        pyarrow.csv.ConvertOptions(null_values=gaps, true_values=[], false_values=[], check_utf8=False, **conversion),
     )

@@ -1,8 +1,8 @@
 """The cells of a text file or a worksheet, and which of its rows and columns are the table."""
 
 import re
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
@@ -11,10 +11,11 @@ import pyarrow.compute as pc
 from subsetopt.arrays import Flags, Ints
 from subsetopt.errors import InputError, warn
 from subsetopt.files.column import Column
+from subsetopt.files.header import NUMBER
 
 _ROW_LABELS = ("", "Unnamed: 0")  # as R and pandas write them, and as pandas writes them after reading them back
-_NUMBER = re.compile(r"[-+(]?[.,]?\d.*")
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
+_MOST_CAPTIONS = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,43 +23,51 @@ class Grid:
     """A header and the cells below it, as they stand in the file.
 
     Attributes:
-        cells: For each cell of the header, a column of text, or of numbers where a workbook stores them as such.
+        cells: For each name, a column of text, or of numbers where their values are beyond doubt.
         lines: The line on which each row starts, from 1.
+        marks: The decimal mark of those numbers, with a cell that shows it.
         usual_decimal: The decimal mark of such files, if it can be relied on when no cell shows it.
-        is_start, is_end: Whether these are the first and the last rows of the file.
     """
 
-    header: list[str]
+    names: list[str]
     header_line: int
     cells: list[pa.ChunkedArray]
     lines: Ints
+    marks: dict[str, str] = field(default_factory=dict)
     usual_decimal: str | None = None
-    is_start: bool = True
-    is_end: bool = True
 
-    def columns(self, names: list[str], gaps: Collection[str]) -> list[Column]:
-        """Return the columns of data, without padding, row labels, units or totals."""
+    def columns(self, gaps: Collection[str], is_start: bool, is_end: bool) -> list[Column]:
+        """Return the columns of data, without padding, row labels, captions or a last row called "Total"."""
         markers = pa.array(["", *gaps], pa.string())
         columns = [
-            Column(name, _trim(cells, markers), self.lines) for name, cells in zip(names, self.cells, strict=True)
+            Column(name, _trim(cells, markers), self.lines) for name, cells in zip(self.names, self.cells, strict=True)
         ]
-        columns = _keep(columns, self._filled_rows())
-        edges = [(_has_units, 0, "units")] * self.is_start + [(_has_totals, -1, "totals")] * self.is_end
-        for is_not_data, row, kind in edges:
+        columns = keep_rows(columns, filled_rows(self.cells))
+        edges = [(_has_captions, 0, "units or captions")] * _MOST_CAPTIONS * is_start
+        for is_not_data, row, kind in edges + [(_has_totals, -1, "totals")] * is_end:
             if len(lines := columns[0].lines) > 2 and is_not_data(columns):
                 warn(f"Line {lines[row]} is left out, since it holds {kind} rather than data.")
-                columns = _keep(columns, lines != lines[row])
+                columns = keep_rows(columns, lines != lines[row])
         if not len(columns[0].lines):
             raise InputError(f"There are no rows of data below the header on line {self.header_line}.")
         return _named(columns, self.header_line)
 
-    def _filled_rows(self) -> Flags:
-        filled = np.zeros(len(self.lines), bool)
-        for cells in self.cells:
-            filled |= _trim(cells, pa.array([""])).is_valid().to_numpy()
-            if filled.all():
-                break
-        return filled
+
+def filled_rows(columns: Sequence[pa.ChunkedArray]) -> Flags:
+    filled = np.zeros(len(columns[0]), bool)
+    for cells in columns:
+        trimmed = _trim(cells, pa.array([""]))
+        filled |= trimmed.is_valid().to_numpy() if trimmed.null_count else True
+        if filled.all():
+            break
+    return filled
+
+
+def keep_rows(columns: list[Column], rows: Flags) -> list[Column]:
+    if rows.all():
+        return columns
+    flags, lines = pa.array(rows), columns[0].lines[rows]
+    return [Column(column.name, column.cells.filter(flags), lines) for column in columns]
 
 
 def _trim(cells: pa.ChunkedArray, gaps: pa.Array) -> pa.ChunkedArray:
@@ -71,22 +80,16 @@ def _trim(cells: pa.ChunkedArray, gaps: pa.Array) -> pa.ChunkedArray:
     return cells if trimmed.equals(cells) else trimmed  # a clean file is not held twice
 
 
-def _keep(columns: list[Column], rows: Flags) -> list[Column]:
-    if rows.all():
-        return columns
-    flags, lines = pa.array(rows), columns[0].lines[rows]
-    return [Column(column.name, column.cells.filter(flags), lines) for column in columns]
-
-
 def _is_number(cell: pa.Scalar) -> bool:
-    return cell.is_valid and bool(_NUMBER.fullmatch(str(cell.as_py())))
+    return cell.is_valid and bool(NUMBER.match(str(cell.as_py())))
 
 
-def _has_units(columns: list[Column]) -> bool:
+def _has_captions(columns: list[Column]) -> bool:
     """Say whether the first row holds no number, and has text above several columns of numbers."""
     if any(_is_number(column.cells[0]) for column in columns):
         return False
-    return sum(column.cells[0].is_valid and all(map(_is_number, column.cells[1:4])) for column in columns) > 1
+    captioned = (column.cells for column in columns if re.search(r"[^-.?:*]", str(column.cells[0].as_py() or "")))
+    return sum(any(map(_is_number, cells[1 : _MOST_CAPTIONS + 2])) for cells in captioned) > 1
 
 
 def _has_totals(columns: list[Column]) -> bool:
@@ -106,6 +109,6 @@ def _named(columns: list[Column], header_line: int) -> list[Column]:
             row = pc.index(column.cells.is_valid(), True).as_py()
             raise InputError(
                 f"Column {position} has no name in the header on line {header_line}, but holds "
-                f"{column.cells[row].as_py()!r} on line {column.lines[row]}. Name the column, or delete it."
+                f"{str(column.cells[row])!r} on line {column.lines[row]}. Name the column, or delete it."
             )
     return [column for _, column in used]

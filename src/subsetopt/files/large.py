@@ -1,7 +1,6 @@
 """Files that are too large to load, read a batch of rows at a time."""
 
-import codecs
-import io
+import itertools
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import pyarrow as pa
 
 from subsetopt.errors import InputError
-from subsetopt.files.reading import CODECS, PARQUET_SIGNATURE, WORKBOOK_SIGNATURES, Reader, unreadable
+from subsetopt.files.formats import format_of, unpacked
+from subsetopt.files.reading import Reader
+from subsetopt.files.settings import Settings
+from subsetopt.files.typed import parquet_batches, parquet_cells
 
 STREAM_BYTES = 1 << 28
 """A file whose numbers or text take more than this is read in batches, where the search allows."""
@@ -28,8 +29,9 @@ _LINES_IN_A_CELL = 1000
 
 def open_table(path: str | os.PathLike[str], target: str | None = None, **settings: Any) -> "pd.DataFrame | LargeFile":
     """Return what `read_table` would, or for a large file an object that `select` and `path` read in batches."""
-    file = LargeFile(Path(path).expanduser(), Reader(target, **settings))
-    return file if file.path.is_file() and file.is_large else file.reader.read(path)
+    file = LargeFile(Path(path).expanduser(), Settings(target, **settings))
+    is_large = (file.path.is_file() or file.path.is_dir()) and file._bytes > STREAM_BYTES
+    return file if is_large else Reader(file.settings).read(path)
 
 
 @dataclass(frozen=True)
@@ -37,14 +39,7 @@ class LargeFile:
     """Delimited text or Parquet, and how to read it."""
 
     path: Path
-    reader: Reader
-
-    @property
-    def is_large(self) -> bool:
-        """Say whether to read in batches. Workbooks and text with wide line ends cannot be cut at a byte."""
-        wide = codecs.lookup(self.reader.encoding or "utf-8").name.startswith(("utf-16", "utf-32"))
-        whole = (*WORKBOOK_SIGNATURES, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
-        return not wide and not self._signature.startswith(whole) and self._bytes > STREAM_BYTES
+    settings: Settings
 
     @cached_property
     def columns(self) -> pd.Index:
@@ -52,12 +47,14 @@ class LargeFile:
 
     def frames(self) -> Iterator[pd.DataFrame]:
         """Yield the rows in order, each frame as `read_table` would label it."""
-        reader = self.reader
-        if self._signature == PARQUET_SIGNATURE:
-            from subsetopt.files.parquet import parquet_frames  # slow to import
-
-            return map(reader.with_gaps, parquet_frames(self.path, reader.target, reader.wanted, BATCH_BYTES // 8))
-        return reader.text_frames(self._chunks())
+        reader, row = Reader(self.settings), 1
+        if self._is_parquet:
+            batches = itertools.chain(filter(len, parquet_batches(self.path, BATCH_BYTES // 8)), [None])
+            for batch, following in itertools.pairwise(batches):
+                yield (frame := reader.typed_frame(batch, row, is_end=following is None))
+                row += len(frame)
+        else:
+            yield from reader.text_frames(self._chunks())
 
     def to_pandas(self, reason: str = "This analysis") -> pd.DataFrame:
         """Load the file whole, unless it is far too large."""
@@ -67,28 +64,31 @@ class LargeFile:
                 f"{self._bytes / 1e9:,.0f} GB. Only least squares in select and path reads a file in batches. "
                 "Use that, or a sample of the rows."
             )
-        return self.reader.read(self.path)
+        return Reader(self.settings).read(self.path)
 
     @cached_property
-    def _signature(self) -> bytes:
-        with unreadable(self.path), self._open() as stream:
-            return stream.read(len(PARQUET_SIGNATURE))
+    def _is_parquet(self) -> bool:
+        if self.path.is_dir():
+            return True
+        with self.path.open("rb") as file:
+            return format_of(file) == "Parquet"
 
     @cached_property
     def _bytes(self) -> int:
-        packed = self.path.suffix.lower() in CODECS
-        if self._signature == PARQUET_SIGNATURE:
-            from subsetopt.files.parquet import parquet_cells
-
-            return 0 if packed else 8 * parquet_cells(self.path)
-        return self.path.stat().st_size * (_COMPRESSION if packed else 1)
-
-    def _open(self) -> Any:
-        return io.BufferedReader(pa.input_stream(self.path, compression=CODECS.get(self.path.suffix.lower())))
+        """About what the table takes, or 0 if it cannot be cut at a line end, like a workbook or UTF-16 text."""
+        if self.path.is_dir():
+            return 8 * parquet_cells(self.path)
+        with unpacked(self.path) as stream:
+            if self._is_parquet:
+                return 8 * parquet_cells(self.path)
+            is_wide = b"\n".decode(self.settings.encoding or "utf-8", "ignore") != "\n"
+            if is_wide or format_of(stream) or b"\0" in stream.peek(64)[:64]:
+                return 0
+            return self.path.stat().st_size * (1 if getattr(stream, "name", 0) == str(self.path) else _COMPRESSION)
 
     def _chunks(self) -> Iterator[bytes]:
         """Yield runs of whole records."""
-        with unreadable(self.path), self._open() as stream:
+        with unpacked(self.path) as stream:
             while chunk := stream.read(BATCH_BYTES) + stream.readline():
                 quotes, lines = chunk.count(b'"'), [chunk]
                 while quotes % 2 and len(lines) < _LINES_IN_A_CELL:  # a quoted cell may hold line ends

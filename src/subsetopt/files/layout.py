@@ -1,75 +1,133 @@
-"""Which separator a text file uses, and where its header is."""
+"""Which separator a text file uses, where its header is, and its cells below that."""
 
-import contextlib
-import itertools
 import re
-from collections.abc import Collection
-from typing import NamedTuple
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from subsetopt.errors import InputError
 from subsetopt.files.column import SAMPLE
-from subsetopt.files.header import find_header
-from subsetopt.files.records import Record, after_lines, read_records
+from subsetopt.files.delimited import Records, split_records, split_regular, unpadded
+from subsetopt.files.grid import Grid, filled_rows
+from subsetopt.files.header import NUMBER, Header, find_header, name_columns
+from subsetopt.files.numbers import AMBIGUOUS
+from subsetopt.files.settings import Settings
 
 _SEPARATORS = ",;\t| "
-_PLAIN_NUMBER = re.compile(r"(-?\d+(\.\d+)?([eE][-+]?\d+)?)?")
-_HEAD_CELLS = 20_000
+_PLAIN_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
+_HEAD_BYTES = 1 << 15
 
 
-class Layout(NamedTuple):
-    """How a file looks when it is split at one separator. Of two layouts, the one of greater merit is believed.
+@dataclass(frozen=True)
+class Layout:
+    """How a file starts when it is split at one separator. Of two layouts, the one of greater merit is believed.
 
-    The `fractional` columns start with plain decimal numbers, so Arrow may try to read them as such.
+    Attributes:
+        rows: The first rows below the header.
+        lines: The line of each of the first rows, from the top, and the line that follows them.
     """
 
     separator: str
-    header: Record
+    header: Header
+    rows: list[list[str]]
+    lines: list[int]
     merit: tuple[object, ...]
-    fractional: Collection[int] = ()
+
+    def split(self, text: bytes, settings: Settings, lines_before: int = 0) -> Grid:
+        """Split UTF-8 text into the cells below the header. Text that comes after other lines has no header."""
+        separator, names = self.separator, name_columns(self.header.cells, settings.wanted)
+        first = lines_before + 1 if lines_before else self.lines[self.header.end]
+        body = unpadded(text if lines_before else text[_after_lines(text, first - 1) :], separator, first)
+        numeric, marks = self._plain_columns(names, settings)
+        mark = settings.decimal or next(iter(marks), ".")
+        is_settled = bool(settings.decimal or marks or (separator == "," and b'"' not in body))
+        is_hexadecimal = any(letter in body and b"0" + letter in body for letter in (b"x", b"X"))  # Arrow reads these
+        cells = split_regular(body, separator, len(names), () if is_hexadecimal else numeric, settings.gaps, mark)
+        # Only the text tells a blank row from one of gaps, or settles a mark that the first rows do not show.
+        if cells and not (filled_rows(cells).all() and (is_settled or pa.float64() not in [c.type for c in cells])):
+            cells = split_regular(body, separator, len(names), (), (), mark)
+        if cells:
+            lines = np.arange(len(cells[0])) + first
+        else:
+            records = split_records(body, separator, first)
+            self._refuse_ragged(records, names)
+            cells, lines = [records.column(j) for j in range(len(names))], records.lines
+        return Grid(names, self._header_line, cells, lines, marks, "." if separator in ", " else None)
+
+    @property
+    def _header_line(self) -> int:
+        return self.lines[max(self.header.end - 1, 0)]
+
+    def _plain_columns(self, names: list[str], settings: Settings) -> tuple[set[int], dict[str, str]]:
+        """Return the columns that start with a plain number, and a cell of theirs that shows the decimal mark."""
+        rows = [row for row in self.rows if len(row) == len(names)]
+        first = zip(names, rows[0], strict=True) if rows else ()
+        numeric = {
+            j
+            for j, (name, cell) in enumerate(first)
+            if name not in settings.text and name not in settings.copied
+            if _PLAIN_NUMBER.fullmatch(cell) or not cell or cell in settings.gaps
+        }
+        for j in sorted(numeric)[:SAMPLE]:
+            cells = [row[j] for row in rows[:10] if row[j] and row[j] not in settings.gaps]
+            for cell in cells if all(map(_PLAIN_NUMBER.fullmatch, cells)) else ():
+                if (mark := re.search("[.,]", cell)) and not re.fullmatch(AMBIGUOUS, cell):
+                    return numeric, {mark[0]: f"{cell!r} (column {names[j]!r})"}
+        return numeric, {}
+
+    def _refuse_ragged(self, records: Records, names: list[str]) -> None:
+        """Refuse a row that lacks the cell of a named column, or has more. Blank cells and blank rows do no harm."""
+        width, named = len(names), max((j for j, name in enumerate(names, 1) if name), default=0)
+        filled = np.append(0, np.cumsum(pc.not_equal(pc.utf8_trim_whitespace(records.cells), "").to_numpy()))
+        harmless = np.where(records.counts < named, 0, np.minimum(records.counts, width))
+        for row in np.flatnonzero(filled[records.starts + records.counts] > filled[records.starts + harmless])[:1]:
+            count = records.counts[row]
+            shown = self.separator.join(records.cells.slice(records.starts[row], count).to_pylist())
+            quoting = f"Put quotes around any cell that holds {self.separator!r}."
+            raise InputError(
+                f"Line {records.lines[row]} has {count} cell{'s' * int(count != 1)}, but the header on line "
+                f"{self._header_line} has {width}: {shown[:60] + '...' * (len(shown) > 60)!r}. "
+                + (quoting if count > width else "Complete the line, or delete it.")
+            )
 
 
-def find_layout(text: bytes, wanted: Collection[str], separator: str | None) -> Layout:
+def find_layout(text: bytes, settings: Settings) -> Layout:
     """Find the separator of UTF-8 text, and its header, which holds a wanted name if any row does."""
-    declared = re.match(rb'"?sep=([ -~\t])"?[,;]*\n', text)  # a line for Excel
-    separators = separator or (declared[1].decode() if declared else _SEPARATORS)
-    absent = [each for each in separators if each.encode() not in text]
-    separators = "".join(each for each in separators if each not in absent[1:])  # they would all leave lines whole
-    layouts = [layout for each in separators if (layout := _layout(text, each, wanted, start=2 if declared else 1))]
-    if not layouts:
+    declared = re.match(rb'"?sep=([ -!#-~\t])"?[,;]*\n', text)  # a line for Excel
+    skipped = max(settings.skip_rows, bool(declared))
+    start = _after_lines(text, skipped)
+    end = min(_after_lines(text, SAMPLE, start), _after_lines(text, 4, start + _HEAD_BYTES))
+    head = text[start:end]
+    separators = settings.separator or (declared[1].decode() if declared else _SEPARATORS)
+    absent = [each for each in separators if each.encode() not in head]  # they all leave lines whole
+    layouts = [_layout(head, each, settings, skipped + 1) for each in separators if each not in absent[1:]]
+    best = max(filter(None, layouts), key=lambda layout: layout.merit, default=None)
+    if best is None:
         raise InputError("The file holds no table. It needs a line of column names, and a line for each row.")
-    return max(layouts, key=lambda layout: layout.merit)
+    best.header.check(best.lines)
+    return best
 
 
-def fractional_columns(text: bytes, layout: Layout) -> list[int]:
-    """Return the columns that start with plain decimal numbers, if no cell below can hold a decimal comma."""
-    header = layout.header
-    if layout.separator != "," or text.find(b'"', after_lines(text, header.last_line)) >= 0:
-        return []
-    rows = [record.cells for record in itertools.islice(read_records(text, ",", header.last_line + 1, strict=False), 5)]
-    columns = enumerate(itertools.islice(zip(*rows, strict=False), len(header.cells)))
-    return [j for j, cells in columns if all(map(_PLAIN_NUMBER.fullmatch, cells)) and "." in "".join(cells)]
-
-
-def _layout(text: bytes, separator: str, wanted: Collection[str], start: int) -> Layout | None:
-    head, size = [], 0
-    with contextlib.suppress(InputError):  # the wrong separator can make any line look broken
-        for record in itertools.islice(read_records(text, separator, start, strict=False), SAMPLE):
-            head.append(record)
-            size += len(record.cells)
-            if size > _HEAD_CELLS and len(head) > 10:
-                break
-    found = find_header([record.cells for record in head], wanted)
-    if found is None:
+def _layout(head: bytes, separator: str, settings: Settings, first_line: int) -> Layout | None:
+    records = split_records(unpadded(head, separator), separator, first_line)
+    rows, lines = records.to_lists(), [*records.lines.tolist(), first_line + head.count(b"\n") + 1]
+    rows = [row[1:] if row[0] == "#" and len(row) > len(rows[-1]) else row for row in rows]  # as NumPy writes names
+    if (header := find_header(rows, settings)) is None:
         return None
-    header = head[found.row]
-    rows = [record.cells for record in head[found.row + 1 :] if "".join(record.cells).strip()]
-    if _omits_row_labels(header.cells, rows, separator):
-        header = header._replace(cells=["", *header.cells])
-    width = len(header.cells)
-    fitting = sum(len(row) == width for row in rows) / len(rows) if rows and width > 1 else 0.0
-    # Spaces also separate words, so they count only if most rows fit, under a header that is known or comes first.
-    plausible = separator != " " or (fitting > 0.5 and (found.merit[0] > 0 or found.row == 0))
-    return Layout(separator, header, (plausible, found.merit, fitting, -header.line, width))
+    cells, rows = header.cells, [row for row in rows[header.end :] if "".join(row).strip()]
+    if rows and "." in rows[0][0] and _PLAIN_NUMBER.fullmatch(rows[0][0]):  # or else "# " may stand for "number of"
+        cells[0] = cells[0].removeprefix("# ")
+    if settings.header is not False and _omits_row_labels(cells, rows, separator):
+        cells.insert(0, "")
+    fitting = sum(len(row) == len(cells) for row in rows) / len(rows) if rows and len(cells) > 1 else 0.0
+    # Blanks also separate words, so they count only if most rows fit, under a header that is known or comes first.
+    plausible = separator != " " or (fitting > 0.5 and (header.merit[0] > 0 or header.end <= 1))
+    is_likely = separator != " " or all(NUMBER.match(cell) for row in rows[:3] for cell in row)
+    numbers = sum(bool(_PLAIN_NUMBER.fullmatch(cell)) for cell in rows[0][:SAMPLE]) if rows else 0
+    merit = plausible, header.merit, fitting, -lines[header.end], is_likely, separator == ";" and numbers, len(cells)
+    return Layout(separator, header, rows, lines, merit)
 
 
 def _omits_row_labels(header: list[str], rows: list[list[str]], separator: str) -> bool:
@@ -83,3 +141,10 @@ def _omits_row_labels(header: list[str], rows: list[list[str]], separator: str) 
         and any(row[-1].strip() for row in rows)
         and len({row[0] for row in rows}) == len(rows)
     )
+
+
+def _after_lines(text: bytes, lines: int, start: int = 0) -> int:
+    """Return the position at which so many more lines have ended."""
+    for _ in range(min(lines, len(text))):
+        start = text.find(b"\n", start) + 1 or len(text)
+    return start

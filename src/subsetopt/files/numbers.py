@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from subsetopt.errors import InputError, warn
 from subsetopt.files.column import SAMPLE, Column
+from subsetopt.files.words import read_text
 
 AMBIGUOUS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 """A number such as 1.234, which is a thousand times larger if its mark groups digits."""
@@ -22,34 +23,52 @@ _NUMBER = {
 }
 _WITH_UNIT = re.compile(r"[-+(]?([$€£¥₹] ?)[-\d.,' ]+\)?|[-+]?[\d.,' ]*\d( ?[%$€£¥₹]| [^\d\s]\S{0,7})")
 _NEGATIVE = r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$"
+_PUNCTUATION = r"[-.?:*_/\x{2013}\x{2014}\x{2026}]+|: [a-z]{1,2}"
+_FLAG = r"(\d)(?: [bdeprsu]{1,2}| ?\([a-z]\)| ?[*†‡]+)$"  # such as "provisional" in official statistics
+_ANSWER = r"\d+|(?:[<>≤≥]=?|(?i:under|over|less than|more than)) ?\d+|\d+ ?(?:\+|(?:-|to) ?\d+|(?i:or \w+|more))"
+_GRADE = r"[A-Z]{1,2}|(?i:pre-?k|none)"
+_MOST_ANSWERS = 20
 
 
 def read_numbers(
-    columns: Iterable[Column], decimal: str | None, usual: str | None, mixed: Collection[str]
-) -> dict[str, pa.ChunkedArray]:
-    """Return the columns that hold numbers, by name.
+    columns: Iterable[Column], decimal: str | None, shown: Mapping[str, str], usual: str | None, mixed: Collection[str]
+) -> tuple[dict[str, pa.ChunkedArray], dict[str, str]]:
+    """Return the columns that hold numbers, and the units that some of them had, by name.
 
-    A file has one decimal mark: `decimal` if given, else the one that its cells show, else `usual`. A column of
-    numbers with some stray text stays text, with its numbers spelled plainly, for the caller to judge. So do the
-    `mixed` columns, whose stray text is in other rows than these.
+    A file has one decimal mark: `decimal` if given, else the one that its cells show, else `usual`. `shown` quotes
+    the cells that are known to show one. A column of numbers with some stray text stays text, with its numbers
+    spelled plainly, for the caller to judge. So do the `mixed` columns, whose stray text is in other rows than these.
     """
     numbers: dict[str, pa.ChunkedArray] = {}
+    units: dict[str, str] = {}
     undecided: dict[str, Column] = {}  # the columns whose values depend on the decimal mark
     for column in columns:
-        if column.name in mixed and not column.is_text:
-            numbers[column.name] = column.cells.cast(pa.string())
-        elif column.name not in mixed and (plain := _cast(column.cells)) is not None:
-            numbers[column.name] = plain
-            if column.is_text and not column.is_empty and pa.types.is_floating(plain.type):
-                undecided[column.name] = column
-        elif (tidied := _tidy(column)) is not None:
-            undecided[column.name] = tidied
-    mark = decimal or _decimal_mark(undecided, numbers, usual)
+        name = column.name
+        if not column.is_text:
+            numbers[name] = column.cells.cast(pa.float64()) if column.is_empty else column.cells
+        elif name not in mixed and (plain := _cast(column.cells)) is not None:
+            numbers[name] = plain
+            if not column.is_empty and pa.types.is_floating(plain.type):
+                undecided[name] = column
+        elif name not in mixed and _are_answers(column):
+            numbers[name] = read_text(column.cells).dictionary_encode()
+        elif tidied := _tidy(column):
+            undecided[name], units[name] = tidied
+    mark = decimal or _decimal_mark(undecided, numbers, shown, usual)
     for name, column in undecided.items():
         if name not in numbers or mark == ",":
             spelled = _spell_plainly(column, mark)
-            numbers[name] = spelled if name in mixed or (plain := _cast(spelled)) is None else plain
-    return numbers
+            numbers[name] = read_text(spelled) if name in mixed or (plain := _cast(spelled)) is None else plain
+    numbers |= {name: numbers[name].cast(pa.string()) for name in mixed if name in numbers}
+    return numbers, {name: unit for name, unit in units.items() if unit}
+
+
+def _are_answers(column: Column) -> bool:
+    """Say whether the column holds a few ordered answers, such as <2, 2, 3, 5+ or K, 1, 2. A lone letter is a slip."""
+    if not any(map(str.isdigit, column.sample())) or len(counted := column.cells.value_counts()) > _MOST_ANSWERS:
+        return False
+    counts = {each["values"]: each["counts"] for each in counted.to_pylist() if each["values"] is not None}
+    return all(re.fullmatch(_ANSWER, cell) or (n > 1 and re.fullmatch(_GRADE, cell)) for cell, n in counts.items())
 
 
 def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
@@ -66,25 +85,29 @@ def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
     return floats
 
 
-def _tidy(column: Column) -> Column | None:
-    """Leave only signs, digits and marks in the column's numbers. Return None if most of its cells are not numbers."""
-    sample = column.sample()
-    if not sample or 2 * sum(bool(re.search(r"\d", cell)) for cell in sample) < len(sample):
+def _tidy(column: Column) -> tuple[Column, str] | None:
+    """Leave only signs, digits and marks in the column's numbers, and return their unit too.
+
+    Punctuation alone is a gap. None means that most of the other cells are not numbers.
+    """
+    words = [cell for cell in column.sample() if re.search(r"\w\w|^\w$", cell) or re.search(r"\d", cell)]
+    if 2 * sum(bool(re.search(r"\d", cell)) for cell in words) < len(words):
         return None
+    column = column.holding(pc.if_else(column.matches(_PUNCTUATION), None, column.cells))
+    if column.is_empty:
+        return column, ""
     cells = column.cells if pc.all(pc.string_is_ascii(column.cells)).as_py() else _in_ascii(column.cells)
-    unit = _shared_unit(cells, unicodedata.normalize("NFKC", sample[0]))
-    if unit:
-        cells = pc.replace_substring(cells, unit, "")
-    if pc.any(pc.or_(pc.ends_with(cells, ")"), pc.ends_with(cells, "-"))).as_py():
-        cells = pc.replace_substring_regex(cells, _NEGATIVE, r"-\1\2")
-    tidied = column.holding(cells)
-    is_number = tidied.matches("|".join(_NUMBER.values()))
-    share = pc.mean(is_number).as_py()
-    if share < 0.5:
+    unit = _shared_unit(cells, unicodedata.normalize("NFKC", column.sample()[0]))
+    bare = pc.replace_substring(cells, unit, "") if unit else pc.replace_substring_regex(cells, _FLAG, r"\1")
+    flagged = None if unit else column.quote_first(pc.not_equal(bare, cells))
+    if pc.any(pc.or_(pc.ends_with(bare, ")"), pc.ends_with(bare, "-"))).as_py():
+        bare = pc.replace_substring_regex(bare, _NEGATIVE, r"-\1\2")
+    is_number = column.holding(bare).matches("|".join(_NUMBER.values()))
+    if pc.mean(is_number).as_py() < 0.5:
         return None
-    if unit:
-        warn(f"Column {column.name!r} is read as numbers, without the {unit.strip()!r} in its cells.")
-    return tidied if share == 1 else column.holding(pc.if_else(is_number, cells, column.cells))
+    if flagged:
+        warn(f"Flags after numbers are ignored, as in {flagged}.")
+    return column.holding(pc.if_else(is_number, bare, column.cells)), (unit or "").strip()
 
 
 def _in_ascii(cells: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -105,12 +128,14 @@ def _shared_unit(cells: pa.ChunkedArray, first: str) -> str | None:
     return unit if unit and pc.all(has_it(cells, unit)).as_py() else None
 
 
-def _decimal_mark(columns: Mapping[str, Column], plain: Mapping[str, object], usual: str | None) -> str:
+def _decimal_mark(
+    columns: Mapping[str, Column], plain: Collection[str], shown: Mapping[str, str], usual: str | None
+) -> str:
     """Return the mark that the cells show. The `plain` columns are known to hold no commas."""
     written = [column for name, column in columns.items() if name not in plain]
-    if usual == "." and not written:
+    if usual == "." and not written and "," not in shown:
         return usual
-    point, comma = _proof(columns.values(), "."), _proof(written, ",")
+    point, comma = shown.get(".") or _proof(columns.values(), "."), shown.get(",") or _proof(written, ",")
     remedy = 'Say which is the decimal mark: decimal="." or decimal=",".'
     if point and comma:
         raise InputError(

@@ -15,32 +15,33 @@ _YEAR_FIRST = re.compile(r"\d{4}([./-])\d\d?\1\d\d?(?:[ T]\d\d?:\d\d.*)?")
 _MONTH_NAME = re.compile(r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?, \d{4}")
 
 
-def read_words(column: Column) -> pd.Series:
+def read_words(column: Column) -> pa.ChunkedArray:
     """Return the column as truth values or dates if every cell is one, and otherwise as text."""
-    sample = column.sample()
-    if {cell.lower() for cell in sample} <= {"true", "false"} and pc.all(column.matches("(?i)true|false")).as_py():
-        truths = column.matches("(?i)true")
-        return truths.to_pandas().astype("boolean" if truths.null_count else bool)
-    text = read_text(column)
-    dates = _read_dates(text, sample[0], column.name)
-    return text if dates is None else dates
+    first = column.sample()[0]
+    if first.lower() in ("true", "false") and pc.all(column.matches("(?i)true|false")).as_py():
+        return pc.equal(pc.binary_length(column.cells), len("true"))
+    dates = _read_dates(column, first)
+    return read_text(column.cells) if dates is None else pa.chunked_array([dates])
 
 
-def read_text(column: Column) -> pd.Series:
+def read_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """Return the cells as text, in which levels that look the same are the same."""
-    cells = column.cells.cast(pa.string())
-    if not pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
-        levels = cells.unique().drop_null()
-        composed = [unicodedata.normalize("NFC", level).replace("\xa0", " ") for level in levels.to_pylist()]
-        cells = pa.array(composed, pa.string()).take(pc.index_in(cells, levels))
-    return cells.to_pandas().astype("str")
+    cells = cells.cast(pa.string())
+    if pc.all(pc.string_is_ascii(cells), min_count=0).as_py():
+        return cells
+    levels = cells.unique().drop_null()
+    composed = [unicodedata.normalize("NFC", level).replace("\xa0", " ") for level in levels.to_pylist()]
+    return pc.take(pa.array(composed, pa.string()), pc.index_in(cells, levels))
 
 
-def _read_dates(text: pd.Series, first: str, name: str) -> pd.Series | None:
-    readings = [dates for form in _date_formats(first) if (dates := _parse_dates(text, form)) is not None]
+def _read_dates(column: Column, first: str) -> pa.Array | None:
+    if not (forms := _date_formats(first)):
+        return None
+    text = (levels := column.cells.unique()).to_pandas()
+    readings = [dates for form in forms if (dates := _parse_dates(text, form)) is not None]
     if len(readings) == 2 and not readings[0].equals(readings[1]):
-        warn(f"Dates such as {first!r} in column {name!r} are read day first, though they could be month first.")
-    return readings[0] if readings else None
+        warn(f"Dates such as {first!r} in {column.name!r} are read day first, though they could be month first.")
+    return pa.array(readings[0]).take(pc.index_in(column.cells, levels).combine_chunks()) if readings else None
 
 
 def _date_formats(cell: str) -> list[str]:

@@ -3,37 +3,43 @@
 import contextlib
 import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
 from subsetopt.errors import InputError, nearest, warn
 from subsetopt.files.column import SAMPLE
 from subsetopt.files.grid import Grid
-from subsetopt.files.header import Header, find_header
+from subsetopt.files.header import find_header, name_columns
 from subsetopt.files.numbers import AMBIGUOUS
+from subsetopt.files.settings import Settings
 from subsetopt.wording import listing
 
 _MAX_CELLS = 100_000_000  # counted from A1. The library ends the process if it cannot allocate them.
 
 
-def split_workbook(content: bytes, wanted: Collection[str], sheet: str | None) -> Grid:
-    """Split a sheet into its header and cells. By default it is the first sheet with the most wanted names."""
+def split_workbook(content: bytes, settings: Settings) -> Grid:
+    """Split a sheet into its header and cells. By default it is the first visible sheet with the most wanted names."""
     with _damage_reported():
-        sheets = _sheets(content, sheet)
-    headers = {name: header for name in sheets if (header := _header(sheets[name], wanted))}
+        sheets = _sheets(content, settings.sheet)
+    skipped = settings.skip_rows
+    heads = {name: [list(map(_text, row)) for row in _rows(sheets[name], skipped + SAMPLE)] for name in sheets}
+    headers = {name: header for name in sheets if (header := find_header(heads[name][skipped:], settings))}
     if not headers:
         raise InputError("The sheet holds no table. It needs a row of column names, and rows of data below it.")
     best = max(header.merit for header in headers.values())
     chosen, *rivals = (name for name, header in headers.items() if header.merit == best)
     if rivals:
         warn(f"The sheet {chosen!r} is read. To read another, name it, such as sheet={rivals[0]!r}.")
-    rows, line = _rows(sheets[chosen]), headers[chosen].row + 1
-    columns = [_cells(column[1:]) for column in zip(*rows[line - 1 :], strict=True)]
-    return Grid([_text(cell) for cell in rows[line - 1]], line, columns, np.arange(line, len(rows)) + 1)
+    rows, header = _rows(sheets[chosen]), headers[chosen]
+    header.check(range(skipped + 1, len(rows) + 1))
+    start, names = skipped + header.end, name_columns(header.cells, settings.wanted)
+    columns = zip(names, *rows[start:], strict=True)
+    cells = [_cells(values, name in settings.text) for name, *values in columns]
+    return Grid(names, max(start, 1), cells, np.arange(start, len(rows)) + 1)
 
 
 def _sheets(content: bytes, only: str | None) -> dict[str, CalamineSheet]:
@@ -41,7 +47,9 @@ def _sheets(content: bytes, only: str | None) -> dict[str, CalamineSheet]:
     names = [each.name for each in workbook.sheets_metadata if each.typ == SheetTypeEnum.WorkSheet]
     if only is not None and only not in names:
         raise InputError(f"No sheet is named {only!r}.{nearest(only, names)} The workbook has {listing(names)}.")
-    return {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in names if only in (None, name)}
+    hidden = {each.name for each in workbook.sheets_metadata if each.visible != SheetVisibleEnum.Visible}
+    chosen = [name for name in names if name not in hidden] if only is None else [only]
+    return {name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in chosen}
 
 
 def _rows(sheet: CalamineSheet, count: int | None = None) -> list[list[Any]]:
@@ -66,17 +74,13 @@ def _damage_reported() -> Iterator[None]:
         raise InputError(f"The file cannot be read as a workbook ({error}). Save it again as xlsx or CSV.") from error
 
 
-def _header(sheet: CalamineSheet, wanted: Collection[str]) -> Header | None:
-    return find_header([[_text(cell) for cell in row] for row in _rows(sheet, SAMPLE)], wanted)
-
-
-def _cells(values: Sequence[Any]) -> pa.ChunkedArray:
+def _cells(values: Sequence[Any], is_text: bool) -> pa.ChunkedArray:
     """Keep a column of numbers as it is. Any other becomes text, to be read as a CSV file's would be."""
     if values.count("") == len(values):  # one stray cell far from the table makes thousands of these
         return pa.chunked_array([pa.nulls(len(values), pa.float64())])
-    if all(type(value) in (int, float) or value == "" for value in values):
+    if not is_text and all(type(value) in (int, float) or value == "" for value in values):
         return pa.chunked_array([[None if value == "" else float(value) for value in values]], pa.float64())
-    return pa.chunked_array([[_unambiguous_text(value) for value in values]], pa.string())
+    return pa.chunked_array([list(map(_text if is_text else _unambiguous_text, values))], pa.string())
 
 
 def _text(value: Any) -> str:
