@@ -48,6 +48,22 @@ def test_kept_text_cannot_act_on_a_spreadsheet_or_a_terminal(run, flats):
     assert list(kept) == ["'=1+1", "'@SUM(A1)", "'-2+3", "'+x", "-5", "007", r"\x1b[2J"]
 
 
+def test_kept_cells_are_copied_as_they_are_written(run, flats):
+    cells = {"note": ["NA", " two\nlines\t", "u\u0308\u200d"], "area": ["050", "61.50", "7e1"]}
+    flats.head(3).assign(**cells).to_csv("new.csv", index=False)
+    printed = pd.read_csv(
+        io.StringIO(run("predict model.json new.csv --keep note,area").stdout), dtype=str, na_filter=False
+    )
+    assert printed[list(cells)].to_dict("list") == cells
+
+
+def test_a_file_without_a_header(run, flats, model):
+    Path("bare.csv").write_text("1,2,3\n" + flats.to_csv(index=False, header=False))
+    options = "bare.csv --no-header --skip-rows 1"
+    run(f"select {options} -t x{flats.columns.get_loc('rent') + 1} --save bare.json")
+    assert list(table(run(f"predict bare.json {options}").stdout).prediction) == pytest.approx(model.predict(flats))
+
+
 def test_kept_columns_of_every_type_keep_their_values_and_gaps(run, flats):
     kept = {
         "level": pd.Categorical(["=a", None, "Zürich\u202e"]),

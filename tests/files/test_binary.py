@@ -60,6 +60,26 @@ def test_the_choice_among_sheets_is_told_and_can_be_made():
         read_table(workbook(**sheets), "rent", sheet="Juni")
 
 
+def test_a_hidden_sheet_is_read_only_by_name():
+    book = openpyxl.load_workbook(workbook(old=[["rent"], [1]], new=[["rent"], [2]]))
+    book["old"].sheet_state, book.active = "hidden", 1
+    book.save(file := io.BytesIO())
+    assert [read_table(io.BytesIO(file.getvalue()), "rent", sheet=name).rent.item() for name in (None, "old")] == [2, 1]
+
+
+def test_a_sheet_without_a_header():
+    rows = [["Rents"], [41.5, 600], [52, 720], [38, 540]]
+    with pytest.raises(InputError, match="Line 2 looks like data"):
+        read_table(workbook(data=rows))
+    assert read_table(workbook(data=rows), "x2", header=False, skip_rows=2).x2.to_dict() == {3: 720, 4: 540}
+
+
+def test_long_codes_with_a_gap_stay_apart():
+    frame = pd.DataFrame({"code": pd.array([None, 2**60 + 1, 2**60 + 2]), "y": 1})
+    for content in (frame.to_parquet(), frame.to_csv().encode()):
+        assert read_table(io.BytesIO(content)).code.tolist() == frame.code.tolist()
+
+
 def test_an_empty_or_damaged_workbook_is_refused():
     with pytest.raises(InputError, match="no table"):
         read_table(workbook(data=[]), "rent")

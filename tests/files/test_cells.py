@@ -71,6 +71,31 @@ def test_a_stray_cell_stands_out_among_plain_numbers():
     assert column("1,5", "about 3", "1.200,25").tolist() == ["1.5", "about 3", "1200.25"]
 
 
+def test_units_are_reported():
+    with pytest.warns(SubsetWarning):
+        assert read_table(io.BytesIO(b"a,b,c,d\n32%,$5,2 kg,1\n..,$6,3 kg,2\n")).attrs["units"] == {
+            "a": "%",
+            "b": "$",
+            "c": "kg",
+        }
+
+
+@pytest.mark.parametrize("mark", [".", "..", "?", "-", ":", "\u2014", ": c"])
+def test_punctuation_among_numbers_is_a_gap(mark):
+    assert column(*[mark] * 150, "1,5", "2").fillna(0).tolist()[-3:] == [0, 1.5, 2]
+    assert column(mark, "yes", "no").tolist() == [mark, "yes", "no"]
+
+
+def test_flags_after_numbers_are_ignored_with_a_warning():
+    with pytest.warns(SubsetWarning, match="Flags .* '12.3 p'"):
+        assert column("12.3 p", "4.5", "6 be", "7.5*").tolist() == [12.3, 4.5, 6, 7.5]
+
+
+@pytest.mark.parametrize("cells", [["<2", "2", "3", "5+"], ["K", "1", "2", "3", "K"], ["1", "2", "3-4", "5 or more"]])
+def test_ordered_answers_are_levels(cells):
+    assert (column(*cells).dtype, column(*cells).tolist()) == ("category", cells)
+
+
 def test_gaps():
     assert column("1", "", "NA", "n/a", "#N/A").isna().tolist() == [False, True, True, True, True]
     assert column("None", "NA", "none").isna().tolist() == [False, True, False]

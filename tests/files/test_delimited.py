@@ -53,6 +53,12 @@ FORMS = {
     "separator at the end of the header alone": PLAIN.replace("rent", "rent,"),
     "target in capitals": PLAIN.replace("rent", "RENT"),
     "decomposed accents": PLAIN.replace("ä", "a\u0308"),
+    "blanks and tabs": RENTS.to_csv(index=False, sep="|")
+    .replace("|", "  \t ")
+    .replace("Fläche m²", '"Fläche m²"')
+    .replace("gas, central", '"gas, central"'),
+    "two header rows": "Fläche m²,Flat,,Contract\n,rooms,heating,rent\n" + PLAIN.split("\n", 1)[1],
+    "two header rows, target above": "Flat,,,rent\nFläche m²,rooms,heating,\n" + PLAIN.split("\n", 1)[1],
     "row labels": RENTS.to_csv(),
     "row labels saved twice": RENTS.to_csv(index_label="Unnamed: 0"),
     "row labels without a header cell": RENTS.to_csv(sep="\t", index_label=False),
@@ -64,7 +70,7 @@ def test_every_form_gives_the_same_table(form):
     assert_rents(read(FORMS[form]))
 
 
-@pytest.mark.parametrize("form", ["plain", "semicolons and decimal commas", "tabs", "titles", "row labels"])
+@pytest.mark.parametrize("form", ["plain", "semicolons and decimal commas", "tabs", "titles", "two header rows"])
 def test_the_header_is_found_without_a_target(form):
     assert_rents(read(FORMS[form], target=None))
 
@@ -78,6 +84,53 @@ def test_windows_text_is_read_with_a_warning_that_an_encoding_silences():
 @pytest.mark.parametrize("word", ["Guë Dürâ-Biçfîbô", "仓库面积", "Тверь", "👩‍🔬 ✅", "coding: cp1252 é"])
 def test_valid_utf8_is_never_taken_for_a_code_page(word):
     assert set(read("größe²,rent\n" + f"{word},1\n" * 40)["größe²"]) == {word}
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("first", "#%$")
+def test_the_first_character_does_not_decide_the_encoding(first, encoding):
+    assert list(read(f"{first} Größe,rent\n1,2\n".encode(encoding))) == [f"{first} Größe", "rent"]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "UTF-16", "utf_16_be", "mac_roman", "L1", "cp500", "utf-7", "cp850"])
+def test_any_codec_can_be_named(encoding):
+    assert list(read("Größe,rent\n1,2\n".encode(encoding), encoding=encoding)) == ["Größe", "rent"]
+
+
+@pytest.mark.parametrize(("separator", "decimal"), [",.", ";,", "\t.", " ."])
+def test_a_file_without_a_header(separator, decimal):
+    content = "Rents\n" + RENTS.to_csv(index=False, header=False, sep=separator, decimal=decimal)
+    table = read(content, "x4", header=False, skip_rows=1)
+    assert (list(table), list(table.index)) == (["x1", "x2", "x3", "x4"], [2, 3, 4, 5])
+    assert_rents(table.set_axis(RENTS.columns, axis=1))
+
+
+def test_numbers_can_be_names():
+    assert list(read("2019,2020\n2100,1800\n1950,2300\n", "2020")) == ["2019", "2020"]
+    assert list(read("10,20\n12,18\n9,23\n", "20", header=True)) == ["10", "20"]
+
+
+def test_a_repeated_name_takes_its_heading():
+    assert list(read("town,2023,,2024,\n,area,rent,area,rent\na,1,2,3,4\n", "2024 rent"))[:3] == [
+        "town",
+        "2023 area",
+        "2023 rent",
+    ]
+
+
+@pytest.mark.parametrize("separator", " ,\t")
+def test_the_header_that_numpy_writes(separator):
+    np.savetxt(file := io.BytesIO(), [[1.5, 2], [3, 4]], delimiter=separator, header=f"area{separator}rent")
+    assert read(file.getvalue()).to_dict("list") == {"area": [1.5, 3], "rent": [2, 4]}
+
+
+@pytest.mark.parametrize(("late", "value"), [("0x1F", "0x1F"), ("2.5", 2.5), ("true", "true")])
+def test_the_first_rows_do_not_decide_a_column(late, value):
+    assert read("a,rent\n" + "1,2\n" * 200 + f"{late},3\n").a.iloc[-1] == value
+
+
+def test_a_row_of_gaps_is_not_a_blank_row():
+    assert list(read("a,rent\n1,2\nNA,NA\n,\n3,4\n").index) == [2, 3, 5]
 
 
 def test_compressed_files_are_unpacked(tmp_path):
@@ -134,6 +187,9 @@ def test_a_single_column_is_not_split_at_its_spaces():
         ("a,rent\n1,5,2,5\n3,5,4,5\n", "Line 2 has 4 cells"),
         ('rent,a\n1,x\n2,"y\n3,z\n', "Line 3 has a quote that is not closed"),
         ('rent,a\n1,x\n2,"y\n', "Line 3 has a quote that is not closed"),
+        ('rent,a\n1,x\n"12"5,y\n', "Line 3 has .* text after a closing quote"),
+        ("41.5,a,600\n52,b,720\n38.5,a,540\n", "Line 1 looks like data.*header=False"),
+        ("41.5,600\narea,rent\n52,720\n38.5,540\n", "Line 1 looks like data.*skip_rows="),
         ("a,rent,a\n1,2,3\n", "Columns 1 and 3 on line 1 are both named 'a'"),
         ("a,,rent\n1,,3\n4,5,6\n", "Column 2 has no name .* '5' on line 3"),
         (b"a,rent\n\x81\x8d,1\n", "encoding="),
@@ -144,7 +200,9 @@ def test_faults_are_named(content, message):
         read(content)
 
 
-@pytest.mark.parametrize("option", [{"separator": ";;"}, {"decimal": ";"}, {"encoding": "klingon"}])
+@pytest.mark.parametrize(
+    "option", [{"separator": ";;"}, {"decimal": ";"}, {"encoding": "klingon"}, {"encoding": "hex"}, {"skip_rows": -1}]
+)
 def test_bad_options_are_named(option):
     with pytest.raises(InputError, match=next(iter(option))):
         read(PLAIN, **option)

@@ -2,8 +2,10 @@
 
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyreadstat
 import pytest
 from houses import houses
 
@@ -39,3 +41,49 @@ def test_a_packed_file_is_read_whole_or_refused(tmp_path, monkeypatch, suffix, s
     file.write_bytes(file.read_bytes()[:-3])
     with pytest.raises(InputError, match="Truncated"):
         read()
+
+
+WRITERS = {
+    "t.csv.xz": lambda frame, file: frame.to_csv(file, index=False),
+    "t.zip": lambda frame, file: frame.to_csv(file, index=False),
+    "parts": lambda frame, file: frame.to_parquet(file, partition_cols=["zone"]),
+    "t.dta": lambda frame, file: frame.astype({"zone": "category"}).to_stata(file, write_index=False),
+    "t.sav": pyreadstat.write_sav,
+    "t.xpt": pyreadstat.write_xport,
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+@pytest.mark.parametrize("stream_bytes", [0, large.STREAM_BYTES])
+def test_other_formats(tmp_path, monkeypatch, name, stream_bytes):
+    monkeypatch.setattr(large, "STREAM_BYTES", stream_bytes)
+    frame = houses(200)[["area", "zone", "price"]].sort_values("price")
+    WRITERS[name](frame, tmp_path / name)
+    table = large.open_table(tmp_path / name, "price")
+    table = (table if isinstance(table, pd.DataFrame) else pd.concat(table.frames())).sort_values("price")
+    assert list(table.zone) == list(frame.zone)
+    assert list(table.area) == pytest.approx(list(frame.area))
+
+
+def test_batches_skip_rows_and_report_units(tmp_path, monkeypatch):
+    monkeypatch.setattr(large, "STREAM_BYTES", 0)
+    monkeypatch.setattr(large, "BATCH_BYTES", 2000)
+    (file := tmp_path / "t.csv").write_text("a note\n" * 400 + "".join(f"{i}%,{i % 7}\n" for i in range(900)))
+    with pytest.warns(UserWarning, match="'%'"):
+        frames = list(large.open_table(file, "x2", header=False, skip_rows=400).frames())
+    assert [frame.attrs["units"] for frame in frames[:2]] == [{"x1": "%"}] * 2
+    assert pd.concat(frames).x1.to_dict() == {401 + i: i for i in range(900)}
+
+
+@pytest.mark.parametrize(
+    ("name", "write"),
+    [
+        ("Feather", pd.DataFrame.to_feather),
+        ("Pickle", pd.DataFrame.to_pickle),
+        ("NumPy", lambda f, file: np.save(file, f.area)),
+    ],
+)
+def test_another_binary_format_is_refused_by_its_name(tmp_path, name, write):
+    write(houses(), tmp_path / "t.npy")
+    with pytest.raises(InputError, match=name):
+        read_table(tmp_path / "t.npy")

@@ -33,7 +33,7 @@ class Column:
 
     def sample(self) -> list[str]:
         """Return the first cells that are not gaps."""
-        return (self.cells.drop_null() if self.cells.null_count else self.cells)[:SAMPLE].to_pylist()
+        return (self.cells.drop_null() if self.cells.null_count else self.cells)[:SAMPLE].to_numpy().tolist()
 
     def matches(self, pattern: str) -> pa.ChunkedArray:
         """Flag the cells that match as a whole. Gaps stay null."""

@@ -1,7 +1,7 @@
 """CSV and its relatives, cut into cells. Arrow's parser does all the cutting."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -57,7 +57,7 @@ def unpadded(text: bytes, separator: str, first_line: int | None = None) -> byte
 
 def _has_tight_quotes(text: bytes, separator: str) -> bool:
     """Say, much faster than a pattern can, whether quotes come in pairs that touch the ends of their cells."""
-    codes = np.frombuffer(b"\n%b\n" % text, np.uint8)
+    codes = np.frombuffer(text if text.endswith(b"\n") else text + b"\n", np.uint8)  # which also precedes byte 0
     quotes = np.flatnonzero(codes == ord('"'))
     outside = codes[quotes[::2] - 1].tobytes() + codes[quotes[1::2] + 1].tobytes()
     return len(quotes) % 2 == 0 and not outside.translate(None, b'\n"' + separator.encode())
@@ -69,7 +69,7 @@ def split_records(text: bytes, separator: str, first_line: int) -> Records:
     try:
         cells = _parse(listed, separator, 1, (), column_types={"0": pa.string()}).column(0)
     except pa.ArrowInvalid as error:
-        raise InputError("The file has a cell of several megabytes. Look for a quote that is not closed.") from error
+        raise InputError("The file has a cell of enormous length. Look for a quote that is not closed.") from error
     breaks = pc.count_substring(cells, "\0").to_numpy()
     ends = np.flatnonzero(pc.equal(cells, "\0").to_numpy())
     if b'"' in text:
@@ -79,15 +79,15 @@ def split_records(text: bytes, separator: str, first_line: int) -> Records:
 
 
 def split_regular(
-    text: bytes, separator: str, width: int, numeric: Collection[int], gaps: Collection[str], decimal: str
+    text: bytes, separator: str, width: int, types: Mapping[int, pa.DataType], gaps: Collection[str], decimal: str
 ) -> list[pa.ChunkedArray] | None:
     """Split at full speed, or return None unless each line is one complete row.
 
-    Each of the `numeric` columns comes as numbers if all its cells are plain numbers or gaps.
+    A column without a type comes as numbers if all its cells are plain numbers or gaps, and else as text.
     """
-    types = {str(j): pa.string() for j in range(width) if j not in numeric}
+    named = {str(j): kind for j, kind in types.items()}
     try:
-        table = _parse(text, separator, width, ["", *gaps], column_types=types, decimal_point=decimal)
+        table = _parse(text, separator, width, ["", *gaps], column_types=named, decimal_point=decimal)
     except pa.ArrowInvalid:
         return None
     is_cut = b'"' in text and table.num_rows != text.count(b"\n") + (not text.endswith(b"\n"))
@@ -96,9 +96,10 @@ def split_regular(
 
 def _parse(text: bytes, separator: str, width: int, gaps: Collection[str], **conversion: Any) -> pa.Table:
     names = [str(j) for j in range(width)]
+    block = min(max(len(text) // 4, 1 << 19, 8192 * width), 1 << 28)  # threads share blocks, which must hold any row
     return pyarrow.csv.read_csv(
         pa.BufferReader(text),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=min(max(1 << 22, 8192 * width), 1 << 30)),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=block, use_threads=len(text) > block),
         pyarrow.csv.ParseOptions(delimiter=separator, newlines_in_values=b'"' in text, ignore_empty_lines=False),
         pyarrow.csv.ConvertOptions(null_values=gaps, true_values=[], false_values=[], check_utf8=False, **conversion),
     )

@@ -98,7 +98,7 @@ def to_utf8(content: bytes, encoding: str | None) -> bytes:
         raise _not_text(content)
     if detected == "cp1252":
         warn('The file is read as cp1252. If names look wrong, name another code page, such as encoding="cp1250".')
-    utf8 = text.encode(errors="replace").removeprefix(codecs.BOM_UTF8)
+    utf8 = (content if detected == "utf-8" else text.encode(errors="replace")).removeprefix(codecs.BOM_UTF8)
     return utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in utf8 else utf8
 
 

@@ -15,6 +15,7 @@ from subsetopt.wording import listing
 Row = Sequence[str]
 NUMBER = re.compile(r"\s*[-+(]?[$€£¥₹]?(\d*[.,]?\d+)(.*)")
 """The start of a cell that is probably a number."""
+_WORD = re.compile(r"^(?![eE][-+\d])[^\W\d]|[^\W\d]{3}")  # what follows the digits of a name, such as 1st
 
 
 class Header(NamedTuple):
@@ -71,9 +72,10 @@ def find_header(rows: Sequence[Row], settings: Settings) -> Header | None:
 def name_columns(header: Row, wanted: Collection[str]) -> list[str]:
     """Return the header's names, tidied. One that differs from a wanted name only in case or spaces takes that name."""
     names = [unicodedata.normalize("NFC", " ".join(cell.split())) for cell in header]
+    if not (spelling := {_key(name): name for name in set(wanted).difference(names)}):
+        return names
     keys = [_key(name) for name in names]
     counts = Counter(keys)
-    spelling = {_key(name): name for name in set(wanted).difference(names)}
     return [
         spelling[key] if key in spelling and counts[key] == 1 and name not in wanted else name
         for name, key in zip(names, keys, strict=True)
@@ -110,7 +112,7 @@ def _is_data(row: Row, below: Sequence[Row]) -> bool:
 
 def _leading_number(cell: str) -> float | None:
     found = NUMBER.match(cell)
-    return float(found[1].replace(",", ".")) if found and not re.match(r"\s*[^\W\d]{3}", found[2]) else None
+    return float(found[1].replace(",", ".")) if found and not _WORD.search(found[2]) else None
 
 
 def _is_incomplete(row: Row, other: Row, start: int) -> bool:

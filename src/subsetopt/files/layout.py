@@ -17,7 +17,7 @@ from subsetopt.files.settings import Settings
 
 _SEPARATORS = ",;\t| "
 _PLAIN_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
-_HEAD_BYTES = 1 << 15
+_HEAD_BYTES = 1 << 14
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,14 @@ class Layout:
     Attributes:
         rows: The first rows below the header.
         lines: The line of each of the first rows, from the top, and the line that follows them.
+        fits: Whether each of those rows has a cell for each name.
     """
 
     separator: str
     header: Header
     rows: list[list[str]]
     lines: list[int]
+    fits: bool
     merit: tuple[object, ...]
 
     def split(self, text: bytes, settings: Settings, lines_before: int = 0) -> Grid:
@@ -40,14 +42,14 @@ class Layout:
         separator, names = self.separator, name_columns(self.header.cells, settings.wanted)
         first = lines_before + 1 if lines_before else self.lines[self.header.end]
         body = unpadded(text if lines_before else text[_after_lines(text, first - 1) :], separator, first)
-        numeric, marks = self._plain_columns(names, settings)
-        mark = settings.decimal or next(iter(marks), ".")
+        types, marks = self._types(names, settings)
+        mark, width, gaps = settings.decimal or next(iter(marks), "."), len(names), settings.gaps
         is_settled = bool(settings.decimal or marks or (separator == "," and b'"' not in body))
         is_hexadecimal = any(letter in body and b"0" + letter in body for letter in (b"x", b"X"))  # Arrow reads these
-        cells = split_regular(body, separator, len(names), () if is_hexadecimal else numeric, settings.gaps, mark)
+        cells = None if is_hexadecimal else split_regular(body, separator, width, types, gaps, mark)
         # Only the text tells a blank row from one of gaps, or settles a mark that the first rows do not show.
-        if cells and not (filled_rows(cells).all() and (is_settled or pa.float64() not in [c.type for c in cells])):
-            cells = split_regular(body, separator, len(names), (), (), mark)
+        if not cells or not filled_rows(cells).all() or not (is_settled or all(c.type != "double" for c in cells)):
+            cells = split_regular(body, separator, width, dict.fromkeys(range(width), pa.string()), gaps, mark)
         if cells:
             lines = np.arange(len(cells[0])) + first
         else:
@@ -60,22 +62,22 @@ class Layout:
     def _header_line(self) -> int:
         return self.lines[max(self.header.end - 1, 0)]
 
-    def _plain_columns(self, names: list[str], settings: Settings) -> tuple[set[int], dict[str, str]]:
-        """Return the columns that start with a plain number, and a cell of theirs that shows the decimal mark."""
-        rows = [row for row in self.rows if len(row) == len(names)]
-        first = zip(names, rows[0], strict=True) if rows else ()
-        numeric = {
-            j
-            for j, (name, cell) in enumerate(first)
-            if name not in settings.text and name not in settings.copied
-            if _PLAIN_NUMBER.fullmatch(cell) or not cell or cell in settings.gaps
-        }
-        for j in sorted(numeric)[:SAMPLE]:
-            cells = [row[j] for row in rows[:10] if row[j] and row[j] not in settings.gaps]
-            for cell in cells if all(map(_PLAIN_NUMBER.fullmatch, cells)) else ():
-                if (mark := re.search("[.,]", cell)) and not re.fullmatch(AMBIGUOUS, cell):
-                    return numeric, {mark[0]: f"{cell!r} (column {names[j]!r})"}
-        return numeric, {}
+    def _types(self, names: list[str], settings: Settings) -> tuple[dict[int, pa.DataType], dict[str, str]]:
+        """Guess the columns' types from the first row, and quote a plain number that shows the decimal mark."""
+        rows = [row for row in self.rows[:10] if len(row) == len(names)] or [[""] * len(names)]
+        gaps, text, types = {"", *settings.gaps}, {*settings.text, *settings.copied}, {}
+        for j, (name, cell) in enumerate(zip(names, rows[0], strict=True)):
+            number = _PLAIN_NUMBER.fullmatch(cell)
+            if name in text or not (number or cell in gaps):
+                types[j] = pa.string()
+            elif number and number[1]:
+                types[j] = pa.float64()
+        for j, name in enumerate(names[:SAMPLE]):
+            numbers = [_PLAIN_NUMBER.fullmatch(row[j]) for row in rows if row[j] not in gaps]
+            for number in numbers if all(numbers) and name not in settings.text else ():
+                if number and number[1] and not re.fullmatch(AMBIGUOUS, number[0]):
+                    return types, {number[1][0]: f"{number[0]!r} (column {name!r})"}
+        return types, {}
 
     def _refuse_ragged(self, records: Records, names: list[str]) -> None:
         """Refuse a row that lacks the cell of a named column, or has more. Blank cells and blank rows do no harm."""
@@ -101,8 +103,12 @@ def find_layout(text: bytes, settings: Settings) -> Layout:
     end = min(_after_lines(text, SAMPLE, start), _after_lines(text, 4, start + _HEAD_BYTES))
     head = text[start:end]
     separators = settings.separator or (declared[1].decode() if declared else _SEPARATORS)
-    absent = [each for each in separators if each.encode() not in head]  # they all leave lines whole
-    layouts = [_layout(head, each, settings, skipped + 1) for each in separators if each not in absent[1:]]
+    present = [each for each in separators if each.encode() in head]
+    layouts = []
+    for separator in present + [each for each in separators if each not in present][:1]:  # for a single column
+        layouts.append(layout := _layout(head, separator, settings, skipped + 1))
+        if layout and layout.fits and separator in ",;" and present in ([separator], [separator, " "]):
+            break
     best = max(filter(None, layouts), key=lambda layout: layout.merit, default=None)
     if best is None:
         raise InputError("The file holds no table. It needs a line of column names, and a line for each row.")
@@ -127,7 +133,7 @@ def _layout(head: bytes, separator: str, settings: Settings, first_line: int) ->
     is_likely = separator != " " or all(NUMBER.match(cell) for row in rows[:3] for cell in row)
     numbers = sum(bool(_PLAIN_NUMBER.fullmatch(cell)) for cell in rows[0][:SAMPLE]) if rows else 0
     merit = plausible, header.merit, fitting, -lines[header.end], is_likely, separator == ";" and numbers, len(cells)
-    return Layout(separator, header, rows, lines, merit)
+    return Layout(separator, header, rows, lines, fitting == 1, merit)
 
 
 def _omits_row_labels(header: list[str], rows: list[list[str]], separator: str) -> bool:

@@ -23,7 +23,7 @@ _NUMBER = {
 }
 _WITH_UNIT = re.compile(r"[-+(]?([$€£¥₹] ?)[-\d.,' ]+\)?|[-+]?[\d.,' ]*\d( ?[%$€£¥₹]| [^\d\s]\S{0,7})")
 _NEGATIVE = r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$"
-_PUNCTUATION = r"[-.?:*_/\x{2013}\x{2014}\x{2026}]+|: [a-z]{1,2}"
+_PUNCTUATION = "[-.?:*_/\u2013\u2014\u2026]+|: [a-z]{1,2}"
 _FLAG = r"(\d)(?: [bdeprsu]{1,2}| ?\([a-z]\)| ?[*†‡]+)$"  # such as "provisional" in official statistics
 _ANSWER = r"\d+|(?:[<>≤≥]=?|(?i:under|over|less than|more than)) ?\d+|\d+ ?(?:\+|(?:-|to) ?\d+|(?i:or \w+|more))"
 _GRADE = r"[A-Z]{1,2}|(?i:pre-?k|none)"
@@ -90,8 +90,8 @@ def _tidy(column: Column) -> tuple[Column, str] | None:
 
     Punctuation alone is a gap. None means that most of the other cells are not numbers.
     """
-    words = [cell for cell in column.sample() if re.search(r"\w\w|^\w$", cell) or re.search(r"\d", cell)]
-    if 2 * sum(bool(re.search(r"\d", cell)) for cell in words) < len(words):
+    words = [cell for cell in set(column.sample()) if not re.fullmatch(_PUNCTUATION, cell)]
+    if 2 * sum(bool(re.match(r"\W*\d", cell)) for cell in words) < len(words):
         return None
     column = column.holding(pc.if_else(column.matches(_PUNCTUATION), None, column.cells))
     if column.is_empty:

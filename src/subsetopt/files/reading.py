@@ -1,5 +1,6 @@
 """From a path or a stream to a data frame."""
 
+import itertools
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -108,11 +109,10 @@ class Reader:
         layout, lines, chunk = None, 0, next(chunks, b"")
         while chunk:
             following = next(chunks, b"")
-            # Too few lines may hold no data, or only part of the summary rows.
-            while following and min(following.count(b"\n"), chunk.count(b"\n") - self.settings.skip_rows) < SAMPLE:
+            while following and not lines and chunk.count(b"\n") < self.settings.skip_rows + 10:
                 chunk, following = chunk + following, next(chunks, b"")
-                if chunk.count(b"\n") > self.settings.skip_rows:
-                    break
+            if following.count(b"\n") < SAMPLE:  # too few lines to hold all the summary rows, or any data
+                chunk, following = chunk + following, next(chunks, b"")
             layout = layout or find_layout(chunk, self.settings)
             yield self._frame(layout.split(chunk, self.settings, lines), not lines, not following)
             lines, chunk = lines + chunk.count(b"\n"), following
@@ -166,9 +166,9 @@ class Reader:
 
     def _data_rows(self, columns: dict[str, pa.ChunkedArray], lines: Ints, is_end: bool) -> Flags:
         if self._numeric is None:
-            numeric = [name for name, cells in columns.items() if _is_numeric(cells) and cells.null_count < len(cells)]
-            self._numeric = sorted(numeric[:SAMPLE], key=lambda name: -len(columns[name][:SAMPLE].unique()))
-            del self._numeric[summaries.COLUMNS :]
+            numeric = (name for name, cells in columns.items() if _is_numeric(cells) and cells.null_count < len(cells))
+            variety = {name: len(columns[name][:SAMPLE].unique()) for name in itertools.islice(numeric, 20)}
+            self._numeric = sorted(variety, key=lambda name: -variety[name])[: summaries.COLUMNS]
         values = np.full((len(self._numeric), len(lines)), np.nan)
         for row, name in zip(values, self._numeric, strict=True):
             if name in columns and _is_numeric(columns[name]):

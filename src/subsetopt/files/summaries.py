@@ -4,7 +4,6 @@ A cell that equals a statistic, to its own rounding, is evidence: minus the loga
 data would come so close. A row is a summary if its cells' evidence outweighs the number of places that were tried.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -13,12 +12,13 @@ from subsetopt.arrays import Flags, Floats, Ints
 from subsetopt.errors import InputError, warn
 from subsetopt.wording import listing
 
-COLUMNS = 8  # are enough to tell
+COLUMNS = 6  # are enough to tell
 _PROOF = 10.0  # the evidence that leaves rows out
 _HINT = 3.0  # the evidence that each of a series of subtotals needs
+_MOST = 14.0  # of one cell, since a column may meet its own mean by construction
 _MISMATCH = 4.0  # what a cell that fits no statistic costs; a total may hold a ratio or a year
 _BLOCK = 8  # the most summary rows that stand together
-_EDGE = 60  # a large table is searched whole only if its outliers, or so many rows at either end, hold a summary
+_EDGE = 40  # a large table is searched whole only if its outliers, or so many rows at either end, hold a summary
 _SMALL = 40_000  # cells
 
 
@@ -53,10 +53,10 @@ def _run_starts(values: Floats, is_start: bool, is_end: bool) -> Ints:
     """Cut the rows into runs, so that those at the ends, the farthest from the mean and the nearest stand alone."""
     n = values.shape[1]
     distance = np.zeros(n)
-    for column in values[:4]:
+    for column in values[:3]:
         away = np.abs(column - _sum(column) / n)
         np.fmax(distance, away * (n / _sum(away)), out=distance)
-    far = np.flatnonzero(distance > 15)
+    far = np.flatnonzero(distance > 8)
     alone = np.r_[: _EDGE * is_start, n - _EDGE * is_end : n, far[:5], far[-5:], distance.argmin()]
     return np.unique(np.r_[0, alone, alone + 1].clip(0, n - 1))
 
@@ -74,20 +74,20 @@ def _moments(values: Floats, starts: Ints) -> Floats:
 
 
 class _Search:
-    """The rows of a table, some of them merged into runs, as columns of `moments`."""
+    """A search among rows, some of them merged into runs, which are given by their `moments`."""
 
     def __init__(self, moments: Floats) -> None:
         self._moments = moments
-        self._values = values = np.where(
-            (moments[0] == 1) & (moments[0].max(axis=0, initial=0) == 1), moments[1], np.nan
-        )
-        self._steps = np.abs(values) * 1e-9  # the last digit of each cell
-        for step in 10.0 ** np.arange(-6, 1):
-            self._steps[np.abs(np.round(values / step) * step - values) <= 1e-13 * np.abs(values)] = step
-        self._finest = np.fmin.reduce(np.where(values == 0, 1, self._steps), axis=1, keepdims=True)
-        # Counters, dummies and the levels of a designed experiment meet their means by design.
-        spacings = [np.diff(np.unique(column[~np.isnan(column)])) for column in values]
-        self._is_regular = np.array([[len(each) < 2 or np.ptp(each) < 1e-6 * each[0]] for each in spacings])
+        is_cell = (moments[0] == 1) & (moments[0].max(axis=0) == 1)
+        self._values = values = np.where(is_cell, moments[1], np.nan)
+        steps = 10.0 ** np.arange(-6, 1)[:, None, None]
+        is_multiple = np.abs(np.round(values / steps) * steps - values) <= 1e-13 * np.abs(values)
+        self._steps = np.maximum((steps * is_multiple).max(axis=0), 1e-9 * np.abs(values))  # of each cell's last digit
+        self._finest = np.fmin.reduce(self._steps, axis=1, keepdims=True)
+        # Counters, dummies and the levels of a designed experiment are evenly spaced, and meet their means by design.
+        spacing = np.diff(np.sort(values), prepend=np.nan)
+        spacing[spacing == 0] = np.nan
+        self._is_telling = np.fmax.reduce(spacing, axis=1) > 1.000001 * np.fmin.reduce(spacing, axis=1)
 
     def summaries(self) -> Ints:
         """Return the positions of the summary rows. Each that is found is set aside, which may uncover others."""
@@ -97,92 +97,84 @@ class _Search:
         return np.setdiff1d(everything, rows)
 
     def _subtotals(self, rows: Ints) -> list[int]:
-        """Find rows that each summarise those since the last one. A run may start after a stray row or two."""
-        sums, found, total, start, span = self._sums(rows), [], 0.0, 0, 256
-        while start < len(rows):
-            ends = np.repeat(np.arange(start, min(start + span, len(rows))), 3)
-            starts = np.minimum(start + np.arange(len(ends)) % 3, ends)
-            evidence = self._evidence(rows[ends], sums[..., ends] - sums[..., starts])
-            evidence -= np.log1p(ends - start) + 2 * (starts - start)
-            if not (evidence > _HINT).any():
-                start, span = (start, 4 * span) if start + span < len(rows) else (len(rows), span)
-                continue
-            best = np.where(ends == ends[(evidence > _HINT).argmax()], evidence, 0).argmax()
-            if starts[best] == start + 2 and np.array_equal(
-                *self._values[:, rows[start : start + 2]].T, equal_nan=True
-            ):
+        """Find rows that each summarise those since the last one. A series that breaks off needs more evidence."""
+        sums, total, evidence, start = self._running_sums(rows), 0.0, 0.0, 0
+        found: list[int] = []
+        outer = sums[..., 0]  # the rows since the last subtotal of a higher level
+        while link := self._next_subtotal(rows, sums, start, evidence):
+            first, row, evidence = link
+            if first == start + 2 and np.array_equal(*self._values[:, rows[start:first]].T, equal_nan=True):
                 found.append(rows[start + 1])  # the subtotal of a single row
-            end, total = ends[best], total + evidence[best]
-            block = list(self._companions(rows[end + 1 : end + _BLOCK], rows[starts[best] : end], adjoining=True))
-            found += [rows[end], *block]
-            start, span = end + 1 + len(block), 256
-            if (
-                start < len(rows)
-                and self._evidence(
-                    rows[[start]], self._moments[..., np.setdiff1d(rows[:start], found)].sum(axis=2, keepdims=True)
-                )[0]
-                > _PROOF
+            fits = self._are_statistics(rows[row + 1 : row + _BLOCK], rows[first:row])
+            start, total = row + 1 + int(np.cumprod(fits).sum()), total + evidence
+            outer = outer + sums[..., row] - sums[..., first]
+            if start < len(rows) and self._evidence(rows[[start]], outer[..., None])[0] > _PROOF:
+                start, outer = start + 1, sums[..., 0]
+            found += rows[row:start].tolist()
+        return found if total > _PROOF * (1 if len(rows) - start <= 2 else 2.5) else []
+
+    def _next_subtotal(self, rows: Ints, sums: Floats, start: int, previous: float) -> tuple[int, int, float] | None:
+        """Return where the next run begins, which may be after a stray row or two, its subtotal, and the evidence.
+
+        Evidence far below that of the `previous` subtotal is chance.
+        """
+        stop = start
+        while stop < len(rows):
+            stop = min(start + max(200, 8 * (stop - start)), len(rows))
+            ends = np.repeat(np.arange(start, stop), 3)
+            firsts = np.minimum(start + np.arange(len(ends)) % 3, ends)
+            evidence = self._evidence(rows[ends], sums.take(ends, 2) - sums.take(firsts, 2))
+            evidence -= np.log1p(ends - start) + 2 * (firsts - start)
+            if evidence[best := evidence.argmax()] > max(_HINT, previous / 3) and (
+                previous or evidence[best] > _PROOF or stop == len(rows)
             ):
-                found, start = [*found, rows[start]], start + 1
-        return found if total > _PROOF else []
+                return firsts[best], ends[best], evidence[best]
+        return None
 
     def _overall(self, rows: Ints) -> list[int]:
         """Find a block of rows that summarise all others. It may stand anywhere, or partly at each end."""
-        n, sums = len(rows), self._sums(rows)
-        top, bottom, place = np.mgrid[:3, :_BLOCK, : _BLOCK + 2].reshape(3, -1)
-        first = np.r_[n - bottom, n - top, np.repeat(np.arange(n), 2)]
-        size = np.r_[top + bottom, top + bottom, np.tile([1, 2], n)]
-        tried = np.r_[place, place, np.zeros(2 * n, int)]
-        valid = (tried < size) & (size < n - 2)
-        first, size, tried = first[valid], size[valid], (first + tried)[valid] % n
-        inside = sums[..., np.minimum(first + size, n)] - sums[..., first] + sums[..., np.maximum(first + size - n, 0)]
-        evidence = self._evidence(rows[tried], sums[..., n:] - inside)
+        n, sums = len(rows), self._running_sums(np.r_[rows, rows])  # twice, for blocks that wrap around
+        few, many, place = np.indices((3, _BLOCK, _BLOCK)).reshape(3, -1)
+        first = np.r_[n - many, n - few, np.arange(2 * n) // 2] % n
+        size = np.r_[few + many, few + many, np.arange(2 * n) % 2 + 1]
+        place = np.r_[place, place, np.zeros(2 * n, int)]  # of the row that is tried, within its block
+        first, size, place = (each[(place < size) & (size < n - 2)] for each in (first, size, place))
+        evidence = self._evidence(rows[(first + place) % n], sums.take(first + n, 2) - sums.take(first + size, 2))
         evidence -= np.log(size) + np.log(n) * ((first > 0) & (first + size < n))
-        if evidence[best := evidence.argmax()] < _PROOF:
+        if not evidence[best := evidence.argmax()] > _PROOF:
             return []
-        around = np.roll(rows, -first[best])
-        others = around[size[best] :]
-        beside = np.r_[around[: size[best]]]
-        return [rows[tried[best]], *self._companions(beside, others, adjoining=False)]
+        block, others = np.split(np.roll(rows, -first[best]), [size[best]])
+        return [block[place[best]], *block[self._are_statistics(block, others)]]
 
-    def _sums(self, rows: Ints) -> Floats:
-        return np.cumsum(np.insert(self._moments[..., rows], 0, 0, axis=2), axis=2)
+    def _running_sums(self, rows: Ints) -> Floats:
+        return np.cumsum(np.insert(self._moments.take(rows, 2), 0, 0, axis=2), axis=2)
 
     def _evidence(self, rows: Ints, moments: Floats) -> Floats:
         """Weigh each row as the total, the mean or the standard deviation of the rows that have these moments."""
-        (count, total, squares), values, steps = moments, self._values[:, rows], self._steps[:, rows]
+        (count, total, squares), values, steps = moments, self._values.take(rows, 1), self._steps.take(rows, 1)
         mean = total / count
         deviation = np.sqrt(np.abs(squares - total * mean) / (count - 1))
-        rounding = 0.501 * steps
 
         def weigh(statistic: Floats, tolerance: Floats, scale: Floats) -> Floats:
             error = np.abs(values - statistic)
-            return np.where(error <= tolerance, np.log(np.fmax(scale / np.maximum(steps, 2 * error), 1)), -_MISMATCH)
+            evidence, fits = np.full(error.shape, -_MISMATCH), error <= tolerance
+            evidence[fits] = np.log(scale[fits] / np.maximum(steps[fits], 2 * error[fits])).clip(0, _MOST)
+            return evidence
 
         # A total may come from the figures before they were rounded. One of a single large cell proves nothing.
-        slack = np.maximum(self._finest, steps * (steps < 1)) * np.sqrt(count)
-        as_total = weigh(total, rounding + slack, np.abs(np.abs(total) - np.sqrt(squares)))
-        spread = np.where(self._is_regular, 0, deviation)
-        as_mean = weigh(mean, rounding, spread)
-        as_deviation = [weigh(each, rounding, spread) for each in (deviation, deviation * np.sqrt(1 - 1 / count))]
-        judged = ~np.isnan(values) & (count > 1) & ~self._is_regular
-        return np.max(
-            [np.sum(each, axis=0, where=judged) for each in (np.maximum(as_total, as_mean), *as_deviation)], axis=0
-        )
+        rounding = 0.501 * steps
+        as_total = weigh(total, rounding + self._finest * np.sqrt(count), np.abs(np.abs(total) - np.sqrt(squares)))
+        kinds = np.maximum(as_total, weigh(mean, rounding, deviation)), weigh(deviation, rounding, deviation)
+        judged = ~np.isnan(values) & (count > 1) & self._is_telling[:, None]
+        return np.fmax(*(np.where(judged, each, 0).sum(axis=0) for each in kinds))
 
-    def _companions(self, rows: Ints, summarised: Ints, adjoining: bool) -> Iterator[int]:
-        """Yield the rows beside a summary that hold any usual statistic of the same rows."""
+    def _are_statistics(self, rows: Ints, summarised: Ints) -> Flags:
+        """Flag the rows, beside a summary, that hold any usual statistic of the same rows."""
         count, total, squares = self._moments[..., summarised].sum(axis=2)
-        variance = (squares - total**2 / count) / np.array([count, count - 1])
-        ordered = [column[~np.isnan(column)] for column in self._values[:, summarised]]
-        quantiles = np.transpose([np.quantile(each if len(each) else np.nan, np.linspace(0, 1, 5)) for each in ordered])
-        statistics = np.vstack(
-            [count, total, total / count, variance, variance**0.5, (variance / count) ** 0.5, quantiles]
-        )
-        for row in rows:
-            fits = np.abs(statistics - self._values[:, row]) <= 0.501 * self._steps[:, row]
-            filled = ~np.isnan(self._values[:, row]) & (count > 0)
-            if (fits | ~filled).all(axis=1).any() and filled.any():
-                yield row
-            elif adjoining:
-                return
+        variances = (squares - total**2 / count) / [count, count - 1]
+        known = [column[~np.isnan(column)] for column in self._values[:, summarised]]
+        quartiles = np.transpose([np.quantile(each if len(each) else np.nan, np.arange(5) / 4) for each in known])
+        spreads = variances, np.sqrt(variances), np.sqrt(variances / count)
+        statistics = np.vstack([count, total, total / count, *spreads, quartiles])[..., None]
+        differs = np.abs(statistics - self._values[:, rows]) > 0.501 * self._steps[:, rows]
+        return ~differs.any(axis=1).all(axis=0)

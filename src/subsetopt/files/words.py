@@ -17,7 +17,7 @@ _MONTH_NAME = re.compile(r"\d\d?[ -][A-Za-z]{3,9}[ -]\d{2,4}|[A-Za-z]{3,9} \d\d?
 
 def read_words(column: Column) -> pa.ChunkedArray:
     """Return the column as truth values or dates if every cell is one, and otherwise as text."""
-    first = column.sample()[0]
+    first = column.cells[0].as_py() or column.sample()[0]
     if first.lower() in ("true", "false") and pc.all(column.matches("(?i)true|false")).as_py():
         return pc.equal(pc.binary_length(column.cells), len("true"))
     dates = _read_dates(column, first)
@@ -31,7 +31,7 @@ def read_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return cells
     levels = cells.unique().drop_null()
     composed = [unicodedata.normalize("NFC", level).replace("\xa0", " ") for level in levels.to_pylist()]
-    return pc.take(pa.array(composed, pa.string()), pc.index_in(cells, levels))
+    return cells if composed == levels.to_pylist() else pc.take(pa.array(composed), pc.index_in(cells, levels))
 
 
 def _read_dates(column: Column, first: str) -> pa.Array | None:
