@@ -57,10 +57,10 @@ WRITERS = {
 @pytest.mark.parametrize("stream_bytes", [0, large.STREAM_BYTES])
 def test_other_formats(tmp_path, monkeypatch, name, stream_bytes):
     monkeypatch.setattr(large, "STREAM_BYTES", stream_bytes)
-    frame = houses(200)[["area", "zone", "price"]].sort_values("price")
+    frame = houses(200)[["area", "zone", "price"]].sort_values(["price", "area"])
     WRITERS[name](frame, tmp_path / name)
     table = large.open_table(tmp_path / name, "price")
-    table = (table if isinstance(table, pd.DataFrame) else pd.concat(table.frames())).sort_values("price")
+    table = (table if isinstance(table, pd.DataFrame) else pd.concat(table.frames())).sort_values(["price", "area"])
     assert list(table.zone) == list(frame.zone)
     assert list(table.area) == pytest.approx(list(frame.area))
 

@@ -92,5 +92,5 @@ def test_batches_drop_summaries_at_the_end_and_refuse_earlier_ones(tmp_path, mon
     assert len(batches("total")) == len(batches("deviation")) == 2000
     with pytest.raises(InputError, match="Line 2 holds totals"):
         batches("rounded total first")
-    with pytest.raises(InputError, match="446.* hold totals"):
+    with pytest.raises(InputError, match=r"446.* hold totals"):
         batches("subtotals")

@@ -86,6 +86,8 @@ def _unpack(file: Any) -> Any:
 
 def to_utf8(content: bytes, encoding: str | None) -> bytes:
     """Return the text of a file as UTF-8, with one kind of line end."""
+    if not content:
+        return content
     if encoding:
         try:
             text, detected = content.decode(encoding), None

@@ -49,8 +49,8 @@ class LargeFile:
         """Yield the rows in order, each frame as `read_table` would label it."""
         reader, row = Reader(self.settings), 1
         if self._is_parquet:
-            batches = itertools.chain(filter(len, parquet_batches(self.path, BATCH_BYTES // 8)), [None])
-            for batch, following in itertools.pairwise(batches):
+            batches = (batch for batch in parquet_batches(self.path, BATCH_BYTES // 8) if len(batch))
+            for batch, following in itertools.pairwise(itertools.chain(batches, [None])):
                 yield (frame := reader.typed_frame(batch, row, is_end=following is None))
                 row += len(frame)
         else:

@@ -25,8 +25,8 @@ _WITH_UNIT = re.compile(r"[-+(]?([$€£¥₹] ?)[-\d.,' ]+\)?|[-+]?[\d.,' ]*\d(
 _NEGATIVE = r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$"
 _PUNCTUATION = "[-.?:*_/\u2013\u2014\u2026]+|: [a-z]{1,2}"
 _FLAG = r"(\d)(?: [bdeprsu]{1,2}| ?\([a-z]\)| ?[*†‡]+)$"  # such as "provisional" in official statistics
-_ANSWER = r"\d+|(?:[<>≤≥]=?|(?i:under|over|less than|more than)) ?\d+|\d+ ?(?:\+|(?:-|to) ?\d+|(?i:or \w+|more))"
-_GRADE = r"[A-Z]{1,2}|(?i:pre-?k|none)"
+_ANSWER = re.compile(r"(?ai)([<>≤≥]=?|under|over|less than|more than)? ?\d+ ?(\+|(-|to) ?\d+|or \w+|more)?")
+_GRADE = re.compile(r"[A-Z]{1,2}|(?i:pre-?k|none)")
 _MOST_ANSWERS = 20
 
 
@@ -68,7 +68,7 @@ def _are_answers(column: Column) -> bool:
     if not any(map(str.isdigit, column.sample())) or len(counted := column.cells.value_counts()) > _MOST_ANSWERS:
         return False
     counts = {each["values"]: each["counts"] for each in counted.to_pylist() if each["values"] is not None}
-    return all(re.fullmatch(_ANSWER, cell) or (n > 1 and re.fullmatch(_GRADE, cell)) for cell, n in counts.items())
+    return all(_ANSWER.fullmatch(cell) or (n > 1 and _GRADE.fullmatch(cell)) for cell, n in counts.items())
 
 
 def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:

@@ -103,7 +103,7 @@ class _Search:
         outer = sums[..., 0]  # the rows since the last subtotal of a higher level
         while link := self._next_subtotal(rows, sums, start, evidence):
             first, row, evidence = link
-            if first == start + 2 and np.array_equal(*self._values[:, rows[start:first]].T, equal_nan=True):
+            if first == start + 2 and not np.ptp(self._moments[1][:, rows[start:first]], axis=1).any():
                 found.append(rows[start + 1])  # the subtotal of a single row
             fits = self._are_statistics(rows[row + 1 : row + _BLOCK], rows[first:row])
             start, total = row + 1 + int(np.cumprod(fits).sum()), total + evidence

@@ -23,15 +23,15 @@ def read_typed(content: bytes, kind: str) -> pa.Table:
 
 def parquet_folder(path: Path) -> Any:
     """Return the files as one data set. Folders named like `zone=north` make a column."""
-    import pyarrow.dataset  # slow to import
+    from pyarrow.dataset import dataset  # slow to import
 
     with damage_reported():
-        parts = pyarrow.dataset.dataset(path, partitioning="hive")
+        parts = dataset(path, partitioning="hive")
         if not parts.files:
             raise InputError(f"{str(path)!r} is a folder without Parquet files. Name a file.")
         schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
         schema = pa.unify_schemas(schemas, promote_options="permissive")  # the first file may lack a column
-        return pyarrow.dataset.dataset(path, schema, partitioning="hive")
+        return dataset(path, schema, partitioning="hive")
 
 
 def parquet_batches(path: Path, cells: int) -> Iterator[pa.Table]:
