@@ -1,6 +1,7 @@
 """The compile cache, with a kernel that compiles in an instant."""
 
 import errno
+import os
 import sys
 from pathlib import Path
 from typing import NamedTuple
@@ -20,6 +21,7 @@ def double(x):
 def compiles(tmp_path, monkeypatch):
     """Call the kernel as a new process would, and say whether it had to be compiled."""
     monkeypatch.setattr(jit, "FOLDER", tmp_path / "cache")
+    monkeypatch.setattr(jit, "_IS_TESTED", True)  # so that these tests say whether a new Numba can have it
 
     def run():
         kernel = jit.kernel(double)
@@ -53,6 +55,21 @@ def test_a_full_disk_costs_a_recompile(compiles, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Path, "write_bytes", full)
         assert [compiles(), compiles()] == [True, True]
+    assert [compiles(), compiles()] == [True, False]
+
+
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_numbas_own_cache_outlives_a_cut_file_and_a_full_disk(compiles, monkeypatch, share):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(jit, "_IS_TESTED", False)
+    assert [compiles(), compiles()] == [True, False]
+    for file in jit.FOLDER.rglob("*.nb?"):
+        os.truncate(file, int(share * file.stat().st_size))
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "replace", full)
+        assert compiles()
     assert [compiles(), compiles()] == [True, False]
 
 

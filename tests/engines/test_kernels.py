@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 from oracle import FLAWS, Oracle, flawed
 
 from subsetopt.datasets import make_grouped
-from subsetopt.engines import dense, perspective, quantile_fit, scan, span, sweep
+from subsetopt.engines import dense, jit, perspective, quantile_fit, scan, span, sweep
 from subsetopt.engines.geometry import geometry_of
-from subsetopt.engines.pipeline import KernelCompiler
 from subsetopt.engines.reference import by_reference
 from subsetopt.engines.simd import padded_zeros
 from subsetopt.engines.tree import FREE, KEEP
@@ -20,7 +19,7 @@ from subsetopt.problem import Loss, Problem
 from subsetopt.search import trees
 from subsetopt.search.methods import fitter_for
 
-compiled = numba.njit(_nrt=False, error_model="numpy", pipeline_class=KernelCompiler)
+compiled = numba.njit(**jit._KERNEL | {"fastmath": False})
 seeded = settings(max_examples=30, deadline=None, derandomize=True, database=None)
 seeds = st.integers(0, 10**6)
 

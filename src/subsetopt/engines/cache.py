@@ -5,7 +5,9 @@ import hashlib
 import os
 import pickle
 import re
+import shutil
 import sys
+import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -61,6 +63,7 @@ def _folder() -> Path:
 
 
 FOLDER = _folder()
+_CONFIGURING = threading.Lock()
 
 
 class KernelCache:
@@ -102,6 +105,29 @@ class KernelCache:
         captured = [cell.cell_contents for cell in function.__closure__ or ()]
         key = repr((function.__module__, function.__qualname__, captured, [_layout(kind) for kind in signature]))
         return self.cache_path / f"{function.__name__}-{hashlib.sha256(key.encode()).hexdigest()[:24]}.kernel"
+
+
+def use_numbas_cache(dispatcher: Any, folder: Path) -> None:
+    """Do with Numba's public interface what can be done: outlive a cut file and a full disk, but not a garbled file."""
+    with _CONFIGURING, contextlib.suppress(RuntimeError):  # no folder is writable
+        theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            dispatcher.enable_caching()
+        finally:
+            numba.config.CACHE_DIR = theirs
+    compile_once = dispatcher.compile
+
+    def compile_despite_faults(signature: Any) -> Any:
+        for _ in range(2):  # loading may fail and then saving, by when the dispatcher holds the code
+            try:
+                return compile_once(signature)
+            except (EOFError, pickle.UnpicklingError):
+                shutil.rmtree(folder, ignore_errors=True)
+            except OSError:
+                continue
+        return compile_once(signature)
+
+    dispatcher.compile = compile_despite_faults
 
 
 def _layout(kind: Any) -> Any:

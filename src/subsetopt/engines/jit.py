@@ -9,29 +9,34 @@ import numba
 from numba.core import event
 from numba.extending import overload, register_jitable
 
-from subsetopt.engines.cache import FOLDER, KernelCache
-from subsetopt.engines.pipeline import KernelCompiler, StepCompiler
+from subsetopt.engines.cache import FOLDER, KernelCache, use_numbas_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 COMPILING = "Compiling the search for this machine. Later runs skip this step."
 
-_FLAGS = {
+# The pipeline and the cache lean on Numba's private methods, so they run only on versions that they were tested with.
+_IS_TESTED = ".".join(numba.__version__.split(".")[:2]) in ("0.62", "0.63", "0.64", "0.65", "0.66", "0.67", "0.68")
+
+_KERNEL = _STEP = {
     "nogil": True,
     "error_model": "numpy",
     "fastmath": {"contract"},  # no other flag: kernels rely on infinities, NaN and the order of sums
-    "_nrt": False,  # kernels allocate nothing, so views need no atomic reference counts
-    "no_cfunc_wrapper": True,
-    "no_rewrites": True,
+    "_nrt": False,  # kernels allocate nothing, and `by_reference` counts no references
 }
-_KERNEL = _FLAGS | {"pipeline_class": KernelCompiler}
-_STEP = _FLAGS | {"pipeline_class": StepCompiler}
+if _IS_TESTED:
+    from subsetopt.engines import pipeline
+
+    _KERNEL, _STEP = _KERNEL | pipeline.KERNEL_OPTIONS, _STEP | pipeline.STEP_OPTIONS
 
 
 def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls, and keep it on disk."""
     dispatcher = numba.njit(function, **_KERNEL)
-    dispatcher._cache = KernelCache(function, FOLDER)
+    if _IS_TESTED:
+        dispatcher._cache = KernelCache(function, FOLDER)
+    elif not numba.config.DISABLE_JIT:
+        use_numbas_cache(dispatcher, FOLDER)
     return dispatcher
 
 

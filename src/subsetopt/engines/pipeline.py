@@ -2,7 +2,7 @@
 
 Numba optimises and assembles every function together with all that it calls, so code five calls deep goes through
 LLVM a dozen times. Here a step is only translated, and the kernel at the top does the rest. That more than halves the
-wait on a first run. It overrides private methods, which is why pyproject.toml caps Numba's version.
+wait on a first run. It overrides private methods, so `jit` uses it only on tested versions of Numba.
 """
 
 import copy
@@ -51,3 +51,8 @@ class StepCompiler(Compiler):
 
 class KernelCompiler(StepCompiler):
     library_class = _KernelLibrary
+
+
+_SHORTCUTS = {"no_cfunc_wrapper": True, "no_rewrites": True}
+STEP_OPTIONS = _SHORTCUTS | {"pipeline_class": StepCompiler}
+KERNEL_OPTIONS = _SHORTCUTS | {"pipeline_class": KernelCompiler}
