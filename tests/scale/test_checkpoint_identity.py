@@ -141,6 +141,8 @@ def test_a_doubtful_proof_is_redone_from_its_subsets(tmp_path, monkeypatch, name
         ("rules", {"quantile": 0.7}),
         ("mrmr", {"measure": "pearson"}),
         ("exact", {"size": 5}),
+        ("wide", {"size": 3}),
+        ("near", {"criterion": "aic"}),
     ],
 )
 def test_another_search_is_refused(tmp_path, version, name, change):
@@ -157,3 +159,13 @@ def test_version_1_does_not_vouch_for_a_later_option(tmp_path, monkeypatch):
     (file := tmp_path / "search").write_text(FILES["1"]["exact"])
     with pytest.raises(so.InputError, match="differs in its ridge"):
         search("exact", file)
+
+
+def test_a_doubtful_file_opens_although_the_rank_has_changed(tmp_path):
+    def of_lower_rank(state):
+        lower = {"sizes": "0 to 9", "criterion": state["identity"]["criterion"][:30]}
+        return state | {"identity": state["identity"] | lower, "bounds": state["bounds"][:10]}
+
+    (file := tmp_path / "search").write_bytes(fuzz.with_state(FILES["1"]["near"].encode(), of_lower_rank))
+    with pytest.warns(so.SubsetWarning, match="proof starts again"):
+        assert search("near", file) == search("near", None)

@@ -40,9 +40,12 @@ def expected_identity(saved: Snapshot, search: Search) -> Identity:
         **{name: str(getattr(options, name)) for name in _MRMR_OPTIONS if hasattr(options, name)},
         "criterion": criterion_values(search, (0.01, 0.3, 0.9)),
     }
-    # The largest size and Cp's variance come from the fit on all columns, which may now be found to have another rank.
-    if _has_doubtful_rank(search) and (identity["sizes"] != saved.identity.get("sizes") or options.criterion == "cp"):
-        identity |= {key: saved.identity.get(key, "") for key in ("sizes", "criterion")}
+    if options.size is None and _has_doubtful_rank(search):
+        # The largest size and Cp's variance come from the fit on all columns, whose rank may be judged otherwise now.
+        ours, theirs = identity["criterion"], saved.identity.get("criterion", [])
+        if str(saved.identity.get("sizes")).startswith(f"{pool.sizes.start} to "):
+            identity["sizes"] = saved.identity["sizes"]
+        identity["criterion"] = theirs if options.criterion == "cp" else [*ours[: len(theirs)], *theirs[len(ours) :]]
     return identity
 
 
