@@ -11,7 +11,7 @@ from oracle import FLAWS, Oracle, flawed
 import subsetopt as so
 from subsetopt.engines import blocked, fitter, forward_scan, geometry
 from subsetopt.problem import Problem
-from subsetopt.search import clock, enumeration, exact
+from subsetopt.search import clock, enumeration, exact, tabu
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
 
@@ -84,3 +84,10 @@ def test_a_fit_that_would_overrun_is_refused(loss, monkeypatch):
         stopped = so.select(frame, y, loss=loss, criterion="aic", time_limit=0.01)
     assert (stopped.features, stopped.status) == (["x"], "time_limit")
     assert stopped.bound <= best.objective
+
+
+def test_a_search_with_no_time_to_reach_its_size_still_answers(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(60, 80))
+    monkeypatch.setattr(tabu.Scout, "glance", lambda *_, **__: None)
+    found = so.select(X, X[:, 7] + X[:, 9], size=20, include=[0], at_most_one=[[7, 9]], time_limit=1e-9)
+    assert (found.size, found.status, len({0, 7, 9} & set(found.features))) == (20, "time_limit", 2)

@@ -140,7 +140,7 @@ class Fitter:
         loss, _, coef, _ = self._solve(np.arange(m)) if self.can_fit_all else (0.0, rank, np.zeros(0), 0.0)
         self._least_squares(np.arange(m))
         self._on_bench = None, (0.0, 0)
-        least, excess, is_clear = least_squares_floor(self._bench, rank, m)
+        least, excess, is_clear = least_squares_floor(self._bench, rank, m, self._seconds)
         rounding = 4 * (m + 2) * EPSILON * (1 + (float(np.abs(coef).sum()) if is_clear else COVERED))
         error = self._error(loss, least, rounding, excess, is_clear)
         return FullFit(self._in_data_units(loss), rank, dependent, error * self.unit, is_clear)

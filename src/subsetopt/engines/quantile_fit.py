@@ -109,7 +109,12 @@ class QuantileFitter(Fitter):
 
     @cached_property
     def twin(self) -> Floats | None:
-        """With an anchor, columns and a target on which least squares can stand in for this loss."""
+        """With an anchor, columns and a target on which least squares can stand in for this loss.
+
+        Many rows that had no time for an anchor have none for the simplex method either. Their own target must do.
+        """
+        if self.many_rows and not self.can_fit_all:
+            return self.geometry.columns
         return self.many_rows.least_squares_twin(self.anchor) if self.many_rows and self.anchor else None
 
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:

@@ -111,16 +111,19 @@ def complete_basis(bench: Bench, rank: int, count: int, coordinates: int) -> Non
 
 
 @kernel
-def _judge(state: Bench, rank: int, count: int) -> tuple[float, float]:
+def _judge(state: Bench, rank: int, count: int, may_complete: bool) -> tuple[float, float]:
     bench = by_reference(state)
     excess = certify(bench, rank, count, count, measure_basis(bench, rank, count))
     if excess == math.inf:
+        if not may_complete:
+            return excess, 0.0
         complete_basis(bench, rank, count, count)
     return excess, dot(bench.work[count], bench.work[count], bench.height)
 
 
-def least_squares_floor(bench: Bench, rank: int, count: int) -> tuple[float, float, bool]:
+def least_squares_floor(bench: Bench, rank: int, count: int, seconds: float) -> tuple[float, float, bool]:
     """After a regression on `count` columns, return the loss that bounds their subsets, how far rank decisions may have
-    raised its root, and whether there is a clear gap. The regression is spoilt."""
-    excess, loss = _judge(bench, rank, count)
+    raised its root, and whether there is a clear gap. The regression is spoilt. The loss is zero if there is no gap
+    and completing the basis would take over `seconds`."""
+    excess, loss = _judge(bench, rank, count, 5e-10 * (count - rank) ** 2 * (bench.height + count) <= seconds)
     return (loss, excess, True) if excess < math.inf else (loss, NEGLIGIBLE * COVERED, False)

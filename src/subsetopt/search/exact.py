@@ -6,6 +6,7 @@ from itertools import takewhile
 import numpy as np
 
 from subsetopt.outcome import Status
+from subsetopt.rules import Subset
 from subsetopt.search.driver import Driver
 from subsetopt.search.enumeration import Enumeration
 from subsetopt.search.forecast import is_hopeless
@@ -123,7 +124,23 @@ def _start(search: Search) -> Scout:
         _prove_small_sizes(search, _EASY_PROOFS / 5)
     scout = scout_for(search)
     scout.glance(moves=24 + 16 * (search.pool.n_best - 1), work=100_000_000)
+    if not search.pool.rankings and search.clock.remaining <= 0:
+        search.pool.offer(_most_correlated(search))
     return scout
+
+
+def _most_correlated(search: Search) -> Subset:
+    """Fill the least size with the terms that fit best alone, for a search that had no time to reach it."""
+    problem, rules, columns = search.problem, search.problem.rules, search.fitter.geometry.columns
+    shares, widths = np.einsum("ij,j->i", columns[:-1], columns[-1]) ** 2, np.diff(problem.starts)
+    subset, sizes = rules.smallest, search.pool.sizes
+    for term in np.argsort(-np.add.reduceat(shares, problem.starts[:-1]) / widths, kind="stable").tolist():
+        if widths[list(subset)].sum() >= sizes.start:
+            break
+        larger = rules.adding(subset, [term])
+        if widths[list(larger)].sum() <= sizes[-1] and rules.allows(larger):
+            subset = larger
+    return subset
 
 
 def _live_sizes(search: Search) -> range:

@@ -87,7 +87,7 @@ class Search:
 
     def guard(self, seconds: float) -> None:
         """Refuse a long step that would end past the time limit, unless there is no answer yet."""
-        if seconds > GRACE_SECONDS / 10 and seconds > self.clock.remaining + GRACE_SECONDS and self.pool.rankings:
+        if seconds > max(self.clock.remaining, 0) + GRACE_SECONDS and self.pool.rankings:
             self.has_refused = True
             raise OutOfTime
 
