@@ -11,11 +11,12 @@ from subsetopt.arrays import Floats, Ints
 from subsetopt.engines.additions import batch_size, losses_after_adding
 from subsetopt.outcome import Fit
 from subsetopt.rules import Subset
-from subsetopt.search.clock import OutOfTime
+from subsetopt.search.clock import GRACE_SECONDS, OutOfTime
 from subsetopt.search.pool import TOLERANCE
 from subsetopt.search.state import Search
 
 _MANY_ROWS = 20_000  # from here on, a fresh quantile fit is quicker than a warm one on all rows
+_FITS_PER_BATCH = 3  # a batch starts with a fit in a kernel, which on many columns costs this many blocked ones
 _PAUSE_SECONDS = 0.1  # between the watchers' looks, which cost more than most moves
 
 
@@ -73,17 +74,22 @@ class Neighbours:
         is_outside = np.ones(problem.n_terms, bool)
         is_outside[list(fit.subset)] = False
 
-        singles, chosen = np.flatnonzero(is_outside & self._is_single), problem.columns_of(fit.subset)
+        chosen, is_batched = problem.columns_of(fit.subset), is_outside & self._is_single
+        batch_seconds = _FITS_PER_BATCH * fitter.seconds_to_fit(len(chosen))
+        if batch_seconds > GRACE_SECONDS and is_batched.sum() <= _FITS_PER_BATCH:
+            is_batched[:] = False
+        singles = np.flatnonzero(is_batched)
         batch = batch_size(fitter, len(chosen))
         for begin in range(0, len(singles), batch):
             if not self.has_time():
                 break
+            self.search.guard(batch_seconds)
             terms = singles[begin : begin + batch]
             scored = losses_after_adding(fitter, chosen, problem.starts[terms])
             adds_rank = ~np.isnan(scored)
             losses[terms[adds_rank]], sizes[terms[adds_rank]] = scored[adds_rank], fit.size + 1
 
-        for term in np.flatnonzero(is_outside & ~self._is_single).tolist():
+        for term in np.flatnonzero(is_outside & ~is_batched).tolist():
             if not self.has_time():
                 break
             with contextlib.suppress(OutOfTime):  # a narrower term may still have time
