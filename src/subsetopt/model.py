@@ -9,7 +9,8 @@ import numpy as np
 from subsetopt.arrays import Floats
 from subsetopt.data.encoding import Encoding
 from subsetopt.data.factors import Unknown
-from subsetopt.data.table import Table, as_table
+from subsetopt.data.table import Table, as_table, is_pandas
+from subsetopt.data.units import check_units
 from subsetopt.errors import InputError, nearest, warn
 from subsetopt.outcome import Fit
 from subsetopt.wording import counted, listing
@@ -21,7 +22,13 @@ def predict(encoding: Encoding, fit: Fit, rows: Any, unknown: Unknown) -> Floats
         raise InputError(f'unknown must be "raise" or "average", not {unknown!r}.')
     features = encoding.features_of(fit.subset)
     inputs = encoding.inputs(features)
-    table = _matched(as_table(rows), encoding.columns, inputs)
+    table = _matched(as_table(as_rows(rows, encoding.columns)), encoding.columns, inputs)
+    numeric = encoding.numeric_inputs(features)
+    table = table.as_numbers(map(table.position, numeric))
+    if encoding.units is not None:
+        check_units(encoding.units, table, numeric)
+    elif shares := [name for name in numeric if table.units.get(table.position(name)) == "%"]:
+        warn(f"The model was saved without units. Check that it had {listing(shares)} in percent, not as fractions.")
     gaps = np.isnan(table.block([table.position(name) for name in inputs]))
     usable = (gaps.sum(axis=1) == 0) | (encoding.missing == "fill")
     if not usable.all():
@@ -41,6 +48,15 @@ def predict(encoding: Encoding, fit: Fit, rows: Any, unknown: Unknown) -> Floats
             "Look for a huge value in that row, or among the model's coefficients."
         )
     return predictions
+
+
+def as_rows(rows: Any, columns: Sequence[Hashable]) -> Any:
+    """Return a Series that is indexed by columns as a frame of one row. Any other Series is one column."""
+    if not is_pandas(rows, "Series"):
+        return rows
+    named = any(isinstance(name, str) and name in rows.index for name in columns)
+    in_order = len(rows) == len(columns) > 1 and not isinstance(rows.name, str)
+    return rows.to_frame().T.infer_objects() if named or in_order else rows
 
 
 def _matched(table: Table, columns: Sequence[Hashable], inputs: Sequence[Hashable]) -> Table:

@@ -23,7 +23,7 @@ from subsetopt.result import Selection
 from subsetopt.run import Run
 
 FORMAT = "subsetopt-model"
-VERSION = 1
+VERSION = 2
 _SCORES = ("best_score", "greedy_score")  # only after mRMR
 
 
@@ -41,6 +41,7 @@ def save(selection: Selection, path: str | os.PathLike[str]) -> None:
             "columns": len(encoding.columns) if isinstance(encoding.columns, range) else encoding.columns,
             "terms": None if encoding.names is encoding.columns else encoding.names,
             **{name: getattr(encoding, name) for name in ("order", "cuts", "missing", "medians")},
+            "units": None if encoding.units is None else list(encoding.units.items()),
             "products": {
                 feature: [{"kind": type(factor).__name__.lower(), **asdict(factor)} for factor in factors]
                 for feature, factors in encoding.products.items()
@@ -59,18 +60,29 @@ def load(path: str | os.PathLike[str]) -> Selection:
         raise InputError(f"{shown} is not a saved model, or is damaged: it is not JSON ({error}).") from error
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise InputError(f"{shown} is not a saved model. Write one with Selection.save or save=.")
-    if document.get("version") != VERSION:
+    if document.get("version") not in (1, VERSION):
         raise InputError(
-            f"{shown} is a model of version {document.get('version')!r}, and this subsetopt reads version {VERSION}. "
+            f"{shown} is a model of version {document.get('version')!r}, and this subsetopt reads 1 to {VERSION}. "
             "Upgrade subsetopt."
         )
     try:
+        if document["version"] == 1:
+            _upgrade(document["encoding"])
         run = _run(document["run"], _encoding(document["encoding"]))
         best, *runners_up = [_selection(record, run) for record in document["ranking"]]
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(f"The model in {shown} is damaged: {cause}. Save it again.") from error
     return replace(best, runners_up=runners_up)
+
+
+def _upgrade(encoding: dict[str, Any]) -> None:
+    """Bring version 1 up to date. It had no units, and its only group of several levels was the pool."""
+    encoding["units"] = None
+    for factors in encoding["products"].values():
+        for factor in factors:
+            if factor["kind"] == "category":
+                factor["has_pool"] = len(factor["groups"][-1]) > 1
 
 
 def _answer_record(selection: Selection) -> dict[str, Any]:
@@ -127,7 +139,8 @@ def _encoding(record: dict[str, Any]) -> Encoding:
         for feature, factors in record["products"].items()
     }
     _require(all(products.values()) and products.keys() <= set(order), "a product")
-    encoding = Encoding(columns, names, order, cuts, products, record["missing"], medians)
+    units = None if record["units"] is None else {_name(name): str(unit) for name, unit in record["units"]}
+    encoding = Encoding(columns, names, order, cuts, products, record["missing"], medians, units)
     read = {column for feature in order for factor in encoding.factors(feature) for column in factor.inputs}
     _require(read <= set(columns), "the list of columns")
     return encoding
@@ -138,8 +151,9 @@ def _factor(record: dict[str, Any], fills: bool) -> Factor:
         return _number(record, fills)
     if record["kind"] == "category":
         groups = tuple(tuple(None if level is None else str(level) for level in group) for group in record["groups"])
-        _require(all(groups) and len(groups) == len(record["shares"]), "a list of levels")
-        return Category(_name(record["column"]), groups, tuple(map(float, record["shares"])), bool(record["baseline"]))
+        _require(groups and all(groups) and len(groups) == len(record["shares"]), "a list of levels")
+        shares = tuple(map(float, record["shares"]))
+        return Category(_name(record["column"]), groups, shares, bool(record["baseline"]), bool(record["has_pool"]))
     _require(record["kind"] == "expression", "the kind of a factor")
     sources = tuple(_number(source, fills) for source in record["sources"])
     _require(columns_in(record["code"]) == [str(source.column) for source in sources], "the input of a transform")

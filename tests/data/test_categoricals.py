@@ -2,6 +2,8 @@ import datetime
 
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 from houses import design, houses, labels, same_span
 from hypothesis import given, settings
@@ -51,6 +53,36 @@ def test_rare_levels_warn_until_they_are_pooled():
     assert "'zone' (2 levels)" in pooled.notes[0]
 
 
+@pytest.mark.parametrize("rare", [["atoll"], ["atoll", "bay", "bay"]])
+def test_a_pool_that_is_too_small_joins_the_commonest_level(rare):
+    zones = [*rare, *["east"] * 10, *["west"] * 10, *["north"] * (28 - len(rare))]
+    found = design(houses().assign(zone=zones), "price", min_level_rows=5)
+    expected = design(houses().assign(zone=["north" if zone in rare else zone for zone in zones]), "price")
+    assert labels(found) == labels(expected)
+    np.testing.assert_array_equal(found.problem.X, expected.problem.X)
+    assert found.notes[0].endswith("with 'north'.")
+
+
+@pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas, pa.Table.from_pandas])
+@pytest.mark.parametrize("options", [{"y": "price", "categorical": "zone"}, {"formula": "price ~ C(zone)"}])
+def test_long_codes_with_a_gap_stay_apart(convert, options):
+    frame = houses().assign(zone=pd.array([None, *(2**60 + k % 3 for k in range(47))], "Int64"))
+    found = labels(design(convert(frame), missing="drop", **options))
+    assert [label for label in found if "zone" in label][-1].endswith(f"[{2**60 + 2}]")
+
+
+def test_long_codes_that_are_already_floats_are_refused():
+    with pytest.raises(InputError, match="'zone' are too long for floating point"):
+        design(houses().assign(zone=2.0**60 + np.arange(48) % 3), "price", categorical="zone")
+
+
+def test_text_of_thousands_of_levels_is_no_candidate_until_pooled():
+    frame = houses(6000).assign(street=[f"street {k % 2500 if k < 5000 else 0}" for k in range(6000)])
+    with pytest.warns(SubsetWarning, match="over 2,000.*'street'"):
+        assert labels(design(frame, "price"))[-1] == "garden"
+    assert labels(design(frame, "price", min_level_rows=3))[-1] == "street[(other)]"
+
+
 def test_repeated_rows_make_a_level_common():
     frame = houses()
     frame.loc[0, "zone"] = "isle"
@@ -98,19 +130,6 @@ def test_a_dropped_row_does_not_hide_an_identifier():
 
 def test_distinct_whole_amounts_are_not_identifiers():
     assert design(houses().assign(paid=np.arange(48) ** 2), "price").notes == ()
-
-
-@pytest.mark.parametrize(("kind", "rows"), [(object, [7]), (str, [7]), (str, list(range(7, 36)))])
-def test_stray_text_is_quoted_with_its_row(kind, rows):
-    frame = houses().astype({"area": kind}).rename(index=lambda row: row + 100)
-    frame.iloc[rows, 0] = "n/a"
-    with pytest.raises(InputError, match="'area' holds numbers, but has 'n/a' in row 107"):
-        design(frame, "price")
-
-
-def test_numbers_stored_as_text_are_not_retyped():
-    with pytest.warns(SubsetWarning, match="stored as text.*'zone'"):
-        assert "zone[1]" in labels(design(houses().assign(zone=np.resize(["01", "1"], 48)), "price"))
 
 
 def test_too_many_levels_are_refused():

@@ -54,6 +54,32 @@ def test_an_empty_column_is_filled_with_a_constant(empty):
     assert np.ptp(X, axis=0).max() == 0
 
 
+@pytest.mark.parametrize("empty", [np.nan, None, pd.array([None] * 48, "string"), pd.Categorical([None] * 48)])
+@pytest.mark.parametrize("options", [{"y": "price"}, {"formula": "price ~ . + log(pool)"}])
+def test_an_empty_column_costs_no_rows(empty, options):
+    with pytest.warns(SubsetWarning, match="Empty columns.*'pool'"):
+        found = design(houses().assign(pool=empty), missing="drop", **options)
+    np.testing.assert_array_equal(found.problem.X, design(houses(), "price").problem.X)
+
+
 def test_dropping_every_row_says_why():
-    with pytest.warns(SubsetWarning), pytest.raises(InputError, match=r"Too few rows.*'pool' \(48\)"):
-        design(houses().assign(pool=np.nan), "price", missing="drop")
+    with pytest.warns(SubsetWarning), pytest.raises(InputError, match=r"Too few rows.*'age' \(47\)"):
+        design(with_gaps(houses(), age=range(47)), "price", missing="drop")
+
+
+@pytest.mark.parametrize(
+    ("column", "codes"),
+    [("area", [-999] * 3), ("area", [-99]), ("age", [999.9, 999.9]), ("age", [-9, -9]), ("price", [99999, -9998])],
+)
+def test_a_code_for_a_missing_value_is_pointed_out(column, codes):
+    frame = houses()
+    frame.loc[: len(codes) - 1, column] = codes
+    with pytest.warns(SubsetWarning, match=f"missing value.* {codes[0]} in '{column}'"):
+        design(frame, "price")
+
+
+@pytest.mark.parametrize(
+    "values", [[199, 299, 499, 999], [18, 40, 71, 99], [0, 999], [-999, -700, 20, 900], [-9, -3, 4], [-99, -80, -60]]
+)
+def test_a_value_among_its_like_is_no_code(values):
+    assert design(houses().assign(age=np.resize(values, 48)), "price").notes == ()

@@ -76,3 +76,36 @@ def test_filled_training_rows_predict_their_fit():
 def test_bad_rows_name_their_cause(rows, message):
     with pytest.raises(InputError, match=message):
         fitted().predict(rows)
+
+
+def test_a_series_is_one_row_or_one_column():
+    model = fitted()
+    assert model.predict(FRAME.iloc[4]) == pytest.approx(model.predict(FRAME)[4:5])
+    model = so.select(FRAME[["area", "age"]].to_numpy(), FRAME.price)
+    assert model.predict(pd.Series([80.0, 3.0])) == pytest.approx(model.predict([[80, 3]]))
+    model = so.select(FRAME[["area", "age", "price"]], "price", size=1)
+    assert model.predict(FRAME.area[:2]) == pytest.approx(model.predict(FRAME[:2]))
+    model = so.BestSubsetRegressor().fit(rows := FRAME.drop(columns="price"), FRAME.price)
+    assert model.predict(rows.iloc[4]) == pytest.approx(model.predict(rows)[4:5])
+
+
+def in_unit(unit, as_text):
+    frame = FRAME.assign(area=FRAME.area.map(f"{{}} {unit}".format) if as_text else FRAME.area)
+    frame.attrs["units"] = {"area": unit} if unit and not as_text else {}
+    return frame
+
+
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize("formula", ["price ~ area", "price ~ log(area)"])
+@pytest.mark.parametrize(
+    ("fit", "new", "agree"),
+    [("%", "%", True), ("%", "", False), ("", "%", False), ("kg", "g", False), ("k", "", False), ("$", "", True)],
+)
+def test_a_saved_model_refuses_numbers_on_another_scale(fit, new, agree, formula, as_text, tmp_path):
+    so.select(in_unit(fit, as_text), formula=formula).save(tmp_path / "model.json")
+    model, rows = so.load(tmp_path / "model.json"), in_unit(new, not as_text)
+    if agree:
+        np.testing.assert_allclose(model.predict(rows), so.select(FRAME, formula=formula).predict(FRAME))
+    else:
+        with pytest.raises(InputError, match=r"'area' was fitted .* another scale"):
+            model.predict(rows)

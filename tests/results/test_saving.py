@@ -57,6 +57,17 @@ def test_version_1_stays_readable():
     assert so.load(VERSION_1).predict(NEW_ROWS) == pytest.approx([192.206485, 238.451186])
 
 
+def test_version_1_knows_no_units_even_when_saved_again(file):
+    so.load(VERSION_1).save(file)
+    with pytest.warns(so.SubsetWarning, match="without units.*'area'"):
+        assert so.load(file).predict(NEW_ROWS.assign(area=["50%", "120%"])) == pytest.approx([192.206485, 238.451186])
+
+
+def test_the_pool_of_version_1_keeps_its_name(file):
+    file.write_text(VERSION_1.read_text().replace('"west"', '"west", "isle"').replace("null\n      ]", 'null, "bay"]'))
+    assert "zone[(other)]" in so.load(file).coef_names
+
+
 def test_a_transform_in_a_file_is_never_run_as_code(file, tmp_path):
     marker = tmp_path / "marker"
     file.write_text(VERSION_1.read_text().replace('"poly(area, 2)"', json.dumps(f"open({str(marker)!r}, 'w')")))
@@ -70,7 +81,7 @@ def test_a_transform_in_a_file_is_never_run_as_code(file, tmp_path):
     [
         (lambda text: text[:300], "not JSON"),
         (lambda text: "[1]", "not a saved model"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
+        (lambda text: text.replace('"version": 1', '"version": 3'), "version 3"),
         (lambda text: text.replace('"intercept"', '"constant"'), "lacks 'intercept'"),
         (lambda text: text.replace('"coef": [', '"coef": [1,'), "number of coefficients"),
         (lambda text: text.replace('"subset": [', '"subset": [99,'), "positions"),

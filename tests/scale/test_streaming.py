@@ -165,3 +165,16 @@ def test_columns_may_start_empty_or_have_types_of_their_own(tmp_path, kind, miss
     streamed, loaded = (so.select(t, "y", missing=missing, categorical="code") for t in saved(frame, kind, tmp_path))
     assert (streamed.coef_names, streamed.notes) == (loaded.coef_names, loaded.notes)
     assert streamed.coef == pytest.approx(loaded.coef)
+
+
+@pytest.mark.parametrize("kind", ["parquet", "dask"])
+def test_batches_read_text_as_memory_does(tmp_path, kind):
+    frame = sales()[["a", "c", "d", "zone", "y"]].assign(empty=np.nan)
+    frame.loc[[10, 880], "d"], frame.loc[890:, "zone"] = -999, "East"
+    frame["a"] = frame.a.map("{}%".format).mask(frame.index == 700, "..")
+    streamed, loaded = (so.select(t, "y", missing="drop", min_level_rows=3) for t in saved(frame, kind, tmp_path))
+    assert (streamed.coef_names, streamed.notes) == (loaded.coef_names, loaded.notes)
+    assert all(word in str(streamed.notes) for word in ["-999 in 'd' (2 rows)", "'East' as 'east'", "'empty'"])
+    assert streamed.coef == pytest.approx(loaded.coef)
+    with pytest.raises(so.InputError, match="'a' was fitted in '%'"):
+        streamed.predict(sales())

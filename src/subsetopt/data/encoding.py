@@ -33,6 +33,7 @@ class Encoding:
         cuts: Term t of the problem holds `order[cuts[t] : cuts[t + 1]]`: one feature, or several that enter together.
         products: The features that are a product of factors. Any other candidate is a numeric column as it stands.
         medians: Under `missing="fill"`, each feature's training median, for those that are not products.
+        units: The unit of each input that had one. None if they are unknown, in a model saved as version 1.
     """
 
     columns: Sequence[Hashable]
@@ -42,6 +43,7 @@ class Encoding:
     products: Mapping[int, tuple[Factor, ...]] = field(default_factory=dict)
     missing: str = "raise"
     medians: Floats | None = None
+    units: Mapping[Hashable, str] | None = field(default_factory=dict)
 
     @cached_property
     def widths(self) -> Ints:
@@ -89,6 +91,11 @@ class Encoding:
         """Return the input columns that these features read, in input order."""
         read = {column for feature in features for factor in self.factors(feature) for column in factor.inputs}
         return [column for column in self.columns if column in read]
+
+    def numeric_inputs(self, features: Iterable[int]) -> list[Hashable]:
+        """Return the input columns that these features read as numbers."""
+        factors = [factor for feature in features for factor in self.factors(feature)]
+        return list(dict.fromkeys(name for f in factors if not isinstance(f, Category) for name in f.inputs))
 
     def encode(self, table: Table, features: Sequence[int], unknown: Unknown = "raise") -> Floats:
         """Return the columns of these features, side by side. The table needs only their inputs."""

@@ -1,7 +1,7 @@
 """Learned ways to turn one input column into numeric columns."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import cached_property
@@ -10,7 +10,8 @@ from typing import Literal
 import numpy as np
 
 from subsetopt.arrays import Floats
-from subsetopt.data.table import TRUTH_VALUES, Table, number_in
+from subsetopt.data.table import Table
+from subsetopt.data.text import TRUTH_VALUES, number_in, spelling
 from subsetopt.errors import InputError, nearest
 
 Unknown = Literal["raise", "average"]
@@ -48,15 +49,17 @@ class Category:
     """A categorical column, as one 0/1 column for each group of levels.
 
     Attributes:
-        groups: The levels that share a column. Only pooled levels come in groups of more than one.
+        groups: The levels that share a column. Rare levels follow the level that they joined, which names it.
         shares: Each group's share of the training weight.
         baseline: Whether the first group goes without a column, because the rest of the model stands for it.
+        has_pool: Whether the last group holds only rare levels.
     """
 
     column: Hashable
     groups: tuple[tuple[Level, ...], ...]
     shares: tuple[float, ...]
     baseline: bool
+    has_pool: bool = False
 
     @property
     def inputs(self) -> tuple[Hashable, ...]:
@@ -64,7 +67,10 @@ class Category:
 
     @property
     def labels(self) -> list[Hashable]:
-        return [f"{self.column}[{_group_name(group)}]" for group in self.groups[self.baseline :]]
+        names = ["(missing)" if first is None else first for first, *_ in self.groups]
+        if self.has_pool:
+            names[-1] = "(other)"
+        return [f"{self.column}[{name}]" for name in names[self.baseline :]]
 
     def encode(self, table: Table, unknown: Unknown = "raise") -> Floats:
         codes, levels = table.levels(table.position(self.column))
@@ -84,14 +90,19 @@ class Category:
         return {level: place for place, group in enumerate(self.groups) for level in group}
 
     @cached_property
-    def _by_value(self) -> dict[Decimal | None, int]:
-        """The levels that spell a number which no other level spells; "01" and "1" stay apart."""
-        values = {level: _value_of(level) for level in self._by_text}
-        counts = Counter(values.values())
-        return {v: self._by_text[level] for level, v in values.items() if v is not None and counts[v] == 1}
+    def _by_likeness(self) -> dict[Callable[[str], Hashable], dict[Hashable, int]]:
+        """The levels by spelling and by value, where no other level has the same; "01" and "1" stay apart."""
+        found: dict[Callable[[str], Hashable], dict[Hashable, int]] = {}
+        for key_of in (spelling, _value_of):
+            keys = [(key_of(level), place) for level, place in self._by_text.items() if level is not None]
+            counts = Counter(key for key, _ in keys)
+            found[key_of] = {key: place for key, place in keys if key is not None and counts[key] == 1}
+        return found
 
     def _group_of(self, level: Level) -> int:
-        return self._by_text[level] if level in self._by_text else self._by_value.get(_value_of(level), -1)
+        if level is None or level in self._by_text:
+            return self._by_text.get(level, -1)
+        return next((found[key] for key_of, found in self._by_likeness.items() if (key := key_of(level)) in found), -1)
 
     def _refusal(self, level: Level, row: str) -> InputError:
         found = "a gap" if level is None else f"the level {level!r}"
@@ -102,14 +113,8 @@ class Category:
         )
 
 
-def _value_of(level: Level) -> Decimal | None:
+def _value_of(level: str) -> Decimal | None:
     """Return the exact number that a level spells, if any: long codes would collide as floats."""
-    if level is None:
-        return None
     if level.casefold() in TRUTH_VALUES:
         return Decimal(TRUTH_VALUES[level.casefold()])
     return Decimal(level) if np.isfinite(number_in(level)) else None
-
-
-def _group_name(group: tuple[Level, ...]) -> str:
-    return "(other)" if len(group) > 1 else "(missing)" if group[0] is None else group[0]

@@ -1,20 +1,22 @@
 """Learn an encoding from the training rows: levels, medians and the state of transforms."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
 
 import numpy as np
 
+from subsetopt.arrays import Floats
 from subsetopt.data.candidates import Candidates, Part
 from subsetopt.data.constraints import Layout
 from subsetopt.data.encoding import Encoding, Factor
 from subsetopt.data.expression import Expression
-from subsetopt.data.factors import Category, Number
+from subsetopt.data.factors import Category, Level, Number
 from subsetopt.data.level_counts import LevelCounts, count_levels
 from subsetopt.data.limits import MAX_COUNTED_LEVELS, MAX_LEVELS
 from subsetopt.data.medians import Medians
 from subsetopt.data.notes import Notes
 from subsetopt.data.sample import Sample
+from subsetopt.data.text import spelling
 from subsetopt.errors import InputError
 from subsetopt.options import Options
 from subsetopt.wording import counted, listing
@@ -39,6 +41,7 @@ class Learner:
         self._counts: dict[int, LevelCounts] = {}
         self._categories: dict[int, Category] = {}
         self._expressions: dict[str, Expression] = {}
+        self._respelled: list[str] = []
         self._pooled: list[str] = []
         self._lonely: list[str] = []
         self.sample = next(iter(samples))
@@ -64,9 +67,11 @@ class Learner:
         return Encoding(candidates.columns, candidates.names, order, cuts, products, missing, fills)
 
     def report(self, notes: Notes) -> None:
-        """Say which levels were pooled, and which are still rare enough to mislead."""
+        """Say which levels were merged or pooled, and which are still rare enough to mislead."""
+        if self._respelled:
+            notes.caution(f"Levels that differ only in case or spacing count as one: {listing(self._respelled, str)}.")
         if self._pooled:
-            notes.append(f"Pooled the rare levels of {listing(self._pooled, str)} as '(other)'.")
+            notes.append(f"Pooled the rare levels of {listing(self._pooled, str)}.")
         if self._lonely:
             notes.caution(
                 "A row that is alone in a rare level is fitted exactly, which flatters the fit: "
@@ -97,20 +102,46 @@ class Learner:
         name, found = self._names[position], self._counts[position]
         if not found.is_complete:
             raise InputError(f"Column {name!r} has over {MAX_COUNTED_LEVELS:,} levels. Name it in exclude=.")
-        levels, (rows, counts, weight) = found.levels, found.totals
-        rare = (counts < self._options.min_level_rows) & (self._options.min_level_rows > 1)
-        groups = [[code] for code in np.flatnonzero(~rare).tolist()]
-        groups += [np.flatnonzero(rare).tolist()] if rare.any() else []
+        levels, (rows, counts, weight) = self._merge_spellings(name, found)
+        groups, has_pool = self._pool(name, levels, counts)
         if len(groups) > MAX_LEVELS:
             raise InputError(
                 f"Column {name!r} has {len(groups):,} levels, and the limit is {MAX_LEVELS:,}. "
                 "Pool the rare ones with min_level_rows=, or name the column in exclude=."
             )
-        if rare.sum() > 1:
-            self._pooled.append(f"{name!r} ({counted(int(rare.sum()), 'level')})")
         rows = np.maximum(counts, rows)
         if lonely := [levels[group[0]] for group in groups if rows[group].sum() <= 1]:
-            shown = ["a gap" if level is None else repr(level) for level in lonely]
-            self._lonely.append(f"{name!r} ({listing(shown, str, most=3)})")
+            self._lonely.append(f"{name!r} ({listing(lonely, _shown, most=3)})")
         shares = tuple(float(weight[group].sum() / weight.sum()) for group in groups)
-        return Category(name, tuple(tuple(levels[code] for code in group) for group in groups), shares, baseline=False)
+        return Category(name, tuple(tuple(levels[k] for k in group) for group in groups), shares, False, has_pool)
+
+    def _merge_spellings(self, name: Hashable, found: LevelCounts) -> tuple[list[Level], Floats]:
+        """Return the levels and their totals, with each level under its most common spelling."""
+        keys = [level and spelling(level) for level in found.levels]
+        if len(set(keys)) == len(keys):
+            return found.levels, found.totals
+        usual = {keys[k]: k for k in np.argsort(found.totals[1], kind="stable")}  # the most common is written last
+        kept, places = np.unique([usual[key] for key in keys], return_inverse=True)
+        for k, key in enumerate(keys):
+            if usual[key] != k:
+                self._respelled.append(f"{found.levels[k]!r} as {found.levels[usual[key]]!r} in {name!r}")
+        return [found.levels[k] for k in kept], np.array([np.bincount(places, total) for total in found.totals])
+
+    def _pool(self, name: Hashable, levels: list[Level], counts: Floats) -> tuple[list[list[int]], bool]:
+        """Return the groups of levels, and whether the last is a pool. One that is too small joins the commonest."""
+        least = self._options.min_level_rows
+        is_rare = (counts < least) & (least > 1)
+        groups, rare = [[k] for k in np.flatnonzero(~is_rare).tolist()], np.flatnonzero(is_rare).tolist()
+        if not rare:
+            return groups, False
+        if groups and counts[rare].sum() < least:
+            commonest = max(groups, key=lambda group: counts[group[0]])
+            commonest += rare
+            self._pooled.append(f"{name!r} ({counted(len(rare), 'level')}) with {_shown(levels[commonest[0]])}")
+            return groups, False
+        self._pooled.append(f"{name!r} ({counted(len(rare), 'level')}) as '(other)'")
+        return [*groups, rare], True
+
+
+def _shown(level: Level) -> str:
+    return "a gap" if level is None else repr(level)

@@ -4,8 +4,8 @@ Rows of zero weight go first. Screening then settles what each column is, `missi
 encoding is learned from those. Batches that are not in memory are read again for each step that needs them.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -18,8 +18,9 @@ from subsetopt.data.learning import Learner
 from subsetopt.data.notes import Notes
 from subsetopt.data.sample import Sample, ZeroWeights, is_name, side_columns
 from subsetopt.data.screening import Screening
-from subsetopt.data.suspects import Identifiers
+from subsetopt.data.suspects import Identifiers, MissingCodes, report_missing_codes
 from subsetopt.data.table import Table
+from subsetopt.data.units import Units
 from subsetopt.errors import InputError
 from subsetopt.options import Options
 from subsetopt.problem import Loss, Problem
@@ -81,17 +82,22 @@ class Preparation:
         constraints.barred |= screening.barred
         self._layout = layout = constraints.layout()
         self._gaps = Gaps(candidates.read_by(layout.order), options.missing)
-        self._samples = _then(samples, self._gaps.apply)
+        numbers = candidates.levels_and_numbers(layout.order, screening.categorical)[1]
+        self._samples = _then(_then(samples, partial(_as_numbers, numbers)), self._gaps.apply)
 
         self._learner = Learner(self._samples, candidates, layout, screening.categorical, options)
         self.encoding = self._learner.encoding()
         self._identifiers = Identifiers(screening.undeclared)
+        self._units, self._codes, self._target_codes = Units(numbers), MissingCodes(numbers), MissingCodes([0])
         self._code = candidates.target.code if candidates.target else None
 
     def samples(self) -> Iterator[Sample]:
         """Yield the rows to be fitted. This is the last pass, and the notes depend on it."""
         for sample in self._samples:
             self._identifiers.add(sample.table)
+            self._units.add(sample.table)
+            self._codes.add(sample.table)
+            self._target_codes.add(sample.response)
             yield sample
 
     def encode(self, sample: Sample) -> tuple[Floats, Floats]:
@@ -118,9 +124,14 @@ class Preparation:
         notes = Notes([*self._zero_weights.notes, *self._screening.notes])
         self._gaps.report(notes)
         self._identifiers.report(notes, self._zero_weights.given_rows)
+        report_missing_codes(notes, self._target_codes, self._codes)
         self._constraints.report(notes)
         self._learner.report(notes)
-        return Design(problem, self.encoding, self.target_name, tuple(notes), kept)
+        return Design(problem, replace(self.encoding, units=self._units.found), self.target_name, tuple(notes), kept)
+
+
+def _as_numbers(positions: Sequence[int], samples: Iterable[Sample]) -> Iterator[Sample]:
+    return (replace(sample, table=sample.table.as_numbers(positions)) for sample in samples)
 
 
 def _candidates(table: Table, y: Any, side: dict[str, int], options: Options) -> Candidates:

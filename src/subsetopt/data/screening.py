@@ -1,22 +1,29 @@
 """Look for columns that are not what their type says, or that make poor candidates."""
 
-import re
 from collections.abc import Iterable, Sequence
 
-import numpy as np
-
-from subsetopt.arrays import Flags
 from subsetopt.data.candidates import Candidates
 from subsetopt.data.level_counts import LevelCounts, count_levels
+from subsetopt.data.limits import MAX_LEVELS
 from subsetopt.data.notes import Notes
 from subsetopt.data.sample import Sample
-from subsetopt.data.table import Kind, Table, number_in
-from subsetopt.errors import InputError
+from subsetopt.data.table import Kind, Table
+from subsetopt.data.text_kinds import judge
 from subsetopt.options import Options
 from subsetopt.wording import listing
 
-_DATE = re.compile(r"(\d{4}([-/])\d\d?\2\d\d?|\d\d?([-/.])\d\d?\3\d{4}|\d\d?/\d\d?/\d\d)([ T]\d\d?:\d\d.*)?")
 _REMEDY = "categorical= makes a column a candidate, and exclude= leaves it out without this warning."
+_WARNINGS = {
+    "empty": "Empty columns are not candidates: {}.",
+    "whole numbers": "Whole numbers stored as text count as numbers: {}. If they are codes, name them in categorical=.",
+    "codes": "Long codes, or codes with leading zeros, count as levels: {}. Convert them, or use categorical=.",
+    "dates": "Dates and times are not candidates: {}. " + _REMEDY,
+    "free text": f"Text with more levels than half the rows, or over {MAX_LEVELS:,}, is no candidate: {{}}. {_REMEDY}",
+}
+_NOTES = {
+    "numbers": "Numbers stored as text count as numbers: {}.",
+    "answers": "Answers that are not all numbers count as levels: {}.",
+}
 
 
 class Screening:
@@ -33,58 +40,36 @@ class Screening:
     ) -> None:
         declared = set(head.lookup.positions(options.categorical, "categorical="))
         self.undeclared = [j for j in candidates.read_by(allowed, as_they_are=True) if j not in declared]
-        self._survey(samples)
-        self.categorical, self.notes = declared | self._kinds.keys(), Notes()
-        dates, free_text, spelled_numbers = [], [], []
-        for j, kind in sorted(self._kinds.items()):
-            if kind == "date":
-                dates.append(j)
-            elif j in self._counts and (levels := [each for each in self._counts[j].levels if each is not None]):
-                is_number = ~np.isnan([number_in(level) for level in levels])
-                _refuse_stray_text(head.names[j], self._counts[j], is_number)
-                if is_number.all():
-                    spelled_numbers.append(j)
-                if all(map(_DATE.fullmatch, levels)):
-                    dates.append(j)
-                elif len(levels) > self._n / 2 or not self._counts[j].is_complete:
-                    free_text.append(j)
-        findings = [
-            (
-                spelled_numbers,
-                "Numbers stored as text count as levels: {}. Convert them, or confirm it with categorical=.",
-            ),
-            (dates, "Dates and times are not candidates: {}. " + _REMEDY),
-            (free_text, "Text with more levels than half the rows is not a candidate: {}. " + _REMEDY),
-        ]
-        for found, sentence in findings:
-            if found:
-                self.notes.caution(sentence.format(listing(head.names[j] for j in found)))
+        self._survey(samples, candidates.read_by(allowed))
+        empty = [] if options.missing == "fill" else self._empty
+        found = {"empty": empty}
+        for j in sorted(self._kinds.keys() - set(empty)):
+            if self._kinds[j] == "date":
+                found.setdefault("dates", []).append(j)
+            elif j in self._counts:
+                found.setdefault(judge(head.names[j], self._counts[j], self._n, options.min_level_rows), []).append(j)
+        self.notes = Notes()
+        for sentences, tell in ((_WARNINGS, self.notes.caution), (_NOTES, self.notes.append)):
+            for kind in filter(found.get, sentences):
+                tell(sentences[kind].format(listing(head.names[j] for j in found[kind])))
+        numbers = {j for kind in ("numbers", "whole numbers", "truth values") for j in found.get(kind, ())}
+        self.categorical = declared | (self._kinds.keys() - numbers)
+        unusable = {*found.get("dates", ()), *found.get("free text", ())}
         reason = "holds dates or too many levels, and is a candidate only if named in categorical="
-        self.barred = dict.fromkeys(candidates.readers({*dates, *free_text}, as_they_are=True), reason)
+        self.barred = dict.fromkeys(candidates.readers(unusable, as_they_are=True), reason)
+        self.barred |= dict.fromkeys(candidates.readers(set(empty)), "is empty")
 
-    def _survey(self, samples: Iterable[Sample]) -> None:
+    def _survey(self, samples: Iterable[Sample], read: Sequence[int]) -> None:
         """Take each column's kind from the first batch in which it is not empty, and count the levels of text."""
         self._kinds: dict[int, Kind] = {}
         self._counts: dict[int, LevelCounts] = {}
-        self._n, empty = 0.0, self.undeclared
+        self._n, self._empty = 0.0, list(read)
         for sample in samples:
-            self._kinds |= {j: sample.table.kinds[j] for j in sample.table.kinds.keys() & empty}
-            empty = sample.table.empty_among(empty)
+            kinds = sample.table.kinds
+            self._kinds |= {j: kinds[j] for j in kinds.keys() & self._empty & set(self.undeclared if kinds else ())}
+            self._empty = sample.table.empty_among(self._empty)
             text = [j for j, kind in self._kinds.items() if kind == "text"]
             count_levels(self._counts, sample, text)
             self._n += sample.n
-            if not (text or empty):
+            if not (text or self._empty):
                 break
-
-
-def _refuse_stray_text(name: object, counts: LevelCounts, is_number: Flags) -> None:
-    """A column is numeric if most of its cells are, or if it has many numbers and little else, such as "?"."""
-    cells = counts.totals[0, : len(is_number)]
-    if is_number.all() or not (cells[is_number].sum() > cells.sum() / 2 or is_number.mean() > 0.9):
-        return
-    others = int(cells[~is_number].sum()) - 1
-    raise InputError(
-        f"Column {name!r} holds numbers, but has {counts.first_cell(int(is_number.argmin()))}"
-        f"{f', and text in {others:,} more' if others else ''}. "
-        "Correct or empty such cells, or name the column in categorical= or exclude=."
-    )

@@ -1,16 +1,20 @@
 """Columns of numbers that may not be measurements. They stay as they are, with a warning."""
 
 import re
+from collections import Counter
 from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from subsetopt.arrays import Flags, Floats
 from subsetopt.data.notes import Notes
 from subsetopt.data.table import Table
-from subsetopt.wording import listing
+from subsetopt.wording import counted, listing
 
 ROWS_TO_TELL_AN_IDENTIFIER = 30
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number|code|index))$|I[Dd]$")
+_CODE_SIZES = [float("9" * digits + tail) for digits in range(2, 10) for tail in ("", ".9", ".99", "8", "7")]
+_MISSING_CODES = np.sort([-9, *(sign * size for size in (*_CODE_SIZES, 777, 888, 7777, 8888) for sign in (-1, 1))])
 
 
 class Identifiers:
@@ -51,3 +55,59 @@ class Identifiers:
 def _distinct_and_whole(values: np.ndarray) -> np.ndarray:
     ordered = np.sort(values, axis=0)
     return (values == np.floor(values)).all(axis=0) & (ordered[1:] > ordered[:-1]).all(axis=0)
+
+
+class MissingCodes:
+    """Finds values such as -999 or 9999 that lie well outside the other values of a named column."""
+
+    def __init__(self, positions: Sequence[int]) -> None:
+        self._positions = positions
+        self._names: Sequence[Hashable] = ()
+        self._least, self._greatest = np.full(len(positions), np.inf), np.full(len(positions), -np.inf)
+        self._counts: Counter[tuple[int, float]] = Counter()
+
+    def add(self, table: Table) -> None:
+        if isinstance(table.names, range):
+            return
+        self._names, values = (
+            table.names,
+            table.numbers(self._positions) if table.kinds else table.block(self._positions),
+        )
+        least, greatest = np.fmin.reduce(values), np.fmax.reduce(values)
+        for k in np.flatnonzero(_is_code(least) | _is_code(greatest)).tolist():
+            coded = _is_code(values[:, k])
+            self._counts.update((k, code) for code in values[coded, k].tolist())
+            others = values[~coded, k]
+            least[k], greatest[k] = np.fmin.reduce(others, initial=np.inf), np.fmax.reduce(others, initial=-np.inf)
+        self._least, self._greatest = np.fmin(self._least, least), np.fmax(self._greatest, greatest)
+
+    def found(self) -> list[str]:
+        return [
+            f"{code:.12g} in {self._names[self._positions[k]]!r} ({counted(count, 'row')})"
+            for (k, code), count in sorted(self._counts.items())
+            if _stands_apart(code, count, self._least[k], self._greatest[k])
+        ]
+
+
+def report_missing_codes(notes: Notes, *searches: MissingCodes) -> None:
+    if found := [each for search in searches for each in search.found()]:
+        notes.caution(
+            f"Probably a code for a missing value, but fitted as a number: {listing(found, str)}. "
+            "If so, make it NaN, or read the file with gaps=."
+        )
+
+
+def _is_code(values: Floats) -> Flags:
+    return _MISSING_CODES.take(_MISSING_CODES.searchsorted(values), mode="clip") == values
+
+
+def _stands_apart(code: float, count: int, least: float, greatest: float) -> bool:
+    """A long tail can end on 999 by chance, so a positive code must be further out than a negative one."""
+    spread = greatest - least
+    if not spread > 0:
+        return False
+    if code > 0:
+        return code - greatest > (3 if count > 1 else 5) * spread
+    if code == -9:
+        return least >= 0 and count > 1
+    return least >= 0 or least - code > spread

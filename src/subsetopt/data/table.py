@@ -4,7 +4,7 @@ import datetime
 import numbers
 import sys
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
@@ -14,11 +14,11 @@ import numpy as np
 from subsetopt.arrays import Flags, Floats, Ints
 from subsetopt.data.limits import check_cells
 from subsetopt.data.names import Names, plain
+from subsetopt.data.text import read_levels
 from subsetopt.errors import InputError
 from subsetopt.wording import listing
 
 Kind = Literal["text", "category", "date"]
-TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 _NUMERIC_DTYPES = "fiub"
 _NUMERIC_OBJECTS = {"floating", "integer", "mixed-integer-float", "decimal", "boolean", "empty"}
 _DATE_OBJECTS = {"datetime64", "datetime", "date", "timedelta64", "timedelta", "time", "period"}
@@ -34,6 +34,7 @@ class Table:
         kinds: The columns that are not numbers or Booleans.
         frame: The same cells as a pandas frame, unless the source was a numeric array.
         row_labels: What the user calls each row.
+        units: The unit of each column that has one, such as "%".
     """
 
     names: Sequence[Hashable]
@@ -41,6 +42,7 @@ class Table:
     row_labels: Any
     kinds: Mapping[int, Kind] = field(default_factory=dict)
     frame: Any = None
+    units: Mapping[int, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -57,9 +59,24 @@ class Table:
         if rows.all():
             return self
         labels = (self.row_labels if hasattr(self.row_labels, "name") else np.asarray(self.row_labels))[rows]
-        if self.kinds:  # a column may have been text only for the sake of a row that is gone
-            return replace(_from_frame(self.frame[rows]), names=self.names, row_labels=labels)
-        return Table(self.names, self.values[rows], labels, frame=None if self.frame is None else self.frame[rows])
+        values, frame = self.values[rows], None if self.frame is None else self.frame[rows]
+        kinds = _read_objects(frame, self.kinds, values)  # a column may have been text only for a row that is gone
+        return Table(self.names, values, labels, kinds, frame, self.units)
+
+    def as_numbers(self, positions: Iterable[int]) -> "Table":
+        """Return the table with these columns read as numbers, but for those with text that `numbers` will refuse."""
+        text = sorted(self.kinds.keys() & positions) if self.kinds else []
+        if not text:
+            return self
+        values, kinds, units = self.values.copy(order="F"), dict(self.kinds), dict(self.units)
+        for j in text:
+            codes, levels = self.levels(j)
+            reading = read_levels(self.names[j], levels)
+            if not reading.is_stray.any():
+                values[:, j] = np.append(reading.values, np.nan)[codes]
+                units |= {j: reading.unit} if reading.unit else {}
+                del kinds[j]
+        return replace(self, values=values, kinds=kinds, units=units)
 
     def taking(self, positions: Sequence[int]) -> "Table":
         """Return these columns, to be read as numbers."""
@@ -112,20 +129,25 @@ class Table:
         column: Any = self.values[:, position] if self.frame is None else self.frame.iloc[:, position]
         if column.dtype == object and pd.api.types.infer_dtype(column) != "string":
             column = column.map(level_text, na_action="ignore")  # 1 and "1" are one level, and cannot be sorted
+        if column.dtype.kind == "f" and (abs(column) >= 2 ** (24 if column.dtype.itemsize == 4 else 53)).any():
+            raise InputError(
+                f"The codes in column {self.names[position]!r} are too long for floating point, so different ones may "
+                'have merged. Load the column as text or as "Int64".'
+            )
         codes, distinct = pd.factorize(column, sort=True)
         codes.flags.writeable = False
         return codes, [level_text(value) for value in distinct.tolist()]
 
     def _parsed(self, position: int) -> Floats:
         codes, levels = self.levels(position)
-        parsed = np.array([TRUTH_VALUES.get(level.casefold(), number_in(level)) for level in levels] + [np.nan])[codes]
-        stray = np.flatnonzero(np.isnan(parsed) & (codes >= 0))
+        reading = read_levels(self.names[position], levels)
+        stray = np.flatnonzero(np.append(reading.is_stray, False)[codes])
         if len(stray):
             raise InputError(
                 f"Column {self.names[position]!r} must hold numbers, "
                 f"but has {levels[codes[stray[0]]]!r} in {self.row_name(stray[0])}."
             )
-        return parsed
+        return np.append(reading.values, np.nan)[codes]
 
 
 def level_text(value: Any) -> str:
@@ -135,14 +157,6 @@ def level_text(value: Any) -> str:
     if isinstance(value, numbers.Real) and float(value).is_integer():
         return str(int(value))  # type: ignore[call-overload]
     return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime.datetime) else str(value)
-
-
-def number_in(text: str) -> float:
-    """Return the number that the text spells, or NaN."""
-    try:
-        return np.nan if "_" in text else float(text)  # Python alone reads "1_2" as 12
-    except ValueError:
-        return np.nan
 
 
 def is_pandas(data: Any, kind: str) -> bool:
@@ -155,7 +169,7 @@ def as_table(data: Any) -> Table:
     if hasattr(data, "__dask_graph__") and hasattr(data, "columns"):
         raise InputError("This function needs all rows in memory. Call .compute() on the Dask frame, or on a sample.")
     if hasattr(data, "to_pandas"):
-        data = data.to_pandas()
+        data = _to_pandas(data)
     if isinstance(data, Mapping) or is_pandas(data, "Series") or is_pandas(data, "DataFrame"):
         return _from_frame(data)
     if hasattr(data, "toarray"):
@@ -170,6 +184,16 @@ def as_table(data: Any) -> Table:
     if array.dtype.kind in _NUMERIC_DTYPES:
         return Table(range(array.shape[1]), array.astype(np.float64, copy=False), range(len(array)))
     return replace(_from_frame(array), names=range(array.shape[1]), row_labels=range(len(array)))
+
+
+def _to_pandas(data: Any) -> Any:
+    """Arrow and Polars would turn integers with a gap into floats, in which long codes merge."""
+    if type(data).__module__.partition(".")[0] not in ("pyarrow", "polars") or not hasattr(data, "schema"):
+        return data.to_pandas()
+    import pandas as pd
+    import pyarrow as pa
+
+    return data.to_pandas(types_mapper={pa.int64(): pd.Int64Dtype(), pa.uint64(): pd.UInt64Dtype()}.get)
 
 
 def as_array(data: Any, what: str) -> np.ndarray:
@@ -198,20 +222,27 @@ def _from_frame(frame: Any) -> Table:
         repeated = [name for name, count in Counter(names).items() if count > 1]
         raise InputError(f"More than one column is called {listing(repeated)}. Give each column its own name.")
     unusual = [j for j, dtype in enumerate(frame.dtypes.tolist()) if dtype.kind not in _NUMERIC_DTYPES]
+    given = frame.attrs.get("units")  # as `read_table` reports them
+    units = {j: str(given[name]) for j, name in enumerate(names) if name in given} if isinstance(given, dict) else {}
     if not unusual:
-        return Table(names, frame.to_numpy(np.float64), frame.index, frame=frame)
+        return Table(names, frame.to_numpy(np.float64), frame.index, frame=frame, units=units)
     values = np.empty(frame.shape, order="F")
     numeric = np.delete(np.arange(len(names)), unusual)
     values[:, numeric] = frame.iloc[:, numeric].to_numpy(np.float64)
+    return Table(names, values, frame.index, _read_objects(frame, unusual, values), frame, units)
+
+
+def _read_objects(frame: Any, positions: Iterable[int], values: Floats) -> dict[int, Kind]:
+    """Fill in these columns of `values`, and return the kinds of those that are not numbers."""
     kinds = {}
-    for j in unusual:
+    for j in positions:
         column = frame.iloc[:, j]
         if kind := _kind_of(column):
             kinds[j] = kind
             values[:, j] = np.where(column.isna(), np.nan, 0.0)
         else:
             values[:, j] = column.to_numpy(np.float64, na_value=np.nan)
-    return Table(names, values, frame.index, kinds, frame)
+    return kinds
 
 
 def _kind_of(column: Any) -> Kind | None:

@@ -9,6 +9,7 @@ from subsetopt.api import select
 from subsetopt.arrays import Floats
 from subsetopt.data.factors import Unknown
 from subsetopt.estimators.base import ByCriterion, Searcher, SizeRange, parameters
+from subsetopt.model import as_rows
 from subsetopt.resampling import cross_validate
 
 
@@ -19,7 +20,8 @@ class _Regressor(RegressorMixin, Searcher):
     def predict(self, X: Any) -> Floats:
         """Predict the target. `unknown="average"` accepts levels that training never saw."""
         check_is_fitted(self)
-        return self.selection_.predict(self._checked(X, reset=False), self.unknown)
+        rows = as_rows(X, self.selection_.run.encoding.columns)
+        return self.selection_.predict(self._checked(rows, reset=False), self.unknown)
 
     def _keep_coefficients(self) -> Self:
         self.coef_, self.intercept_ = self.selection_.coef, self.selection_.intercept
