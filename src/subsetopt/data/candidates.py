@@ -60,7 +60,8 @@ class Candidates:
     def read_by(self, features: Iterable[int], as_they_are: bool = False) -> list[int]:
         """Return the table's columns that these features read; or only those whose own type decides their coding."""
         if self.terms is None:
-            return [self.positions[feature] for feature in features]
+            everything = features == range(len(self.positions))
+            return list(self.positions) if everything else [self.positions[feature] for feature in features]
         parts = [part for feature in features for part in self.terms[feature]]
         if as_they_are:
             parts = [part for part in parts if part.code is None and not part.declared]

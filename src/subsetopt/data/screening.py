@@ -63,10 +63,10 @@ class Screening:
         """Take each column's kind from the first batch in which it is not empty, and count the levels of text."""
         self._kinds: dict[int, Kind] = {}
         self._counts: dict[int, LevelCounts] = {}
-        self._n, self._empty = 0.0, list(read)
+        self._n, self._empty, undeclared = 0.0, list(read), set(self.undeclared)
         for sample in samples:
             kinds = sample.table.kinds
-            self._kinds |= {j: kinds[j] for j in kinds.keys() & self._empty & set(self.undeclared if kinds else ())}
+            self._kinds |= {j: kinds[j] for j in kinds.keys() & self._empty & undeclared}
             self._empty = sample.table.empty_among(self._empty)
             text = [j for j, kind in self._kinds.items() if kind == "text"]
             count_levels(self._counts, sample, text)

@@ -44,10 +44,7 @@ def read_levels(name: Hashable, levels: Sequence[str], repeated: Sequence[str] =
         with gathered():  # its warnings and errors speak of lines and options that a frame does not have
             numbers, units = read_numbers([column], None, {}, ".", ())
     except InputError as error:
-        raise InputError(
-            f"Column {name!r} holds numbers as text, whose points or commas could start decimals or group "
-            "thousands. Convert it to numbers, or name it in categorical= or exclude=."
-        ) from error
+        raise _unclear_marks(name) from error
     are_answers = bool(numbers) and pa.types.is_dictionary(numbers[""].type)
     cells = numbers[""].to_pylist() if numbers else cells
     cells = cells[: len(levels)]

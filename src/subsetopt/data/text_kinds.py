@@ -21,8 +21,10 @@ _DAY = r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{4}|\d\d?/\d\d?/\d\d"
 _NAMED_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _DATE = re.compile(rf"(?:{_DAY}|\d\d?[ -]{_NAMED_MONTH}[ -]\d{{2,4}}|{_NAMED_MONTH} \d\d?, \d{{4}})([ T]\d\d?:\d\d.*)?")
 _CODE = re.compile(r"\s*(0\d[\d.]*|\d{16,})\s*")  # a leading zero, or more digits than a float holds
-_AMOUNT = re.compile(r"[-+]?([$€£¥₹] ?[\d.,]+|[\d.,]+( ?[%$€£¥₹*]| [^\d\s]{1,3})?|\d+[.,]\d+[^\d\s]{1,3})")
+_NUMBER = r"(\d*[.,]?\d+|\d{1,3}(,\d{3})+(\.\d+)?|\d{1,3}(\.\d{3})+,\d+)"
+_AMOUNT = re.compile(rf"[-+]?([$€£¥₹] ?{_NUMBER}|{_NUMBER}( ?[%$€£¥₹*]| [^\d\s]{{1,3}})?|\d+[.,]\d+[^\d\s]{{1,3}})")
 _NO_VALUE = re.compile(r"(?i)\W*(n\W?[adk]|nan|null|miss(ing)?|unk(nown)?|not \w+|no data|tb[acd]|x+|err(or)?)?\W*")
+_STARTS_LIKE_A_VALUE = re.compile(r"(?im)^[^\w\n]*(\d|true|false)")
 _MOST_ANSWERS = 20
 
 
@@ -50,7 +52,7 @@ def _are_codes(levels: list[str], rows: Floats) -> bool:
 
 
 def _numbers_or_levels(name: Hashable, counts: LevelCounts, levels: list[str], rows: Floats) -> TextKind:
-    if not re.search(r"(?i)\d|true|false", " ".join(levels)):
+    if not _STARTS_LIKE_A_VALUE.search("\n".join(levels)):
         return "levels"
     repeated = list(itertools.compress(levels, rows > 1)) if len(levels) <= _MOST_ANSWERS else []
     values, is_stray, _, are_answers = read_levels(name, levels, repeated)
@@ -79,7 +81,8 @@ def _numbers_or_levels(name: Hashable, counts: LevelCounts, levels: list[str], r
     if len(levels) > _MOST_ANSWERS and rows[_matches(_AMOUNT, levels)].sum() > rows.sum() / 2:
         marks = [re.sub(r"[-+\d.,]", "", level) for level in levels]  # units or flags, which not all cells share
         usual = Counter(marks).most_common(1)[0][0]
-        raise _refusal(name, "numbers", counts, rows, np.array(marks) != usual if len(set(marks)) > 1 else is_stray)
+        odd = is_stray & (np.array(marks) != usual)
+        raise _refusal(name, "numbers", counts, rows, odd if odd.any() else is_stray)
     return "levels"
 
 

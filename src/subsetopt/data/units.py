@@ -19,7 +19,7 @@ class Units:
         self.found: dict[Hashable, str] = {}
 
     def add(self, table: Table) -> None:
-        self.found |= {table.names[j]: table.units[j] for j in self._unseen if j in table.units}
+        self.found |= {table.names[j]: table.units[j] for j in self._unseen if j in table.units} if table.units else {}
         self._unseen = table.empty_among(self._unseen)
         check_units(self.found, table, (table.names[j] for j in self._positions))
 
