@@ -81,6 +81,8 @@ def test_levels_that_only_look_like_something_else_stay_levels(levels):
         (FRAME.assign(age=["300 g", *FRAME.age[1:].map("{} kg".format)]), "'300 g' in row 0"),
         (FRAME.assign(age=["TBD", *FRAME.age[1:].map("${}".format)]), "'TBD' in row 0"),
         (FRAME.assign(age=np.resize(["1,200", "3,450"], 48)), "decimals or group thousands"),
+        (FRAME.assign(age=np.resize(["1.200", "34,5"], 48)), "decimals or group thousands"),
+        (changed("area", FRAME.area[:36].map("{}e".format)), r"has '[\d.]+e' in row \d+, and text in 35 more"),
         (changed("garden", [True, "Ture", "Ture", "Ture"]), "'garden' holds truth values, but has 'Ture' in row 1"),
         (changed("garden", ["banana"]), "'banana' in row 0"),
         (FRAME.assign(zone=np.resize(["M", "F", "m"], 48)), "'M' and 'm', which differ only in case"),
@@ -89,6 +91,11 @@ def test_levels_that_only_look_like_something_else_stay_levels(levels):
 def test_ambiguous_text_is_quoted(frame, message):
     with pytest.raises(InputError, match=message):
         design(frame, "price")
+
+
+@pytest.mark.parametrize("form", ["10.0.0.{}", "1.{}.2", "{}B", "note {}"])
+def test_free_text_with_digits_is_left_out(form):
+    assert_same(FRAME.assign(remark=[form.format(row) for row in range(48)]), FRAME)
 
 
 def test_truth_values_as_text_are_one_column():

@@ -11,6 +11,7 @@ from subsetopt.arrays import Flags, Floats
 from subsetopt.errors import InputError, gathered
 
 TRUTH_VALUES = {"true": 1.0, "false": 0.0}
+_ONE_POINT = re.compile(r"\D*\d{1,3}\.\d{3}\D*")
 _WORD = re.compile(r"\b([^\W\d_]{3,}|no)\b")
 _GENOTYPE = re.compile(r"(([a-z])\2)+")
 
@@ -46,11 +47,18 @@ def read_levels(name: Hashable, levels: Sequence[str], repeated: Sequence[str] =
     except InputError as error:
         raise _unclear_marks(name) from error
     are_answers = bool(numbers) and pa.types.is_dictionary(numbers[""].type)
-    cells = numbers[""].to_pylist() if numbers else cells
-    cells = cells[: len(levels)]
+    cells = (numbers[""].to_pylist() if numbers else cells)[: len(levels)]
     values = np.array([TRUTH_VALUES.get(c.casefold(), number_in(c)) if isinstance(c, str) else c for c in cells], float)
-    return Reading(
-        values, np.isnan(values) & np.array([isinstance(c, str) for c in cells], bool), units.get("", ""), are_answers
+    if any(_ONE_POINT.fullmatch(levels[k]) for k in np.flatnonzero(np.abs(values) >= 1000).tolist()):
+        raise _unclear_marks(name)  # here 1.250 is 1250, but alone in a batch, a fold or a new row it would be 1.25
+    is_stray = np.isnan(values) & np.array([isinstance(cell, str) for cell in cells], bool)
+    return Reading(values, is_stray, units.get("", ""), are_answers)
+
+
+def _unclear_marks(name: Hashable) -> InputError:
+    return InputError(
+        f"Column {name!r} holds numbers as text, whose points or commas could start decimals or group thousands. "
+        "Convert it to numbers, or name it in categorical= or exclude=."
     )
 
 
