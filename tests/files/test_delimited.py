@@ -152,7 +152,11 @@ def test_the_index_holds_the_lines_of_the_file(content, lines):
 
 @pytest.mark.parametrize(
     ("content", "row", "kind"),
-    [("a,b,rent\nkg,m,$\n1,2,3\n4,5,6\n", 2, "units"), ("a,b,rent\n1,2,3\n4,5,6\nTotal,7,9\n", 4, "totals")],
+    [
+        ("a,b,rent\nkg,m,$\n1,2,3\n4,5,6\n", 2, "units"),
+        ("a,b,rent\n-,,$\n1,2,3\n4,5,6\n", 2, "units"),
+        ("a,b,rent\n1,2,3\n4,5,6\nTotal,7,9\n", 4, "totals"),
+    ],
 )
 def test_units_and_totals_are_left_out_with_a_warning(content, row, kind):
     with pytest.warns(SubsetWarning, match=f"Line {row} .* {kind}"):
@@ -190,6 +194,7 @@ def test_a_single_column_is_not_split_at_its_spaces():
         ('rent,a\n1,x\n"12"5,y\n', "Line 3 has .* text after a closing quote"),
         ("41.5,a,600\n52,b,720\n38.5,a,540\n", "Line 1 looks like data.*header=False"),
         ("41.5,600\narea,rent\n52,720\n38.5,540\n", "Line 1 looks like data.*skip_rows="),
+        ("a,rent\n1,2\nx\0,3\n", "Line 3 holds a zero byte"),
         ("a,rent,a\n1,2,3\n", "Columns 1 and 3 on line 1 are both named 'a'"),
         ("a,,rent\n1,,3\n4,5,6\n", "Column 2 has no name .* '5' on line 3"),
         (b"a,rent\n\x81\x8d,1\n", "encoding="),

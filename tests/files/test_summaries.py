@@ -40,6 +40,7 @@ LAYOUTS = {
     "total with a mean in it": lambda f: [f, summary(f, "sum").assign(area=round(f.area.mean(), 1))],
     "rounded total first": lambda f: [summary(f, "sum", digits=0), f],
     "rounded mean": lambda f: [f, summary(f, "mean", digits=1)],
+    "whole mean and deviation": lambda f: [f, summary(f, "mean", "std", digits=0)],
     "deviation": lambda f: [f, summary(f, "std")],
     "description": lambda f: [f, summary(f, "count", "min", "median", "max", "mean", "std")],
     "both ends": lambda f: [summary(f, "sum"), f, summary(f, "mean", "std")],

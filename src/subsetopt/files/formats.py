@@ -110,6 +110,9 @@ def _not_text(content: bytes) -> InputError:
     name = format_of(io.BufferedReader(io.BytesIO(content)), _UNREAD)
     with contextlib.suppress(puremagic.PureError):
         name = name or puremagic.magic_string(content)[0].name
+    if not name and 0 < content.count(b"\0") < content.count(b"\n"):
+        line = content.partition(b"\0")[0].count(b"\n") + 1
+        return InputError(f"Line {line} holds a zero byte, which text cannot. Remove it, or export the file again.")
     return InputError(
         f"The file {f'has the format {name!r}, which cannot be read' if name else 'is not Unicode or Western text'}. "
         'Save it as CSV or Parquet or, if it is text, name its encoding, such as encoding="cp1250".'

@@ -12,6 +12,7 @@ from subsetopt.arrays import Flags, Ints
 from subsetopt.errors import InputError, warn
 from subsetopt.files.column import Column
 from subsetopt.files.header import NUMBER
+from subsetopt.files.numbers import PUNCTUATION
 
 _ROW_LABELS = ("", "Unnamed: 0")  # as R and pandas write them, and as pandas writes them after reading them back
 _TOTAL = re.compile(r"((grand )?totals?|sum|summe|gesamt|totale|totaal):?", re.IGNORECASE)
@@ -85,11 +86,11 @@ def _is_number(cell: pa.Scalar) -> bool:
 
 
 def _has_captions(columns: list[Column]) -> bool:
-    """Say whether the first row holds no number, and has text above several columns of numbers."""
+    """Say whether the first row holds no number above several columns of numbers, and more than marks of gaps."""
     if any(_is_number(column.cells[0]) for column in columns):
         return False
-    captioned = (column.cells for column in columns if re.search(r"[^-.?:*]", str(column.cells[0].as_py() or "")))
-    return sum(any(map(_is_number, cells[1 : _MOST_CAPTIONS + 2])) for cells in captioned) > 1
+    captions = [each.cells[0].as_py() for each in columns if any(map(_is_number, each.cells[1 : _MOST_CAPTIONS + 2]))]
+    return len(captions) > 1 and any(caption and not re.fullmatch(PUNCTUATION, caption) for caption in captions)
 
 
 def _has_totals(columns: list[Column]) -> bool:

@@ -119,7 +119,9 @@ def _is_incomplete(row: Row, other: Row, start: int) -> bool:
     """Say whether the other row has cells where this one, from `start` on, lacks a name or repeats one."""
     counts = Counter(row)
     pairs = itertools.islice(zip(row, other, strict=False), start, None)
-    return any(filler.strip() and (counts[cell] > 1 or not cell.strip()) for cell, filler in pairs)
+    return len(row) == len(other) and any(
+        filler.strip() and (counts[cell] > 1 or not cell.strip()) for cell, filler in pairs
+    )
 
 
 def _are_names(row: Row, below: Row) -> bool:

@@ -23,7 +23,7 @@ _NUMBER = {
 }
 _WITH_UNIT = re.compile(r"[-+(]?([$€£¥₹] ?)[-\d.,' ]+\)?|[-+]?[\d.,' ]*\d( ?[%$€£¥₹]| [^\d\s]\S{0,7})")
 _NEGATIVE = r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$"
-_PUNCTUATION = "[-.?:*_/\u2013\u2014\u2026]+|: [a-z]{1,2}"
+PUNCTUATION = "[-.?:*_/\u2013\u2014\u2026]+|: [a-z]{1,2}"
 _FLAG = r"(\d)(?: [bdeprsu]{1,2}| ?\([a-z]\)| ?[*†‡]+)$"  # such as "provisional" in official statistics
 _ANSWER = re.compile(r"(?ai)([<>≤≥]=?|under|over|less than|more than)? ?\d+ ?(\+|(-|to) ?\d+|or \w+|more)?")
 _GRADE = re.compile(r"[A-Z]{1,2}|(?i:pre-?k|none)")
@@ -90,10 +90,10 @@ def _tidy(column: Column) -> tuple[Column, str] | None:
 
     Punctuation alone is a gap. None means that most of the other cells are not numbers.
     """
-    words = [cell for cell in set(column.sample()) if not re.fullmatch(_PUNCTUATION, cell)]
+    words = [cell for cell in set(column.sample()) if not re.fullmatch(PUNCTUATION, cell)]
     if 2 * sum(bool(re.match(r"\W*\d", cell)) for cell in words) < len(words):
         return None
-    column = column.holding(pc.if_else(column.matches(_PUNCTUATION), None, column.cells))
+    column = column.holding(pc.if_else(column.matches(PUNCTUATION), None, column.cells))
     if column.is_empty:
         return column, ""
     cells = column.cells if pc.all(pc.string_is_ascii(column.cells)).as_py() else _in_ascii(column.cells)

@@ -1,6 +1,5 @@
 """From a path or a stream to a data frame."""
 
-import itertools
 import os
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
@@ -11,9 +10,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from subsetopt.arrays import Flags, Ints
 from subsetopt.errors import InputError, warn
-from subsetopt.files import summaries, typed
+from subsetopt.files import typed
 from subsetopt.files.column import SAMPLE
 from subsetopt.files.formats import format_of, to_utf8, unpacked
 from subsetopt.files.grid import Grid, keep_rows
@@ -21,6 +19,7 @@ from subsetopt.files.header import check_names, name_columns
 from subsetopt.files.layout import find_layout
 from subsetopt.files.numbers import read_numbers
 from subsetopt.files.settings import GAPS, Settings
+from subsetopt.files.summaries import Summaries
 from subsetopt.files.words import read_text, read_words
 from subsetopt.files.workbook import split_workbook
 
@@ -77,15 +76,13 @@ class Reader:
         copies: The cells of the `copied` columns in the latest frame.
         _text: The columns that an earlier batch showed to be text.
         _mixed: Those that were mostly numbers, which must be spelled alike in all batches for stray text to show.
-        _numeric: The columns by which summary rows are told.
     """
 
     settings: Settings
     copies: dict[str, pa.ChunkedArray] = field(default_factory=dict)
     _text: set[str] = field(default_factory=set)
     _mixed: set[str] = field(default_factory=set)
-    _numeric: list[str] | None = None
-    _summaries: summaries.Summaries = field(default_factory=summaries.Summaries)
+    _summaries: Summaries = field(default_factory=Summaries)
 
     def read(self, source: Source) -> pd.DataFrame:
         opened = Path(source).expanduser() if isinstance(source, str | os.PathLike) else source
@@ -131,7 +128,7 @@ class Reader:
             names = name_columns(table.column_names, settings.wanted)
             check_names(names, settings.target, "in the file")
             columns, lines = dict(zip(names, table.columns, strict=True)), np.arange(len(table)) + first_row
-            if not (rows := self._data_rows(columns, lines, is_end)).all():
+            if not (rows := self._summaries.data_rows(columns, lines, is_end)).all():
                 columns, lines = {name: cells.filter(rows) for name, cells in columns.items()}, lines[rows]
             self.copies = {name: columns[name] for name in names if name in settings.copied}
             for name, cells in columns.items():
@@ -145,7 +142,8 @@ class Reader:
         columns = grid.columns(settings.gaps, is_start, is_end)
         marking = settings.decimal, grid.marks, grid.usual_decimal, self._mixed
         numbers, units = read_numbers([each for each in columns if each.name not in text], *marking)
-        if not (rows := self._data_rows(numbers, columns[0].lines, is_end)).all():
+        parsed = {column.name: column.cells for column in columns} | numbers
+        if not (rows := self._summaries.data_rows(parsed, columns[0].lines, is_end)).all():
             columns = keep_rows(columns, rows)  # a label such as "Mean" may have stood among numbers
             numbers, units = read_numbers([each for each in columns if each.name not in text], *marking)
         for name, unit in units.items():
@@ -164,17 +162,6 @@ class Reader:
         }
         return self._to_pandas(values, pd.Index(lines, name="line"), units)
 
-    def _data_rows(self, columns: dict[str, pa.ChunkedArray], lines: Ints, is_end: bool) -> Flags:
-        if self._numeric is None:
-            numeric = (name for name, cells in columns.items() if _is_numeric(cells) and cells.null_count < len(cells))
-            variety = {name: len(columns[name][:SAMPLE].unique()) for name in itertools.islice(numeric, 20)}
-            self._numeric = sorted(variety, key=lambda name: -variety[name])[: summaries.COLUMNS]
-        values = np.full((len(self._numeric), len(lines)), np.nan)
-        for row, name in zip(values, self._numeric, strict=True):
-            if name in columns and _is_numeric(columns[name]):
-                row[:] = columns[name].to_numpy()
-        return self._summaries.data_rows(values, lines, len(columns), is_end)
-
     def _to_pandas(self, columns: dict[str, pa.ChunkedArray], index: pd.Index, units: dict[str, str]) -> pd.DataFrame:
         frame = pa.table(columns).to_pandas(date_as_object=False).set_axis(index)
         for name, cells in columns.items():
@@ -187,7 +174,3 @@ class Reader:
             frame = frame.mask(frame.isin([*self.settings.gaps, *codes]))
         frame.attrs["units"] = units
         return frame
-
-
-def _is_numeric(cells: pa.ChunkedArray) -> bool:
-    return pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)

@@ -4,15 +4,20 @@ A cell that equals a statistic, to its own rounding, is evidence: minus the loga
 data would come so close. A row is a summary if its cells' evidence outweighs the number of places that were tried.
 """
 
+import itertools
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from subsetopt.arrays import Flags, Floats, Ints
 from subsetopt.errors import InputError, warn
+from subsetopt.files.column import SAMPLE
 from subsetopt.wording import listing
 
-COLUMNS = 6  # are enough to tell
+_COLUMNS = 6  # are enough to tell
 _PROOF = 10.0  # the evidence that leaves rows out
 _HINT = 3.0  # the evidence that each of a series of subtotals needs
 _MOST = 14.0  # of one cell, since a column may meet its own mean by construction
@@ -26,27 +31,58 @@ _SMALL = 40_000  # cells
 class Summaries:
     """Finds the summary rows of one file, a batch at a time. Of earlier batches it keeps only a few sums."""
 
+    _names: list[str] | None = None
     _moments: list[Floats] = field(default_factory=list)
     _lines: list[Ints] = field(default_factory=list)
 
-    def data_rows(self, values: Floats, lines: Ints, width: int, is_end: bool) -> Flags:
-        """Flag the rows that are no summaries. `values` has a row for each of some numeric columns, of `width`."""
-        found, is_start = lines[:0], not self._lines
+    def data_rows(self, columns: Mapping[str, pa.ChunkedArray], lines: Ints, is_end: bool) -> Flags:
+        """Flag the rows that are no summaries."""
+        values, found, is_start = self._values(columns, len(lines)), lines[:0], not self._lines
+        if not values.size:
+            return np.ones(len(lines), bool)
         with np.errstate(all="ignore"):
-            is_small = is_start and is_end and len(lines) * width < _SMALL
-            starts = np.arange(len(lines)) if is_small else _run_starts(values, is_start, is_end)
-            self._moments.append(_moments(values, starts))
-            self._lines.append(lines[starts])
-            if is_end and len(values):
+            is_small = is_start and is_end and len(lines) * len(columns) < _SMALL
+            if not is_small:
+                starts = _run_starts(values, is_start, is_end)
+                self._moments.append(_moments(values, starts))
+                self._lines.append(lines[starts])
+            if is_end and not is_small:
                 found = np.concatenate(self._lines)[_Search(np.concatenate(self._moments, axis=2)).summaries()]
-            if len(found) and is_start and not is_small:
-                found = lines[_Search(_moments(values, np.arange(len(lines)))).summaries()]
-        if len(found):
-            shown = f"Line {found[0]} holds" if len(found) == 1 else f"Lines {listing(found.tolist())} hold"
-            if found[0] < lines[0]:
-                raise InputError(f"{shown} totals or other statistics of other rows. Delete such rows.")
-            warn(f"{shown} totals or other statistics of other rows rather than data. Such rows are left out.")
-        return ~np.isin(lines, found) if len(found) else np.ones(len(lines), bool)
+            if is_small or (is_start and len(found)):
+                search = _Search(_moments(values, np.arange(len(lines))), _prior(columns.values(), lines))
+                found = lines[search.summaries()]
+        if not len(found):
+            return np.ones(len(lines), bool)
+        shown = f"Line {found[0]} holds" if len(found) == 1 else f"Lines {listing(found.tolist())} hold"
+        if found[0] < lines[0]:
+            raise InputError(f"{shown} totals or other statistics of other rows. Delete such rows.")
+        warn(f"{shown} totals or other statistics of other rows rather than data. Such rows are left out.")
+        return ~np.isin(lines, found)
+
+    def _values(self, columns: Mapping[str, pa.ChunkedArray], n: int) -> Floats:
+        """Return the numeric columns that vary most in the first batch, each as a row."""
+        if self._names is None:
+            numeric = (name for name, cells in columns.items() if _is_numeric(cells) and cells.null_count < n)
+            variety = {name: len(columns[name][:SAMPLE].unique()) for name in itertools.islice(numeric, 20)}
+            self._names = sorted(variety, key=lambda name: -variety[name])[:_COLUMNS]
+        chosen = [
+            columns[name].to_numpy() if _is_numeric(columns[name]) else np.full(n, np.nan) for name in self._names
+        ]
+        return np.array(chosen, float)
+
+
+def _is_numeric(cells: pa.ChunkedArray) -> bool:
+    return pa.types.is_floating(cells.type) or pa.types.is_integer(cells.type)
+
+
+def _prior(columns: Iterable[pa.ChunkedArray], lines: Ints) -> Floats:
+    """Return some evidence for the few rows that follow a blank line, or whose label is unlike those of most rows."""
+    is_apart = np.diff(lines, prepend=lines[0]) > 1
+    for labels in itertools.islice((cells for cells in columns if cells.type == "string"), 1):
+        shapes = pc.replace_substring_regex(labels.fill_null(""), r"\d+", "0").to_numpy()
+        _, shape, counts = np.unique(shapes, return_inverse=True, return_counts=True)
+        is_apart |= counts[shape] <= 2
+    return is_apart * min(np.log(len(lines) / max(is_apart.sum(), 1)), 4)
 
 
 def _run_starts(values: Floats, is_start: bool, is_end: bool) -> Ints:
@@ -76,8 +112,8 @@ def _moments(values: Floats, starts: Ints) -> Floats:
 class _Search:
     """A search among rows, some of them merged into runs, which are given by their `moments`."""
 
-    def __init__(self, moments: Floats) -> None:
-        self._moments = moments
+    def __init__(self, moments: Floats, prior: Floats | None = None) -> None:
+        self._moments, self._prior = moments, np.zeros(moments.shape[2]) if prior is None else prior
         is_cell = (moments[0] == 1) & (moments[0].max(axis=0) == 1)
         self._values = values = np.where(is_cell, moments[1], np.nan)
         steps = 10.0 ** np.arange(-6, 1)[:, None, None]
@@ -138,13 +174,17 @@ class _Search:
         first = np.r_[n - many, n - few, np.arange(2 * n) // 2] % n
         size = np.r_[few + many, few + many, np.arange(2 * n) % 2 + 1]
         place = np.r_[place, place, np.zeros(2 * n, int)]  # of the row that is tried, within its block
-        first, size, place = (each[(place < size) & (size < n - 2)] for each in (first, size, place))
+        first, size, place = (part[(place < size) & (size < n - 2)] for part in (first, size, place))
         evidence = self._evidence(rows[(first + place) % n], sums.take(first + n, 2) - sums.take(first + size, 2))
         evidence -= np.log(size) + np.log(n) * ((first > 0) & (first + size < n))
-        if not evidence[best := evidence.argmax()] > _PROOF:
+        if evidence[best := evidence.argmax()] < _HINT:
             return []
         block, others = np.split(np.roll(rows, -first[best]), [size[best]])
-        return [block[place[best]], *block[self._are_statistics(block, others)]]
+        each = self._evidence(block, np.dstack([self._moments.take(others, 2).sum(axis=2)] * len(block)))
+        each[place[best]] = evidence[best]
+        if each[each > _HINT].sum() < _PROOF:
+            return []
+        return block[(each > _HINT) | self._are_statistics(block, others)].tolist()
 
     def _running_sums(self, rows: Ints) -> Floats:
         return np.cumsum(np.insert(self._moments.take(rows, 2), 0, 0, axis=2), axis=2)
@@ -166,7 +206,8 @@ class _Search:
         as_total = weigh(total, rounding + self._finest * np.sqrt(count), np.abs(np.abs(total) - np.sqrt(squares)))
         kinds = np.maximum(as_total, weigh(mean, rounding, deviation)), weigh(deviation, rounding, deviation)
         judged = ~np.isnan(values) & (count > 1) & self._is_telling[:, None]
-        return np.fmax(*(np.where(judged, each, 0).sum(axis=0) for each in kinds))
+        evidence = np.fmax(*(np.where(judged, each, 0).sum(axis=0) for each in kinds))
+        return evidence + self._prior[rows] * (evidence > _HINT)
 
     def _are_statistics(self, rows: Ints, summarised: Ints) -> Flags:
         """Flag the rows, beside a summary, that hold any usual statistic of the same rows."""
