@@ -86,6 +86,11 @@ def test_punctuation_among_numbers_is_a_gap(mark):
     assert column(mark, "yes", "no").tolist() == [mark, "yes", "no"]
 
 
+def test_punctuation_is_a_gap_among_answers_but_can_make_levels():
+    assert column("1", "?", "5+").cat.codes.tolist() == [0, -1, 1]
+    assert column("*", "**").tolist() == ["*", "**"]
+
+
 def test_flags_after_numbers_are_ignored_with_a_warning():
     with pytest.warns(SubsetWarning, match="Flags .* '12.3 p'"):
         assert column("12.3 p", "4.5", "6 be", "7.5*").tolist() == [12.3, 4.5, 6, 7.5]

@@ -105,6 +105,11 @@ def test_a_file_without_a_header(separator, decimal):
     assert_rents(table.set_axis(RENTS.columns, axis=1))
 
 
+def test_blanks_beside_a_tab_need_no_header_to_show():
+    assert read('18.0   8\t"a b"\n15.5   6\t"c d"\n', None, header=False).x2.tolist() == [8, 6]
+    assert read("1 800\t5 Jan 2024\n1 550\t6 Jan 2024\n", None, header=False).x1.tolist() == [1800, 1550]
+
+
 def test_numbers_can_be_names():
     assert list(read("2019,2020\n2100,1800\n1950,2300\n", "2020")) == ["2019", "2020"]
     assert list(read("10,20\n12,18\n9,23\n", "20", header=True)) == ["10", "20"]

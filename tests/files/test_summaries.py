@@ -77,7 +77,9 @@ def test_ordinary_rows_are_all_kept():
     for seed in range(25):
         size = rng.integers(5, 80), 3
         counts, walks = rng.poisson(rng.uniform(0.3, 20), size), rng.normal(size=size).cumsum(axis=0).round(1)
-        for cells in (counts, walks, np.repeat(counts, 2, axis=0), shops(size[0], seed).iloc[:, 1:].to_numpy()):
+        repeated = np.repeat(rng.normal(size=size), rng.integers(1, 5, size[0]), axis=0)
+        invoices = (rng.integers(1, 30, (size[0], 1)) * [17.99, 3.418, 21.408]).round(2)
+        for cells in (counts, walks, repeated, invoices, shops(size[0], seed).iloc[:, 1:].to_numpy()):
             assert read([pd.DataFrame(cells, columns=list(shops())[1:]).assign(shop="a")])[1] == ""
     assert read([pd.DataFrame(design, columns=list(shops())[1:]).assign(shop="a")])[1] == ""
 

@@ -11,12 +11,13 @@ from subsetopt.errors import InputError
 from subsetopt.files.column import SAMPLE
 from subsetopt.files.delimited import Records, split_records, split_regular, unpadded
 from subsetopt.files.grid import Grid, filled_rows
-from subsetopt.files.header import NUMBER, Header, find_header, name_columns
+from subsetopt.files.header import Header, find_header, name_columns
 from subsetopt.files.numbers import AMBIGUOUS
 from subsetopt.files.settings import Settings
 
 _SEPARATORS = ",;\t| "
 _PLAIN_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?")
+_SEVERAL_NUMBERS = re.compile(r"(?!-?\d{1,3}( \d{3})+(\.\d+)?$) *-?[\d.]+( +-?[\d.]+)+ *")  # unlike 1 234
 _HEAD_BYTES = 1 << 14
 
 
@@ -130,9 +131,11 @@ def _layout(head: bytes, separator: str, settings: Settings, first_line: int) ->
     fitting = sum(len(row) == len(cells) for row in rows) / len(rows) if rows and len(cells) > 1 else 0.0
     # Blanks also separate words, so they count only if most rows fit, under a header that is known or comes first.
     plausible = separator != " " or (fitting > 0.5 and (header.merit[0] > 0 or header.end <= 1))
-    is_likely = separator != " " or all(NUMBER.match(cell) for row in rows[:3] for cell in row)
-    numbers = sum(bool(_PLAIN_NUMBER.fullmatch(cell)) for cell in rows[0][:SAMPLE]) if rows else 0
-    merit = plausible, header.merit, fitting, -lines[header.end], is_likely, separator == ";" and numbers, len(cells)
+    # Other things being equal, blanks lose to any separator that does not leave several numbers in one cell.
+    first = rows[0][:SAMPLE] if rows else []
+    likelihood = 1 if separator == " " else 0 if any(map(_SEVERAL_NUMBERS.fullmatch, first)) else 2
+    numbers = sum(bool(_PLAIN_NUMBER.fullmatch(cell)) for cell in first)
+    merit = plausible, header.merit, fitting, -lines[header.end], likelihood, numbers, len(cells)
     return Layout(separator, header, rows, lines, fitting == 1, merit)
 
 

@@ -24,7 +24,7 @@ _NUMBER = {
 _WITH_UNIT = re.compile(r"[-+(]?([$€£¥₹] ?)[-\d.,' ]+\)?|[-+]?[\d.,' ]*\d( ?[%$€£¥₹]| [^\d\s]\S{0,7})")
 _NEGATIVE = r"^\(([\d.,' ]+)\)$|^([\d.,' ]+)-$"
 PUNCTUATION = "[-.?:*_/\u2013\u2014\u2026]+|: [a-z]{1,2}"
-_FLAG = r"(\d)(?: [bdeprsu]{1,2}| ?\([a-z]\)| ?[*†‡]+)$"  # such as "provisional" in official statistics
+_FLAG = r"(\d)(?: [bdeprsu]{1,2}| ?[(\[](?:[a-z]|est|prov)\.?[)\]]| ?[*†‡]+)$"  # as in official statistics
 _ANSWER = re.compile(r"(?ai)([<>≤≥]=?|under|over|less than|more than)? ?\d+ ?(\+|(-|to) ?\d+|or \w+|more)?")
 _GRADE = re.compile(r"[A-Z]{1,2}|(?i:pre-?k|none)")
 _MOST_ANSWERS = 20
@@ -51,7 +51,7 @@ def read_numbers(
             if not column.is_empty and pa.types.is_floating(plain.type):
                 undecided[name] = column
         elif name not in mixed and _are_answers(column):
-            numbers[name] = read_text(column.cells).dictionary_encode()
+            numbers[name] = read_text(_with_gaps(column).cells).dictionary_encode()
         elif tidied := _tidy(column):
             undecided[name], units[name] = tidied
     mark = decimal or _decimal_mark(undecided, numbers, shown, usual)
@@ -68,7 +68,14 @@ def _are_answers(column: Column) -> bool:
     if not any(map(str.isdigit, column.sample())) or len(counted := column.cells.value_counts()) > _MOST_ANSWERS:
         return False
     counts = {each["values"]: each["counts"] for each in counted.to_pylist() if each["values"] is not None}
-    return all(_ANSWER.fullmatch(cell) or (n > 1 and _GRADE.fullmatch(cell)) for cell, n in counts.items())
+    words = {cell: n for cell, n in counts.items() if not re.fullmatch(rf"\d+|{PUNCTUATION}", cell)}
+    return bool(words) and all(
+        _ANSWER.fullmatch(cell) or (n > 1 and _GRADE.fullmatch(cell)) for cell, n in words.items()
+    )
+
+
+def _with_gaps(column: Column) -> Column:
+    return column.holding(pc.if_else(column.matches(PUNCTUATION), None, column.cells))
 
 
 def _cast(cells: pa.ChunkedArray) -> pa.ChunkedArray | None:
@@ -93,9 +100,9 @@ def _tidy(column: Column) -> tuple[Column, str] | None:
     words = [cell for cell in set(column.sample()) if not re.fullmatch(PUNCTUATION, cell)]
     if 2 * sum(bool(re.match(r"\W*\d", cell)) for cell in words) < len(words):
         return None
-    column = column.holding(pc.if_else(column.matches(PUNCTUATION), None, column.cells))
+    marks, column = column.cells, _with_gaps(column)
     if column.is_empty:
-        return column, ""
+        return (column, "") if pc.count_distinct(marks).as_py() == 1 else None
     cells = column.cells if pc.all(pc.string_is_ascii(column.cells)).as_py() else _in_ascii(column.cells)
     unit = _shared_unit(cells, unicodedata.normalize("NFKC", column.sample()[0]))
     bare = pc.replace_substring(cells, unit, "") if unit else pc.replace_substring_regex(cells, _FLAG, r"\1")

@@ -104,9 +104,22 @@ def _sum(column: Floats) -> float:
 def _moments(values: Floats, starts: Ints) -> Floats:
     """Return the count, the sum and the sum of squares, by column and run of rows."""
     counts = np.broadcast_to(np.diff(starts, append=values.shape[1]), (len(values), len(starts)))
-    if not (known := np.isfinite(values)).all():
+    if not (known := np.abs(values) < 1e100).all():
         counts, values = np.add.reduceat(known, starts, axis=1, dtype=int), np.where(known, values, 0)
     return np.array([counts, np.add.reduceat(values, starts, axis=1), np.add.reduceat(values**2, starts, axis=1)])
+
+
+def _telling(values: Floats, grain: Floats) -> Flags:
+    """Flag the columns that are evidence of their own."""
+    # Counters, dummies and the levels of a designed experiment are evenly spaced, and meet their means by design.
+    spacing = np.diff(np.sort(values), prepend=np.nan)
+    spacing[spacing == 0] = np.nan
+    is_uneven = np.fmax.reduce(spacing, axis=1) > 1.000001 * np.fmin.reduce(spacing, axis=1)
+    # Of columns in proportion, such as an amount and its tax, only the coarsest counts.
+    order = np.argsort(np.fmax.reduce(np.abs(values), axis=1) / grain)
+    ratios = np.abs(values[order, None] / values[order])
+    is_copy = np.tril(np.fmax.reduce(ratios, axis=2) < 1.02 * np.fmin.reduce(ratios, axis=2), -1).any(axis=1)
+    return is_uneven & ~is_copy[np.argsort(order)]
 
 
 class _Search:
@@ -120,10 +133,11 @@ class _Search:
         is_multiple = np.abs(np.round(values / steps) * steps - values) <= 1e-13 * np.abs(values)
         self._steps = np.maximum((steps * is_multiple).max(axis=0), 1e-9 * np.abs(values))  # of each cell's last digit
         self._finest = np.fmin.reduce(self._steps, axis=1, keepdims=True)
-        # Counters, dummies and the levels of a designed experiment are evenly spaced, and meet their means by design.
-        spacing = np.diff(np.sort(values), prepend=np.nan)
-        spacing[spacing == 0] = np.nan
-        self._is_telling = np.fmax.reduce(spacing, axis=1) > 1.000001 * np.fmin.reduce(spacing, axis=1)
+        self._noise = 1e-6 * np.sqrt(moments[2].sum(axis=1, keepdims=True))  # what running sums leave of no spread
+        # Multiples of one price meet by chance as often as the quantities do.
+        digits = np.nan_to_num(np.round(values / self._finest)).clip(-1e18, 1e18).astype(np.int64)
+        self._grain = np.gcd.reduce(digits, axis=1, keepdims=True) * self._finest
+        self._is_telling = _telling(values, self._grain[:, 0])
 
     def summaries(self) -> Ints:
         """Return the positions of the summary rows. Each that is found is set aside, which may uncover others."""
@@ -198,7 +212,8 @@ class _Search:
         def weigh(statistic: Floats, tolerance: Floats, scale: Floats) -> Floats:
             error = np.abs(values - statistic)
             evidence, fits = np.full(error.shape, -_MISMATCH), error <= tolerance
-            evidence[fits] = np.log(scale[fits] / np.maximum(steps[fits], 2 * error[fits])).clip(0, _MOST)
+            odds = (scale - self._noise) / np.fmax(np.fmax(steps, self._grain), 2 * error)
+            evidence[fits] = np.log(np.fmax(odds[fits], 1)).clip(max=_MOST)
             return evidence
 
         # A total may come from the figures before they were rounded. One of a single large cell proves nothing.
