@@ -82,7 +82,7 @@ def _prior(columns: Iterable[pa.ChunkedArray], lines: Ints) -> Floats:
         shapes = pc.replace_substring_regex(labels.fill_null(""), r"\d+", "0").to_numpy()
         _, shape, counts = np.unique(shapes, return_inverse=True, return_counts=True)
         is_apart |= counts[shape] <= 2
-    return is_apart * min(np.log(len(lines) / max(is_apart.sum(), 1)), 4)
+    return np.where(is_apart, min(np.log(len(lines) / max(is_apart.sum(), 1)), 4.0), 0.0)
 
 
 def _run_starts(values: Floats, is_start: bool, is_end: bool) -> Ints:
