@@ -17,7 +17,7 @@ import subsetopt as so
 from benchmarks.jobs import command, jobs_for
 from benchmarks.tables import TABLES, table
 from benchmarks.timing import once, print_header, print_row, rounded, warm
-from subsetopt.engines.jit import compilation
+from subsetopt.kernels.compiler.jit import compilation
 
 INTERFACES = ("function", "estimator", "command")
 Calls = dict[str, Callable[[], Any] | None]

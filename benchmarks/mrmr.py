@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 import subsetopt as so
 from benchmarks.rivals import mrmr_selection
 from benchmarks.timing import once, print_header, print_row, warm
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 from subsetopt.datasets import make_grouped
 
 ROWS = 100

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple, Self
 from unittest import mock
 
 import subsetopt as so
-from subsetopt.arrays import Floats
-from subsetopt.search.cluster import Crew
-from subsetopt.search.dealer import Dealer, Report, explore
-from subsetopt.search.driver import Driver
+from subsetopt.core.arrays import Floats
+from subsetopt.search.cluster.scheduler import Dealer, Report, explore
+from subsetopt.search.cluster.workers import Crew
+from subsetopt.search.exact.driver import Driver
+from subsetopt.search.exact.trees import bounding
+from subsetopt.search.heuristics.tabu import Scout
 from subsetopt.search.state import Search
-from subsetopt.search.tabu import Scout
-from subsetopt.search.trees import bounding
 
 
 class Costs(NamedTuple):

@@ -9,7 +9,7 @@ from pathlib import Path
 import subsetopt as so
 from benchmarks.rivals import lmsubsets
 from benchmarks.timing import print_header, print_row, read_problem, warm
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 from subsetopt.datasets import make_autocorrelated, make_grouped
 
 

@@ -9,7 +9,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 
 Result = TypeVar("Result")
 

@@ -18,7 +18,7 @@ import subsetopt as so
 from benchmarks.rivals import abess
 from benchmarks.timing import print_header, print_row, read_problem
 from benchmarks.wide_search import select
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 from subsetopt.datasets import make_autocorrelated
 
 PROVEN_COLUMNS = 30

@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 import subsetopt as so
 from benchmarks.rivals import abess, sequential
 from benchmarks.timing import once, print_header, print_row, read_problem, warm
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 from subsetopt.datasets import make_autocorrelated, make_grouped
 
 # The supplement's rows and columns, in an order in which any few in a row are varied.

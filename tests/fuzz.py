@@ -32,10 +32,10 @@ import pyarrow as pa
 from houses import houses, with_gaps
 
 import subsetopt as so
-from subsetopt.errors import gathered
+from subsetopt.core.errors import gathered
+from subsetopt.families.mrmr import best_score
 from subsetopt.files import large
-from subsetopt.relevance import best_score
-from subsetopt.search import exact
+from subsetopt.search.exact import methods as exact
 
 SECONDS, BYTES = 60, 8 << 30  # a case that needs more counts as a hang or a huge allocation
 CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}

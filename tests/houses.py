@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from subsetopt.core.options import Options
 from subsetopt.data import prepare
-from subsetopt.options import Options
 
 
 def houses(rows=48, seed=3):

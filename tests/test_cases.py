@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import subsetopt as so
-from subsetopt.errors import InputError, SubsetWarning
+from subsetopt.core.errors import InputError, SubsetWarning
 
 T = pd.DataFrame(
     {

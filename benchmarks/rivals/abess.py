@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 
 
 def is_installed() -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 
 _START_SECONDS = 1.0  # allowed for R to start and read the data, which is not timed
 _PROGRAM = """

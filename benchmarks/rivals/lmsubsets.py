@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 
 _SCRIPT = """
 given <- commandArgs(trailingOnly = TRUE)

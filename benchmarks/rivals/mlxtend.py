@@ -4,7 +4,7 @@ import importlib.util
 
 from sklearn.linear_model import LinearRegression
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 
 
 def is_installed() -> bool:

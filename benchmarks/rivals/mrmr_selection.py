@@ -4,7 +4,7 @@ import importlib.metadata
 
 import pandas as pd
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 
 
 def is_installed() -> bool:

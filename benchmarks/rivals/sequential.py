@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.feature_selection import SequentialFeatureSelector
 from sklearn.linear_model import LinearRegression
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 
 
 def is_installed() -> bool:

@@ -11,7 +11,7 @@ import pandas as pd
 from benchmarks.studies import big_m, display, relevance, solvers, theta
 from benchmarks.studies.running import records_of, run
 from benchmarks.studies.study import SETTINGS, Study
-from subsetopt.atomic import write_text
+from subsetopt.core.atomic import write_text
 
 STUDIES = {
     study.name: study

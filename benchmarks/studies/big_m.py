@@ -8,8 +8,8 @@ import subsetopt as so
 from benchmarks.studies import display, published
 from benchmarks.studies.study import Record, Study, grids, outcome, select
 from benchmarks.timing import once
-from subsetopt import criteria
-from subsetopt.arrays import Floats
+from subsetopt.core import criteria
+from subsetopt.core.arrays import Floats
 from subsetopt.data import prepare
 from subsetopt.datasets import make_grouped
 from subsetopt.mip.big_m import derived

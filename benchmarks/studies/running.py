@@ -14,7 +14,7 @@ import pandas as pd
 import subsetopt as so
 from benchmarks.studies.study import Record, Study, select
 from benchmarks.timing import once
-from subsetopt.atomic import write_text
+from subsetopt.core.atomic import write_text
 from subsetopt.datasets import make_grouped
 
 

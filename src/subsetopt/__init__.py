@@ -3,22 +3,23 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from subsetopt.errors import InputError, SubsetWarning, UnprovenWarning
-from subsetopt.options import Options
-from subsetopt.result import Path, Selection
-from subsetopt.saving import load
+from subsetopt.core.errors import InputError, SubsetWarning, UnprovenWarning
+from subsetopt.core.options import Options
+from subsetopt.results.saving import load
+from subsetopt.results.selection import Path, Selection
 
 if TYPE_CHECKING:
-    from subsetopt.api import path, select
+    from subsetopt.analysis.inference import split_inference
+    from subsetopt.analysis.resampling import cross_validate, stability, validate
+    from subsetopt.api.mrmr import mrmr
+    from subsetopt.api.selection import path, select
     from subsetopt.estimators import BestSubsetRegressor, BestSubsetRegressorCV, BestSubsetSelector, MRMRSelector
     from subsetopt.files import read_table
     from subsetopt.files.large import open_table
-    from subsetopt.inference import split_inference
     from subsetopt.mip import Mip as Mip  # not in __all__, since a star import must work without the extra
-    from subsetopt.relevance import TradeOff, mrmr
-    from subsetopt.resampling import cross_validate, stability, validate
-    from subsetopt.search.core import CoreHeuristic, CoreRandom
-    from subsetopt.search.tabu import Tabu
+    from subsetopt.results.trade_off import TradeOff
+    from subsetopt.search.heuristics.core import CoreHeuristic, CoreRandom
+    from subsetopt.search.heuristics.tabu import Tabu
 
 # These load on first use, so that importing the package, asking for help and predicting need no compiler.
 _LAZY = {

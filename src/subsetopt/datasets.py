@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
 
 
 def make_grouped(n: int, m: int, random_state: int | None = 0) -> tuple[Floats, Floats]:

@@ -12,9 +12,9 @@ from houses import houses, with_gaps
 from sklearn.model_selection import KFold, LeaveOneOut, PredefinedSplit, TimeSeriesSplit
 
 import subsetopt as so
+from subsetopt.core.errors import gathered, warn
 from subsetopt.datasets import make_autocorrelated, make_grouped
-from subsetopt.errors import gathered, warn
-from subsetopt.search.exact import Exact
+from subsetopt.search.exact.methods import Exact
 
 X, y = make_autocorrelated(60, 6, active=2)
 

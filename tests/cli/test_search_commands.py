@@ -17,9 +17,9 @@ from subsetopt.cli import COMMANDS, diabetes
 from subsetopt.cli.messages import announce_compilation
 from subsetopt.cli.output import Output
 from subsetopt.cli.search import Search
-from subsetopt.engines.jit import compilation
-from subsetopt.options import Options
-from subsetopt.relevance.options import METHODS as MRMR_METHODS
+from subsetopt.core.options import Options
+from subsetopt.families.mrmr.options import METHODS as MRMR_METHODS
+from subsetopt.kernels.compiler.jit import compilation
 
 pytestmark = pytest.mark.usefixtures("flats")
 SIGNAL = ["area", "floor, from 0", "district"]

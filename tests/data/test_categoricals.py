@@ -9,7 +9,7 @@ from houses import design, houses, labels, same_span
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from subsetopt.errors import InputError, SubsetWarning
+from subsetopt.core.errors import InputError, SubsetWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 

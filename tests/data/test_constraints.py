@@ -6,7 +6,7 @@ from houses import design, houses, labels
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 
 X = np.random.default_rng(0).normal(size=(12, 6))
 Y = np.random.default_rng(1).normal(size=12)

@@ -5,7 +5,7 @@ import pytest
 from formulaic import model_matrix
 from houses import design, houses, labels, same_span, with_gaps
 
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
 

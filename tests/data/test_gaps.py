@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from houses import design, houses, labels, with_gaps
 
-from subsetopt.errors import InputError, SubsetWarning
+from subsetopt.core.errors import InputError, SubsetWarning
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -12,7 +12,7 @@ import pytest
 import scipy.sparse
 from houses import design, houses, labels, with_gaps
 
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")
 

@@ -6,7 +6,7 @@ import pytest
 from houses import design, houses, labels, with_gaps
 
 import subsetopt as so
-from subsetopt.errors import InputError, SubsetWarning
+from subsetopt.core.errors import InputError, SubsetWarning
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
 FRAME = houses()

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from subsetopt.criteria import least_loss
-from subsetopt.options import Options
-from subsetopt.problem import Loss, Problem
+from subsetopt.core.criteria import least_loss
+from subsetopt.core.options import Options
+from subsetopt.core.problem import Loss, Problem
 from subsetopt.search.clock import Clock
 from subsetopt.search.methods import fitter_for
 from subsetopt.search.pool import Pool

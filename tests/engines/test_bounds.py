@@ -6,15 +6,16 @@ import numpy as np
 import pytest
 from oracle import flawed, squared_subsets, with_categoricals
 
+from subsetopt.core.problem import Loss
 from subsetopt.datasets import make_grouped
-from subsetopt.engines import pricing
-from subsetopt.engines.fitter import Fitter
-from subsetopt.engines.span import CURVATURES
-from subsetopt.engines.term_basis import rebased
-from subsetopt.engines.tree import NO_TERM, Goal
-from subsetopt.problem import Loss
-from subsetopt.search import remerging, trees
-from subsetopt.search.enumeration import Enumeration
+from subsetopt.families.linear.enumeration import Enumeration
+from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.quantile import remerging
+from subsetopt.families.squared import pricing
+from subsetopt.families.squared.term_basis import rebased
+from subsetopt.kernels.ols.state import CURVATURES
+from subsetopt.kernels.tree import NO_TERM, Goal
+from subsetopt.search.exact import trees
 
 
 def goal_near_the_best(losses, ranks, sizes, margin):

@@ -10,7 +10,7 @@ import numba
 import pytest
 
 import subsetopt as so
-from subsetopt.engines import cache, jit
+from subsetopt.kernels.compiler import cache, jit
 
 
 def double(x):

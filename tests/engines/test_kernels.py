@@ -9,14 +9,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import FLAWS, Oracle, flawed
 
+from subsetopt.core.problem import Loss, Problem
 from subsetopt.datasets import make_grouped
-from subsetopt.engines import dense, jit, perspective, quantile_fit, scan, span, sweep
-from subsetopt.engines.geometry import geometry_of
-from subsetopt.engines.reference import by_reference
-from subsetopt.engines.simd import padded_zeros
-from subsetopt.engines.tree import FREE, KEEP
-from subsetopt.problem import Loss, Problem
-from subsetopt.search import trees
+from subsetopt.families.quantile import fitter as quantile_fit
+from subsetopt.families.squared import perspective, scan
+from subsetopt.kernels.compiler import jit
+from subsetopt.kernels.compiler.reference import by_reference
+from subsetopt.kernels.compiler.simd import padded_zeros
+from subsetopt.kernels.linalg import dense, sweep
+from subsetopt.kernels.linalg.geometry import geometry_of
+from subsetopt.kernels.ols import state as span
+from subsetopt.kernels.tree import FREE, KEEP
+from subsetopt.search.exact import trees
 from subsetopt.search.methods import fitter_for
 
 compiled = numba.njit(**jit._KERNEL | {"fastmath": False})

@@ -6,7 +6,7 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from subsetopt.errors import InputError, SubsetWarning
+from subsetopt.core.errors import InputError, SubsetWarning
 from subsetopt.files import read_table
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from subsetopt.errors import InputError, SubsetWarning
+from subsetopt.core.errors import InputError, SubsetWarning
 from subsetopt.files import read_table
 
 pytestmark = pytest.mark.filterwarnings("error")

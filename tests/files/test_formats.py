@@ -9,7 +9,7 @@ import pyreadstat
 import pytest
 from houses import houses
 
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 from subsetopt.files import large, read_table
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 from subsetopt.files import read_table
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.errors.SubsetWarning")

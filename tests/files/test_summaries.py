@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from subsetopt.errors import InputError, gathered
+from subsetopt.core.errors import InputError, gathered
 from subsetopt.files import large, read_table
 
 

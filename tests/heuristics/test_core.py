@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 from oracle import FLAWS, Oracle, chosen, flawed
 
 import subsetopt as so
-from subsetopt.criteria import named
+from subsetopt.core.criteria import named
+from subsetopt.core.problem import Loss, Problem
 from subsetopt.datasets import make_grouped
-from subsetopt.problem import Loss, Problem
 from subsetopt.search.clock import Clock
-from subsetopt.search.core import draw, probabilities
-from subsetopt.search.exact import Exact
+from subsetopt.search.exact.methods import Exact
+from subsetopt.search.heuristics.core import draw, probabilities
 from subsetopt.search.methods import fitter_for
 from subsetopt.search.pool import Pool
 from subsetopt.search.solving import begin

@@ -3,9 +3,9 @@ import pytest
 from oracle import FLAWS, Oracle, chosen, flawed
 
 import subsetopt as so
+from subsetopt.core.problem import Loss, Problem
 from subsetopt.datasets import make_autocorrelated, make_grouped
-from subsetopt.engines.additions import losses_after_adding
-from subsetopt.problem import Loss, Problem
+from subsetopt.families.squared.additions import losses_after_adding
 from subsetopt.search.methods import fitter_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")

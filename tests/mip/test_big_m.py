@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from oracle import flawed
 
+from subsetopt.core.options import Options
 from subsetopt.data import prepare
 from subsetopt.mip import big_m, size_bound_exponent
 from subsetopt.mip.scaling import Scaled
-from subsetopt.options import Options
 from subsetopt.search.clock import Clock
 from subsetopt.search.methods import fitter_for
 

@@ -7,7 +7,7 @@ from oracle import FLAWS, chosen, flawed
 
 import subsetopt as so
 from subsetopt.datasets import make_grouped
-from subsetopt.relevance import best_score, shortfall
+from subsetopt.families.mrmr import best_score, shortfall
 
 pytestmark = pytest.mark.filterwarnings("ignore:Over 99%")
 
@@ -23,7 +23,7 @@ RULES = [
 @pytest.fixture
 def unaided(monkeypatch):
     """Leave the tree to find everything, so that a wrong prune cannot hide behind a good start."""
-    monkeypatch.setattr("subsetopt.relevance.api.greedy", lambda task: None)
+    monkeypatch.setattr("subsetopt.api.mrmr.greedy", lambda task: None)
 
 
 def assert_ranks(found, scores):

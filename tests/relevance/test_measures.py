@@ -8,8 +8,8 @@ from sklearn.metrics import mutual_info_score
 
 import subsetopt as so
 from subsetopt.datasets import make_grouped
-from subsetopt.relevance import shortfall
-from subsetopt.relevance.options import MEASURES
+from subsetopt.families.mrmr import shortfall
+from subsetopt.families.mrmr.options import MEASURES
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import subsetopt as so
 from subsetopt.cli import app
 from subsetopt.datasets import make_grouped
-from subsetopt.relevance.least_loss import LeastLoss
+from subsetopt.families.mrmr.least_loss import LeastLoss
 
 pytestmark = pytest.mark.filterwarnings("ignore:Over 99%")
 

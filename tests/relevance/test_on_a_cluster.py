@@ -3,8 +3,9 @@ from distributed import Client, LocalCluster
 
 import subsetopt as so
 from subsetopt.datasets import make_grouped
-from subsetopt.relevance import best_score
-from subsetopt.search import cluster, exact
+from subsetopt.families.mrmr import best_score
+from subsetopt.search.cluster import workers as cluster
+from subsetopt.search.exact import methods as exact
 
 
 def test_workers_run_both_trees(monkeypatch):

@@ -41,7 +41,7 @@ def case(change, seed):
 @pytest.mark.parametrize("method", ["exact", "mip", so.Mip(solver="scip")], ids=["exact", "highs", "scip"])
 @pytest.mark.parametrize("change", CHANGES)
 def test_the_best_score_is_proven(change, method, monkeypatch):
-    monkeypatch.setattr("subsetopt.relevance.api.greedy", lambda task: None)
+    monkeypatch.setattr("subsetopt.api.mrmr.greedy", lambda task: None)
     for seed in range(3):
         X, y, options, scores = case(change, seed)
         rivals = list(max(scores, key=scores.get)[1:]) if seed else []  # so that the rules bar the obvious answer

@@ -5,7 +5,7 @@ import pytest
 from houses import houses, with_gaps
 
 import subsetopt as so
-from subsetopt.errors import InputError, SubsetWarning
+from subsetopt.core.errors import InputError, SubsetWarning
 
 FRAME = houses()
 

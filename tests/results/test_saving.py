@@ -9,7 +9,7 @@ import pytest
 from houses import houses, with_gaps
 
 import subsetopt as so
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 
 VERSION_1 = Path(__file__).with_name("model_v1.json")
 FRAME = with_gaps(houses(), age=[1, 2], zone=[3, 4])

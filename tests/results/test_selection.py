@@ -7,7 +7,7 @@ import pytest
 from houses import houses, with_gaps
 
 import subsetopt as so
-from subsetopt.errors import SubsetWarning
+from subsetopt.core.errors import SubsetWarning
 
 
 @pytest.fixture(scope="module")

@@ -12,8 +12,9 @@ import numpy as np
 import pytest
 
 import subsetopt as so
-from subsetopt.search import checkpoint_file, exact
-from subsetopt.search.driver import Driver
+from subsetopt.search.checkpoint import file as checkpoint_file
+from subsetopt.search.exact import methods as exact
+from subsetopt.search.exact.driver import Driver
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
 

@@ -9,14 +9,14 @@ import numpy as np
 import pytest
 
 import subsetopt as so
-from subsetopt.criteria import least_loss
-from subsetopt.engines.fitter import Fitter
-from subsetopt.options import Options
-from subsetopt.problem import Loss, Problem
-from subsetopt.relevance.options import MrmrOptions
-from subsetopt.rules import Rules
-from subsetopt.search import checkpoint_file
-from subsetopt.search.checkpoint_identity import difference, identity_of
+from subsetopt.core.criteria import least_loss
+from subsetopt.core.options import Options
+from subsetopt.core.problem import Loss, Problem
+from subsetopt.core.rules import Rules
+from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.mrmr.options import MrmrOptions
+from subsetopt.search.checkpoint import file as checkpoint_file
+from subsetopt.search.checkpoint.identity import difference, identity_of
 from subsetopt.search.clock import Clock
 from subsetopt.search.pool import Pool
 from subsetopt.search.solving import begin
@@ -154,7 +154,7 @@ def test_another_search_is_refused(tmp_path, version, name, change):
 
 def test_version_1_does_not_vouch_for_a_later_option(tmp_path, monkeypatch):
     monkeypatch.setattr(
-        "subsetopt.search.checkpoint.identity_of", lambda search: identity_of(search) | {"options.ridge": "0.5"}
+        "subsetopt.search.checkpoint.session.identity_of", lambda search: identity_of(search) | {"options.ridge": "0.5"}
     )
     (file := tmp_path / "search").write_text(FILES["1"]["exact"])
     with pytest.raises(so.InputError, match="differs in its ridge"):

@@ -12,7 +12,10 @@ import subsetopt as so
 from subsetopt.cli import app
 from subsetopt.datasets import make_autocorrelated, make_grouped
 from subsetopt.files import large
-from subsetopt.search import cluster, dealer, demand, exact
+from subsetopt.search.cluster import demand
+from subsetopt.search.cluster import scheduler as dealer
+from subsetopt.search.cluster import workers as cluster
+from subsetopt.search.exact import methods as exact
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning", "ignore:Port 8787")
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "protocol": "tcp://"}
@@ -128,7 +131,7 @@ def test_resampling_without_workers_ends_at_the_time_limit(function):
 
 
 def test_resampling_gives_up_on_workers_that_never_answer(monkeypatch):
-    monkeypatch.setattr("subsetopt.resampling.workers._GRACE_SECONDS", 0.1)
+    monkeypatch.setattr("subsetopt.analysis.executors._GRACE_SECONDS", 0.1)
     with LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as workers, Client(workers) as connection:
         release = Event()
         blocker = connection.submit(Event.wait, release, priority=100)

@@ -9,9 +9,13 @@ import soak
 from oracle import FLAWS, Oracle, flawed
 
 import subsetopt as so
-from subsetopt.engines import blocked, fitter, forward_scan, geometry
-from subsetopt.problem import Problem
-from subsetopt.search import clock, enumeration, exact, tabu
+from subsetopt.core.problem import Problem
+from subsetopt.families.linear import enumeration, fitter
+from subsetopt.families.squared import forward_scan
+from subsetopt.kernels.linalg import blocked, geometry
+from subsetopt.search import clock
+from subsetopt.search.exact import methods as exact
+from subsetopt.search.heuristics import tabu
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
 

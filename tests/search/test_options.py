@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import subsetopt as so
+from subsetopt.core.options import Options
 from subsetopt.datasets import make_grouped
-from subsetopt.options import Options
 
 X, Y = make_grouped(12, 5)
 

@@ -8,10 +8,12 @@ from oracle import every_squared_fit
 
 import subsetopt as so
 from subsetopt.datasets import make_grouped
-from subsetopt.search import exact, ladder, progress
+from subsetopt.search import progress
 from subsetopt.search.clock import Clock
-from subsetopt.search.driver import Driver
-from subsetopt.search.trees import bounding
+from subsetopt.search.exact import caps as ladder
+from subsetopt.search.exact import methods as exact
+from subsetopt.search.exact.driver import Driver
+from subsetopt.search.exact.trees import bounding
 
 HARD = {"squared": (make_grouped(100, 55), "bic"), "absolute": (make_grouped(100, 32), "mae")}
 

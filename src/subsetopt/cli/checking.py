@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import subsetopt
 from subsetopt.cli.command import option
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 
 _PANEL = "Repeating the search"
 

@@ -8,7 +8,7 @@ from subsetopt.cli.command import UNLISTED, option
 from subsetopt.cli.output import check_writable
 from subsetopt.cli.search import Search
 from subsetopt.cli.source import Source
-from subsetopt.errors import InputError, warn
+from subsetopt.core.errors import InputError, warn
 
 EXAMPLES = [
     "export --example diabetes --criterion mae --output model.lp",

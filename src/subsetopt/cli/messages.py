@@ -12,9 +12,9 @@ from typing import Any
 
 import typer
 
-from subsetopt.errors import InputError, SubsetWarning
-from subsetopt.options import Options
-from subsetopt.wording import harmless
+from subsetopt.core.errors import InputError, SubsetWarning
+from subsetopt.core.options import Options
+from subsetopt.core.wording import harmless
 
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _VALUE = rf"{_QUOTED}|\[(?:{_QUOTED}|[^\]'\"])*\]|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|True|False|None"
@@ -39,7 +39,7 @@ def reported() -> Iterator[None]:
 
 def announce_compilation() -> None:
     """Have a first run say why it is slow."""
-    from subsetopt.engines.jit import COMPILING, compilation
+    from subsetopt.kernels.compiler.jit import COMPILING, compilation
 
     compilation.announce = lambda: _tell("Note", COMPILING)
 

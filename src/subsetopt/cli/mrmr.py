@@ -8,8 +8,8 @@ from subsetopt.cli.command import UNLISTED, option
 from subsetopt.cli.output import Output
 from subsetopt.cli.search import EFFORT, GOAL, Search
 from subsetopt.cli.source import Source
-from subsetopt.errors import InputError
-from subsetopt.options import LOSSES, Options
+from subsetopt.core.errors import InputError
+from subsetopt.core.options import LOSSES, Options
 
 EXAMPLES = [
     "mrmr --example diabetes --size 4",

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 
 _WHOLE = r'"[^"]*"|\((?:[^()]|\([^()]*\))*\)'  # as in "Berlin, Mitte" and poly(log(age), 3)
 _VARIABLE = r"(?<![\w.])[^\W\d][\w.]*+(?!\s*(?:\(|=[^=]))"  # such as Sepal.Length, but no function or keyword

@@ -13,15 +13,15 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from subsetopt.cli.command import option
 from subsetopt.cli.messages import as_flags
+from subsetopt.core.errors import InputError
+from subsetopt.core.options import Options
 from subsetopt.data.sources import is_source
-from subsetopt.errors import InputError
-from subsetopt.options import Options
 from subsetopt.report.sections import answer_of
 
 if TYPE_CHECKING:
-    from subsetopt import result
     from subsetopt.cli.search import Search
     from subsetopt.cli.source import Source
+    from subsetopt.results import selection as result
 
 Json = Annotated[bool, option("Output", "Print JSON, for other programs.", None, "--json")]
 
@@ -74,8 +74,8 @@ class Output:
 
 def _fitted_rows(X: Any, y: Any, options: Options) -> tuple[Any, Any]:
     """Return the rows that the search used, and their target."""
-    from subsetopt.errors import gathered
-    from subsetopt.resampling.rows import Rows
+    from subsetopt.analysis.rows import Rows
+    from subsetopt.core.errors import gathered
 
     with gathered():
         _, rows = Rows.prepare(X, y, options)

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import subsetopt
-from subsetopt.atomic import write_text
 from subsetopt.cli.command import option
 from subsetopt.cli.names import possible_names, split_names
 from subsetopt.cli.output import Json, check_writable, to_json
 from subsetopt.cli.source import FILE_HELP, Reading
-from subsetopt.errors import InputError, nearest
-from subsetopt.jsonable import jsonable
-from subsetopt.wording import harmless
+from subsetopt.core.atomic import write_text
+from subsetopt.core.errors import InputError, nearest
+from subsetopt.core.jsonable import jsonable
+from subsetopt.core.wording import harmless
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,8 +12,8 @@ from subsetopt.cli.command import option
 from subsetopt.cli.messages import announce_compilation
 from subsetopt.cli.names import formula_names, possible_names, split_names, split_requirements
 from subsetopt.cli.source import Source
-from subsetopt.errors import InputError
-from subsetopt.options import CRITERIA, LOSSES, METHODS, Options
+from subsetopt.core.errors import InputError
+from subsetopt.core.options import CRITERIA, LOSSES, METHODS, Options
 
 Result = TypeVar("Result")
 

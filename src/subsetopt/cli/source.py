@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from subsetopt.cli.command import option
-from subsetopt.errors import InputError, nearest
-from subsetopt.wording import listing
+from subsetopt.core.errors import InputError, nearest
+from subsetopt.core.wording import listing
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -4,8 +4,8 @@ from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from subsetopt.core.rules import Subset
 from subsetopt.data.table import Table
-from subsetopt.rules import Subset
 
 
 class Part(NamedTuple):

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from subsetopt.core.errors import InputError
+from subsetopt.core.options import Options
+from subsetopt.core.rules import Rules, Subset
+from subsetopt.core.wording import listing
 from subsetopt.data.candidates import Candidates
 from subsetopt.data.names import Names, several
 from subsetopt.data.notes import Notes
-from subsetopt.errors import InputError
-from subsetopt.options import Options
-from subsetopt.rules import Rules, Subset
-from subsetopt.wording import listing
 
 
 class Layout(NamedTuple):

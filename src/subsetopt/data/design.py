@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
+from subsetopt.core.options import Options
+from subsetopt.core.problem import Problem
 from subsetopt.data.encoding import Encoding
 from subsetopt.data.limits import MIN_ROWS, check_columns
 from subsetopt.data.preparation import Design, Preparation, loss_of
 from subsetopt.data.sample import SIDE_COLUMNS, check_varies
 from subsetopt.data.sources import opened
 from subsetopt.data.table import Table, as_table
-from subsetopt.options import Options
-from subsetopt.problem import Problem
 
 _SHAPING_OPTIONS = (
     "include",

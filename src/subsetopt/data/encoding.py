@@ -8,14 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
-from subsetopt.arrays import Floats, Ints
+from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.errors import InputError
+from subsetopt.core.rules import Subset
+from subsetopt.core.wording import listing
 from subsetopt.data.expression import Expression
 from subsetopt.data.factors import Category, Number, Unknown
 from subsetopt.data.limits import check_cells
 from subsetopt.data.table import Table
-from subsetopt.errors import InputError
-from subsetopt.rules import Subset
-from subsetopt.wording import listing
 
 Factor = Number | Category | Expression
 

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
+from subsetopt.core.errors import InputError, nearest
 from subsetopt.data.factors import Number, Unknown
 from subsetopt.data.limits import MAX_BASIS_COLUMNS
 from subsetopt.data.table import Table
-from subsetopt.errors import InputError, nearest
 
 State = dict[str, dict[Any, Any]]
 """What each learning transform took from the training rows, by its text."""

@@ -9,10 +9,10 @@ from typing import Literal
 
 import numpy as np
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
+from subsetopt.core.errors import InputError, nearest
 from subsetopt.data.table import Table
 from subsetopt.data.text import TRUTH_VALUES, number_in, spelling
-from subsetopt.errors import InputError, nearest
 
 Unknown = Literal["raise", "average"]
 Level = str | None

@@ -11,14 +11,14 @@ from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode, Factor, Term, Token
 
+from subsetopt.core.errors import InputError
+from subsetopt.core.options import Options
+from subsetopt.core.wording import listing
 from subsetopt.data.candidates import Candidates, Part
 from subsetopt.data.expression import categorical_in, columns_in
 from subsetopt.data.limits import MAX_FORMULA_TERMS, MAX_INTERACTION_ORDER
 from subsetopt.data.operators import Operators
 from subsetopt.data.table import Table
-from subsetopt.errors import InputError
-from subsetopt.options import Options
-from subsetopt.wording import listing
 
 _EXAMPLE = '"price ~ area * age + zone"'
 _CARET = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")|\^""")

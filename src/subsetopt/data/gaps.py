@@ -5,12 +5,12 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 
 import numpy as np
 
-from subsetopt.arrays import Flags
+from subsetopt.core.arrays import Flags
+from subsetopt.core.errors import InputError
+from subsetopt.core.wording import counted, listing
 from subsetopt.data.limits import MIN_ROWS
 from subsetopt.data.notes import Notes
 from subsetopt.data.sample import Sample, check_rows
-from subsetopt.errors import InputError
-from subsetopt.wording import counted, listing
 
 NOTABLE_SHARE_DROPPED = 0.05
 

@@ -5,7 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
+from subsetopt.core.errors import InputError
+from subsetopt.core.options import Options
+from subsetopt.core.wording import counted, listing
 from subsetopt.data.candidates import Candidates, Part
 from subsetopt.data.constraints import Layout
 from subsetopt.data.encoding import Encoding, Factor
@@ -17,9 +20,6 @@ from subsetopt.data.medians import Medians
 from subsetopt.data.notes import Notes
 from subsetopt.data.sample import Sample
 from subsetopt.data.text import spelling
-from subsetopt.errors import InputError
-from subsetopt.options import Options
-from subsetopt.wording import counted, listing
 
 
 class Learner:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from subsetopt.arrays import Floats, Ints
+from subsetopt.core.arrays import Floats, Ints
 from subsetopt.data.factors import Level
 from subsetopt.data.limits import MAX_COUNTED_LEVELS
 from subsetopt.data.sample import Sample

@@ -1,6 +1,6 @@
 """Sizes past which input is refused before it can exhaust the memory."""
 
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 
 MIN_ROWS = 3
 MAX_COLUMNS = 1_000_000

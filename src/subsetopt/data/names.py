@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from subsetopt.errors import InputError, nearest
+from subsetopt.core.errors import InputError, nearest
 
 
 class Names:

@@ -1,6 +1,6 @@
 """What the user should know about the data."""
 
-from subsetopt.errors import warn
+from subsetopt.core.errors import warn
 
 
 class Notes(list[str]):

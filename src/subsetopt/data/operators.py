@@ -7,7 +7,7 @@ from typing import Any
 from formulaic.parser import DefaultOperatorResolver
 from formulaic.parser.types import Operator, OrderedSet, Term
 
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 
 
 class Operators(DefaultOperatorResolver):

@@ -9,7 +9,10 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
-from subsetopt.arrays import Floats, Ints
+from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.errors import InputError
+from subsetopt.core.options import Options
+from subsetopt.core.problem import Loss, Problem
 from subsetopt.data.candidates import Candidates
 from subsetopt.data.constraints import Constraints
 from subsetopt.data.encoding import Encoding
@@ -21,9 +24,6 @@ from subsetopt.data.screening import Screening
 from subsetopt.data.suspects import Identifiers, MissingCodes, report_missing_codes
 from subsetopt.data.table import Table
 from subsetopt.data.units import Units
-from subsetopt.errors import InputError
-from subsetopt.options import Options
-from subsetopt.problem import Loss, Problem
 
 In = TypeVar("In")
 Out = TypeVar("Out")

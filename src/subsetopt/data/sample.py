@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from subsetopt.arrays import Flags, Floats, Ints
+from subsetopt.core.arrays import Flags, Floats, Ints
+from subsetopt.core.errors import InputError
+from subsetopt.core.options import Options
+from subsetopt.core.wording import counted
 from subsetopt.data.candidates import Part
 from subsetopt.data.expression import Expression
 from subsetopt.data.factors import Number
 from subsetopt.data.limits import MIN_ROWS
 from subsetopt.data.table import Table, as_array, as_table, is_pandas
-from subsetopt.errors import InputError
-from subsetopt.options import Options
-from subsetopt.wording import counted
 
 SIDE_COLUMNS = ("weights",)
 """The options that hold a value for each row, or name a column that does and is then no candidate."""

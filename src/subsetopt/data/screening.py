@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from subsetopt.core.options import Options
+from subsetopt.core.wording import listing
 from subsetopt.data.candidates import Candidates
 from subsetopt.data.level_counts import LevelCounts, count_levels
 from subsetopt.data.limits import MAX_LEVELS
@@ -9,8 +11,6 @@ from subsetopt.data.notes import Notes
 from subsetopt.data.sample import Sample
 from subsetopt.data.table import Kind, Table
 from subsetopt.data.text_kinds import judge
-from subsetopt.options import Options
-from subsetopt.wording import listing
 
 _REMEDY = "categorical= makes a column a candidate, and exclude= leaves it out without this warning."
 _WARNINGS = {

@@ -6,11 +6,11 @@ import sys
 from collections.abc import Iterator
 from typing import Any, Protocol
 
+from subsetopt.core.errors import InputError
+from subsetopt.core.options import Options
 from subsetopt.data.expression import LEARNING_TRANSFORMS
 from subsetopt.data.names import several
 from subsetopt.data.sample import is_name
-from subsetopt.errors import InputError
-from subsetopt.options import Options
 
 _STREAMING_METHODS = ("auto", "exact", "tabu", "stepwise")
 _LEARNING_TRANSFORM = re.compile(rf"\b({'|'.join(LEARNING_TRANSFORMS)})\s*\(")

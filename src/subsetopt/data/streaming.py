@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
+from subsetopt.core.options import Options
+from subsetopt.core.problem import Digest
 from subsetopt.data.design import prepare
 from subsetopt.data.preparation import Design, Preparation, Stream
 from subsetopt.data.sample import Sample, check_varies
 from subsetopt.data.sources import Source, obstacle
 from subsetopt.data.table import as_table
-from subsetopt.engines.geometry import MAX_FACTORED, Framing, reduced
-from subsetopt.options import Options
-from subsetopt.problem import Digest
-from subsetopt.reduced import ReducedProblem, Totals
+from subsetopt.families.squared.reduced import ReducedProblem, Totals
+from subsetopt.kernels.linalg.geometry import MAX_FACTORED, Framing, reduced
 
 _BATCH_CELLS = 2_000_000  # of encoded columns at a time
 

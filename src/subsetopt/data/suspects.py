@@ -6,10 +6,10 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from subsetopt.arrays import Flags, Floats
+from subsetopt.core.arrays import Flags, Floats
+from subsetopt.core.wording import counted, listing
 from subsetopt.data.notes import Notes
 from subsetopt.data.table import Table
-from subsetopt.wording import counted, listing
 
 ROWS_TO_TELL_AN_IDENTIFIER = 30
 _IDENTIFIER_NAME = re.compile(r"(?i:(^|[\W_])(id|key|no|nr|number|code|index))$|I[Dd]$")

@@ -11,12 +11,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from subsetopt.arrays import Flags, Floats, Ints
+from subsetopt.core.arrays import Flags, Floats, Ints
+from subsetopt.core.errors import InputError
+from subsetopt.core.wording import listing
 from subsetopt.data.limits import check_cells
 from subsetopt.data.names import Names, plain
 from subsetopt.data.text import read_levels
-from subsetopt.errors import InputError
-from subsetopt.wording import listing
 
 Kind = Literal["text", "category", "date"]
 _NUMERIC_DTYPES = "fiub"

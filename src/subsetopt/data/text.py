@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subsetopt.arrays import Flags, Floats
-from subsetopt.errors import InputError, gathered
+from subsetopt.core.arrays import Flags, Floats
+from subsetopt.core.errors import InputError, gathered
 
 TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 _ONE_POINT = re.compile(r"\D*\d{1,3}\.\d{3}\D*")

@@ -9,11 +9,11 @@ from typing import Literal
 
 import numpy as np
 
-from subsetopt.arrays import Flags, Floats
+from subsetopt.core.arrays import Flags, Floats
+from subsetopt.core.errors import InputError
 from subsetopt.data.level_counts import LevelCounts
 from subsetopt.data.limits import MAX_LEVELS
 from subsetopt.data.text import TRUTH_VALUES, doubtful_spellings, read_levels
-from subsetopt.errors import InputError
 
 TextKind = Literal["numbers", "whole numbers", "truth values", "levels", "codes", "answers", "dates", "free text"]
 

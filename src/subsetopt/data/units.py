@@ -2,8 +2,8 @@
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 
+from subsetopt.core.errors import InputError
 from subsetopt.data.table import Table
-from subsetopt.errors import InputError
 
 _MULTIPLIERS = {
     *("%", "‰", "pct", "percent", "bp", "bps", "ppm"),

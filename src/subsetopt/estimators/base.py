@@ -9,9 +9,9 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
 from sklearn.utils.validation import _check_sample_weight, check_array, column_or_1d, validate_data
 
+from subsetopt.core.errors import UnprovenWarning, gathered, warn
+from subsetopt.core.options import Options
 from subsetopt.data.limits import MIN_ROWS
-from subsetopt.errors import UnprovenWarning, gathered, warn
-from subsetopt.options import Options
 from subsetopt.report.sections import answer_of
 
 Estimator = TypeVar("Estimator")

@@ -5,12 +5,12 @@ from typing import Any, Self
 from sklearn.base import RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from subsetopt.api import select
-from subsetopt.arrays import Floats
+from subsetopt.analysis.resampling import cross_validate
+from subsetopt.api.selection import select
+from subsetopt.core.arrays import Floats
 from subsetopt.data.factors import Unknown
 from subsetopt.estimators.base import ByCriterion, Searcher, SizeRange, parameters
-from subsetopt.model import as_rows
-from subsetopt.resampling import cross_validate
+from subsetopt.results.prediction import as_rows
 
 
 @parameters

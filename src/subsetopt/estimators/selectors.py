@@ -9,9 +9,9 @@ from sklearn.utils._set_output import _get_output_config
 from sklearn.utils.validation import check_array, check_is_fitted
 
 import subsetopt
-from subsetopt.arrays import Flags
+from subsetopt.core.arrays import Flags
+from subsetopt.core.errors import InputError, warn
 from subsetopt.data.table import is_pandas
-from subsetopt.errors import InputError, warn
 from subsetopt.estimators.base import ByCriterion, Searcher, parameters
 
 

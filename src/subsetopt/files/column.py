@@ -6,7 +6,7 @@ from typing import Self
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from subsetopt.arrays import Ints
+from subsetopt.core.arrays import Ints
 
 SAMPLE = 100
 """How many rows are enough to show the layout of a file or the kind of a column."""

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from subsetopt.arrays import Ints
-from subsetopt.errors import InputError
+from subsetopt.core.arrays import Ints
+from subsetopt.core.errors import InputError
 
 _QUOTED = rb'"[^"]*+(?:""[^"]*+)*+"'
 _ROW_END = b"\r\0\r"  # text holds neither character, since `to_utf8` has seen to it

@@ -14,8 +14,8 @@ from typing import Any, BinaryIO
 import bs4
 import pyarrow as pa
 
-from subsetopt.errors import InputError, nearest, warn
-from subsetopt.wording import listing
+from subsetopt.core.errors import InputError, nearest, warn
+from subsetopt.core.wording import listing
 
 _SIGNATURES = {
     "gzip": rb"\x1f\x8b",

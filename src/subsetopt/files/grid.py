@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from subsetopt.arrays import Flags, Ints
-from subsetopt.errors import InputError, warn
+from subsetopt.core.arrays import Flags, Ints
+from subsetopt.core.errors import InputError, warn
 from subsetopt.files.column import Column
 from subsetopt.files.header import NUMBER
 from subsetopt.files.numbers import PUNCTUATION

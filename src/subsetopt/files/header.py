@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from subsetopt.errors import InputError, nearest
+from subsetopt.core.errors import InputError, nearest
+from subsetopt.core.wording import listing
 from subsetopt.files.settings import Settings
-from subsetopt.wording import listing
 
 Row = Sequence[str]
 NUMBER = re.compile(r"\s*[-+(]?[$€£¥₹]?(\d*[.,]?\d+)(.*)")

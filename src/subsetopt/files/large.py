@@ -10,7 +10,7 @@ from typing import Any
 
 import pandas as pd
 
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 from subsetopt.files.formats import format_of, unpacked
 from subsetopt.files.reading import Reader
 from subsetopt.files.settings import Settings

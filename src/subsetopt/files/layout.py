@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from subsetopt.errors import InputError
+from subsetopt.core.errors import InputError
 from subsetopt.files.column import SAMPLE
 from subsetopt.files.delimited import Records, split_records, split_regular, unpadded
 from subsetopt.files.grid import Grid, filled_rows

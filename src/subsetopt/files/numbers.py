@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from subsetopt.errors import InputError, warn
+from subsetopt.core.errors import InputError, warn
 from subsetopt.files.column import SAMPLE, Column
 from subsetopt.files.words import read_text
 

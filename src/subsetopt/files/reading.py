@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from subsetopt.errors import InputError, warn
+from subsetopt.core.errors import InputError, warn
 from subsetopt.files import typed
 from subsetopt.files.column import SAMPLE
 from subsetopt.files.formats import format_of, to_utf8, unpacked

@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from subsetopt.arrays import Flags, Floats, Ints
-from subsetopt.errors import InputError, warn
+from subsetopt.core.arrays import Flags, Floats, Ints
+from subsetopt.core.errors import InputError, warn
+from subsetopt.core.wording import listing
 from subsetopt.files.column import SAMPLE
-from subsetopt.wording import listing
 
 _COLUMNS = 6  # are enough to tell
 _PROOF = 10.0  # the evidence that leaves rows out

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet
 
-from subsetopt.errors import InputError, warn
+from subsetopt.core.errors import InputError, warn
 
 FORMATS = ("Parquet", "dta", "sav", "sas7bdat", "xport")
 

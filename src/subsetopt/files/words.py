@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from subsetopt.errors import warn
+from subsetopt.core.errors import warn
 from subsetopt.files.column import Column
 
 _DAY_AND_MONTH = re.compile(r"\d\d?([./-])\d\d?\1(\d{4}|\d\d)(?: \d\d?:\d\d(:\d\d)?( [AP]M)?)?")

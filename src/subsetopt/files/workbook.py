@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum, SheetVisibleEnum
 
-from subsetopt.errors import InputError, nearest, warn
+from subsetopt.core.errors import InputError, nearest, warn
+from subsetopt.core.wording import listing
 from subsetopt.files.column import SAMPLE
 from subsetopt.files.grid import Grid
 from subsetopt.files.header import find_header, name_columns
 from subsetopt.files.numbers import AMBIGUOUS
 from subsetopt.files.settings import Settings
-from subsetopt.wording import listing
 
 _MAX_CELLS = 100_000_000  # counted from A1. The library ends the process if it cannot allocate them.
 

@@ -4,7 +4,7 @@ try:
     import highspy  # noqa: F401
     import pyomo  # noqa: F401
 except ImportError as error:
-    from subsetopt.errors import InputError
+    from subsetopt.core.errors import InputError
 
     class MissingExtraError(ImportError, InputError):
         """Programs see a failed import, and the command reports it as it does bad input."""

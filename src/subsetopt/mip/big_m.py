@@ -7,7 +7,7 @@ import highspy
 import numpy as np
 from scipy import sparse
 
-from subsetopt.arrays import Floats, Ints
+from subsetopt.core.arrays import Floats, Ints
 from subsetopt.mip.scaling import Scaled
 from subsetopt.search.clock import Clock
 

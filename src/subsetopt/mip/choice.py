@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from subsetopt.arrays import Floats
-from subsetopt.rules import Rules, Subset
+from subsetopt.core.arrays import Floats
+from subsetopt.core.rules import Rules, Subset
 
 
 def choice_model(n_terms: int, rules: Rules) -> Any:

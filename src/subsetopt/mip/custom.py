@@ -9,10 +9,13 @@ import numpy as np
 import pyomo.environ as pyo
 from pyomo.repn import generate_standard_repn
 
-from subsetopt.api import takes
+from subsetopt.api.selection import takes
+from subsetopt.api.size_limits import aim
+from subsetopt.core.errors import InputError, nearest
+from subsetopt.core.options import Options
+from subsetopt.core.outcome import Outcome, Status
 from subsetopt.data import Design, prepare
-from subsetopt.engines.fitter import Fitter
-from subsetopt.errors import InputError, nearest
+from subsetopt.families.linear.fitter import Fitter
 from subsetopt.mip import writing
 from subsetopt.mip.choice import dot
 from subsetopt.mip.formulation import Formulation
@@ -21,10 +24,7 @@ from subsetopt.mip.proof import Proof
 from subsetopt.mip.ratio import ratio_of
 from subsetopt.mip.refit import ConstrainedFitter
 from subsetopt.mip.scaling import Scaled
-from subsetopt.options import Options
-from subsetopt.outcome import Outcome, Status
-from subsetopt.result import Selection
-from subsetopt.search.aims import aim
+from subsetopt.results.selection import Selection
 from subsetopt.search.clock import Clock
 from subsetopt.search.methods import fitter_for
 from subsetopt.search.pool import Pool

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from subsetopt.arrays import Floats
+from subsetopt.core.arrays import Floats
+from subsetopt.core.rules import Subset
 from subsetopt.mip.choice import choice_model, dot
 from subsetopt.mip.ratio import Ratio
 from subsetopt.mip.scaling import Scaled
-from subsetopt.rules import Subset
 
 
 class Formulation:

@@ -4,20 +4,20 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from subsetopt.core.outcome import Status
+from subsetopt.core.rules import Subset
 from subsetopt.mip import score
 from subsetopt.mip.formulation import Formulation
 from subsetopt.mip.proof import Proof
 from subsetopt.mip.ratio import Ratio, ratio_of
 from subsetopt.mip.scaling import Scaled
 from subsetopt.mip.settings import Settings
-from subsetopt.outcome import Status
-from subsetopt.rules import Subset
 from subsetopt.search.clock import Clock
+from subsetopt.search.heuristics.tabu import Scout
 from subsetopt.search.state import Search
-from subsetopt.search.tabu import Scout
 
 if TYPE_CHECKING:
-    from subsetopt.relevance.task import ScoreTask
+    from subsetopt.families.mrmr.task import ScoreTask
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from subsetopt.errors import UnprovenWarning, warn
+from subsetopt.core.errors import UnprovenWarning, warn
+from subsetopt.core.outcome import Fit, Status
+from subsetopt.core.rules import Subset
 from subsetopt.mip.choice import chosen, rule_out
 from subsetopt.mip.formulation import Formulation
 from subsetopt.mip.inequalities import add_valid_inequalities
 from subsetopt.mip.settings import Settings
 from subsetopt.mip.solvers import Verdict, is_linear
-from subsetopt.outcome import Fit, Status
-from subsetopt.rules import Subset
 from subsetopt.search.state import Search
 
 TOLERANCE = 1e-6

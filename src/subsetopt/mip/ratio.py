@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from subsetopt.arrays import Floats
-from subsetopt.criteria import Criterion, Linear, Logarithmic
+from subsetopt.core.arrays import Floats
+from subsetopt.core.criteria import Criterion, Linear, Logarithmic
 
 _LEAST_DIVISOR = 1e-6  # a solver would take a smaller coefficient for zero
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
-from subsetopt.engines.fitter import Fitter
+from subsetopt.core.outcome import Fit
+from subsetopt.core.rules import Subset
+from subsetopt.families.linear.fitter import Fitter
 from subsetopt.mip.formulation import Formulation
 from subsetopt.mip.solvers import Solver, is_linear
-from subsetopt.outcome import Fit
-from subsetopt.rules import Subset
 from subsetopt.search.clock import Clock
 
 _NOISE = 1e-7  # a scaled coefficient this near zero is zero, so that a sign constraint holds exactly

@@ -7,10 +7,10 @@ from typing import Self
 
 import numpy as np
 
-from subsetopt.arrays import Flags, Floats
-from subsetopt.engines.fitter import Fitter
-from subsetopt.engines.quantile_fit import QuantileFitter
-from subsetopt.problem import Problem
+from subsetopt.core.arrays import Flags, Floats
+from subsetopt.core.problem import Problem
+from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.quantile.fitter import QuantileFitter
 
 _MAX_ZOOM = 1e3
 _ROUNDING = 1e-14  # a singular value under this share of the largest stands for an exact relation

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 import pyomo.environ as pyo
 
-from subsetopt.arrays import Flags, Floats
+from subsetopt.core.arrays import Flags, Floats
+from subsetopt.core.outcome import Status
+from subsetopt.core.rules import Subset
 from subsetopt.mip.choice import choice_model, chosen
 from subsetopt.mip.proof import TOLERANCE
 from subsetopt.mip.solvers import Solver
-from subsetopt.outcome import Status
-from subsetopt.rules import Subset
 from subsetopt.search.clock import Clock
 
 if TYPE_CHECKING:
-    from subsetopt.relevance.task import ScoreTask
+    from subsetopt.families.mrmr.task import ScoreTask
 
 _OBJECTIVE = 1e3  # what the expected deficit becomes in the model, far above a solver's absolute tolerances
 _LEAST_RESOLVED = 0.01  # of the expected deficit. A smaller one is solved for again, at its own scale.

@@ -8,12 +8,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from subsetopt.arrays import Floats
-from subsetopt.errors import InputError, warn
+from subsetopt.core.arrays import Floats
+from subsetopt.core.errors import InputError, warn
+from subsetopt.core.options import check_choice
 from subsetopt.mip import big_m
 from subsetopt.mip.scaling import Scaled
 from subsetopt.mip.solvers import VENDORS, Solver
-from subsetopt.options import check_choice
 from subsetopt.search.clock import Clock
 
 

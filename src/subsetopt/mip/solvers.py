@@ -14,7 +14,7 @@ import pyomo.environ as pyo
 from pyomo.contrib.solver.common.factory import SolverFactory
 from pyomo.contrib.solver.common.results import SolutionStatus, TerminationCondition
 
-from subsetopt.errors import InputError, nearest
+from subsetopt.core.errors import InputError, nearest
 from subsetopt.search.clock import Clock
 
 _GAP = 1e-7

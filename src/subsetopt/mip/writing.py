@@ -12,9 +12,9 @@ import pyomo.environ as pyo
 from pyomo.core.expr import replace_expressions
 from pyomo.repn import generate_standard_repn
 
-from subsetopt.atomic import write_text
+from subsetopt.core.atomic import write_text
+from subsetopt.core.errors import InputError
 from subsetopt.data.encoding import Encoding
-from subsetopt.errors import InputError
 from subsetopt.mip.formulation import Formulation
 
 _LONGEST_NAME = 60  # characters, which even in UTF-8 stay under the formats' 255 bytes

@@ -6,7 +6,7 @@ from collections.abc import Hashable, Sequence
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from subsetopt.wording import harmless
+from subsetopt.core.wording import harmless
 
 SIZE = (5.4, 3.5)
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#9aa5b1"  # which stay apart for colour-blind readers

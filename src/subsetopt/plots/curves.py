@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from subsetopt.core.errors import InputError
 from subsetopt.data.sample import beside, is_name
 from subsetopt.data.table import as_table
-from subsetopt.errors import InputError
 from subsetopt.plots.canvas import BLUE, GREY, ORANGE, axes, label, shortened
 from subsetopt.report.sections import mean_loss_name
-from subsetopt.resampling import CrossValidation
-from subsetopt.result import Path, Selection
+from subsetopt.results.resampling import CrossValidation
+from subsetopt.results.selection import Path, Selection
 
 _MOST_VECTOR_POINTS = 1_000
 

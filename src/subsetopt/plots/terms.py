@@ -7,8 +7,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.ticker import PercentFormatter
 
 from subsetopt.plots.canvas import BLUE, GREY, ORANGE, axes, fit_height, label, name_rows
-from subsetopt.resampling import CrossValidation, Stability
-from subsetopt.result import Path, Selection
+from subsetopt.results.resampling import CrossValidation, Stability
+from subsetopt.results.selection import Path, Selection
 
 
 def inclusion(result: Path | CrossValidation | Selection, ax: Axes | None = None, most: int = 30) -> Axes:

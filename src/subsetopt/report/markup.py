@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
+from subsetopt.core.wording import harmless
 from subsetopt.report import sections
-from subsetopt.wording import harmless
 
 if TYPE_CHECKING:
-    from subsetopt.result import Selection
+    from subsetopt.results.selection import Selection
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("subsetopt.report"),

@@ -13,12 +13,12 @@ import matplotlib
 from matplotlib.figure import Figure
 
 from subsetopt import plots
-from subsetopt.atomic import write_text
+from subsetopt.core.atomic import write_text
 from subsetopt.plots.canvas import SIZE, fit_height
 from subsetopt.report.markup import render
 from subsetopt.report.sections import Section
-from subsetopt.resampling import CrossValidation, Stability
-from subsetopt.result import Path, Selection
+from subsetopt.results.resampling import CrossValidation, Stability
+from subsetopt.results.selection import Path, Selection
 
 
 class Picture(NamedTuple):

@@ -5,11 +5,11 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from subsetopt import summary
-from subsetopt.wording import counted, harmless
+from subsetopt.core.wording import counted, harmless
+from subsetopt.report import summary
 
 if TYPE_CHECKING:
-    from subsetopt.result import Path, Selection
+    from subsetopt.results.selection import Path, Selection
 
 _MEAN_LOSSES = {"squared": "mean squared error", "absolute": "mean absolute error", "quantile": "mean check loss"}
 _GOALS = {

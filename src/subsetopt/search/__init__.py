@@ -1,5 +1,1 @@
-"""Runs a method on a problem, and reports what it found and proved."""
-
-from subsetopt.search.solving import solve
-
-__all__ = ["solve"]
+"""Runs a method on a family, and reports what it found and proved. It knows no loss."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from subsetopt.arrays import Floats
-from subsetopt.outcome import Answer, Status
+from subsetopt.core.arrays import Floats
+from subsetopt.core.outcome import Answer, Status
 from subsetopt.search.pool import Entry, Pool
 
 

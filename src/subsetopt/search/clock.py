@@ -3,7 +3,7 @@
 import math
 import time
 
-from subsetopt.engines.jit import compilation
+from subsetopt.kernels.compiler.jit import compilation
 
 GRACE_SECONDS = 0.2
 """Past the time limit, in which what was found is still refitted."""

@@ -3,11 +3,11 @@
 import importlib
 import math
 
-from subsetopt.engines.fitter import Fitter
-from subsetopt.engines.quantile_fit import QuantileFitter
-from subsetopt.options import Options
-from subsetopt.problem import Problem
-from subsetopt.reduced import ReducedProblem
+from subsetopt.core.options import Options
+from subsetopt.core.problem import Problem
+from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.quantile.fitter import QuantileFitter
+from subsetopt.families.squared.reduced import ReducedProblem
 from subsetopt.search.state import Method
 
 _METHODS = {

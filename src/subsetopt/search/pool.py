@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subsetopt.arrays import Floats
-from subsetopt.criteria import Criterion
-from subsetopt.engines.fitter import Fitter
-from subsetopt.engines.tree import NO_TERM, Goal
-from subsetopt.outcome import Fit
-from subsetopt.rules import Subset
+from subsetopt.core.arrays import Floats
+from subsetopt.core.criteria import Criterion
+from subsetopt.core.outcome import Fit
+from subsetopt.core.rules import Subset
+from subsetopt.families.linear.fitter import Fitter
+from subsetopt.kernels.tree import NO_TERM, Goal
 
 TOLERANCE = 1e-9
 """Losses within this fraction of each other tie."""

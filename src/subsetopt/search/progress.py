@@ -4,7 +4,7 @@ import math
 import sys
 from typing import Any
 
-from subsetopt.outcome import Answer, Moment
+from subsetopt.core.outcome import Answer, Moment
 from subsetopt.search.claims import claim
 from subsetopt.search.state import Search
 

@@ -6,24 +6,24 @@ from dataclasses import replace
 
 import numpy as np
 
-from subsetopt.criteria import Criterion, least_loss
-from subsetopt.engines.fitter import Fitter
-from subsetopt.errors import InputError, UnprovenWarning, warn
-from subsetopt.options import Options
-from subsetopt.outcome import Answer, Moment, Outcome, Status
-from subsetopt.problem import Problem
-from subsetopt.search.aims import aim
-from subsetopt.search.checkpoint import checkpointed
+from subsetopt.api.size_limits import aim
+from subsetopt.core.criteria import Criterion, least_loss
+from subsetopt.core.errors import InputError, UnprovenWarning, warn
+from subsetopt.core.options import Options
+from subsetopt.core.outcome import Answer, Moment, Outcome, Status
+from subsetopt.core.problem import Problem
+from subsetopt.families.linear.fitter import Fitter
+from subsetopt.search.checkpoint.session import checkpointed
 from subsetopt.search.claims import claim
 from subsetopt.search.clock import Clock, OutOfTime
-from subsetopt.search.cluster import check_client
-from subsetopt.search.exact import Auto, Exact
+from subsetopt.search.cluster.tabu import RemoteTabu
+from subsetopt.search.cluster.workers import check_client
+from subsetopt.search.exact.methods import Auto, Exact
+from subsetopt.search.heuristics.tabu import Tabu
 from subsetopt.search.methods import fitter_for, method_for
 from subsetopt.search.pool import Pool
 from subsetopt.search.progress import History, ProgressBar
-from subsetopt.search.remote_scout import RemoteTabu
 from subsetopt.search.state import Method, Search
-from subsetopt.search.tabu import Tabu
 
 
 def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = False) -> Outcome:

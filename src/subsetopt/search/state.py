@@ -8,17 +8,17 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from subsetopt.arrays import Floats
-from subsetopt.engines import term_basis
-from subsetopt.engines.fitter import Fitter
-from subsetopt.engines.geometry import Geometry
-from subsetopt.engines.tree import Implications
-from subsetopt.options import Options
-from subsetopt.outcome import Status
-from subsetopt.problem import Problem
-from subsetopt.rules import Subset
+from subsetopt.core.arrays import Floats
+from subsetopt.core.options import Options
+from subsetopt.core.outcome import Status
+from subsetopt.core.problem import Problem
+from subsetopt.core.rules import Subset
+from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.squared import term_basis
+from subsetopt.kernels.linalg.geometry import Geometry
+from subsetopt.kernels.tree import Implications
 from subsetopt.search.clock import GRACE_SECONDS, Clock, OutOfTime
-from subsetopt.search.explorer import Subproblem
+from subsetopt.search.exact.explorer import Subproblem
 from subsetopt.search.pool import Pool
 
 

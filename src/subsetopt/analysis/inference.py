@@ -1,0 +1,196 @@
+"""Intervals that stay valid after selection, because the rows that choose are not the rows that estimate."""
+
+import numbers
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import stats
+
+from subsetopt.analysis.rows import Rows
+from subsetopt.api.selection import takes
+from subsetopt.api.solving import solve
+from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.errors import InputError, gathered, warn
+from subsetopt.core.options import Options
+from subsetopt.core.problem import Problem
+from subsetopt.core.wording import counted, listing
+from subsetopt.data.table import as_table
+from subsetopt.report.sections import Displayed, Section
+from subsetopt.report.summary import INTERCEPT
+from subsetopt.results.selection import Selection
+from subsetopt.search.clock import Clock
+from subsetopt.search.methods import fitter_for
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, kw_only=True)
+class SplitOptions(Options):
+    """
+    Attributes:
+        fraction: The share of the rows that selects. The rest estimate.
+        level: The coverage of each interval.
+    """
+
+    fraction: float = 0.5
+    level: float = 0.95
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name, value in (("fraction", self.fraction), ("level", self.level)):
+            if not (isinstance(value, numbers.Real) and 0 < value < 1):
+                raise InputError(f"{name}= must be strictly between 0 and 1, not {value!r}.")
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Inference(Displayed):
+    """A subset chosen on some rows, and its coefficients estimated on the others.
+
+    Attributes:
+        best: The selection. Its own coefficients come from the rows that chose it.
+        names: The intercept, if there is one, and the chosen encoded columns.
+        held_out: The estimating rows, with one column for each name.
+        rows: Their positions in the user's table.
+    """
+
+    best: Selection
+    names: list[Hashable]
+    estimates: Floats
+    standard_errors: Floats
+    freedom: float
+    level: float
+    held_out: Problem
+    rows: Ints
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return each coefficient's estimate, standard error, interval and p-value."""
+        import pandas as pd
+
+        estimates, errors = self.estimates, self.standard_errors
+        margins = stats.t.ppf((1 + self.level) / 2, self.freedom) * errors
+        with np.errstate(divide="ignore", invalid="ignore"):
+            p_values = 2 * stats.t.sf(np.abs(estimates / errors), self.freedom)
+        columns = {"estimate": estimates, "standard_error": errors, "low": estimates - margins}
+        columns |= {"high": estimates + margins, "p_value": p_values}
+        return pd.DataFrame(columns, pd.Index(self.names, name="column", tupleize_cols=False))
+
+    def to_statsmodels(self) -> Any:
+        """Fit the chosen columns to the estimating rows with statsmodels, for its tests and diagnostics."""
+        import pandas as pd
+        import statsmodels.api as sm
+
+        problem = self.held_out
+        X, y, weights = problem.X, problem.y, _weights(problem)
+        if problem.frequency:
+            repeated = np.repeat(np.arange(len(y)), weights.astype(np.int64))
+            X, y, weights = X[repeated], y[repeated], np.ones(len(repeated))
+        columns = pd.DataFrame(X, columns=[str(name) for name in self.names])
+        target = pd.Series(y, name=str(self.best.target or "y"))
+        if problem.loss.is_squared:
+            return sm.WLS(target, columns, weights).fit(cov_type="HC3", use_t=True)
+        return sm.QuantReg(target * weights, columns.mul(weights, axis=0)).fit(problem.loss.quantile)
+
+    def sections(self) -> list[Section]:
+        lead = (
+            f"From {counted(len(self.rows), 'row')} that took no part in the choice, so these {100 * self.level:g}% "
+            "intervals hold, each on its own. Trying other splits until they please would void them. "
+            "The selection's own coefficients come from the other rows."
+        )
+        rows = [(str(name), *values) for name, *values in self.to_frame().itertuples()]
+        header = ("column", "estimate", "standard error", "low", "high", "p-value")
+        return [Section("Estimates on held-out rows", lead, header, rows)]
+
+    def __repr__(self) -> str:
+        return f"Inference(features={self.best.features}, estimated on {counted(len(self.rows), 'row')})"
+
+
+@takes(SplitOptions)
+def split_inference(X: Any, y: Any, options: SplitOptions) -> Inference:
+    """Select on a random part of the rows, and estimate the chosen coefficients, with intervals, on the rest.
+
+    The intervals are for the best linear fit on the chosen columns, so they do not need those to be the true ones.
+    They need independent rows. It takes `fraction`, `level` and the arguments of `select`.
+    """
+    clock = Clock(options.time_limit)
+    whole, rows = Rows.prepare(X, y, options)
+    choosing, estimating = map(rows.part, rows.halves(np.random.default_rng(options.random_state), options.fraction))
+    with gathered():
+        design = choosing.design()
+    design = replace(design, target=whole.target, notes=whole.notes)
+    best = Selection.from_search(design, solve(design.problem, options, clock), options)
+
+    features = sorted(design.encoding.features_of(best.answer.fit.subset))
+    intercept = [INTERCEPT] if design.problem.intercept else []
+    names = [*intercept, *design.encoding.labels(features)]
+    columns = design.encoding.encode(as_table(estimating.X), features, "average")
+    held_out = Problem(
+        X=np.hstack([np.ones((len(columns), len(intercept))), columns]),
+        y=estimating.target,
+        starts=np.arange(len(names) + 1),
+        weights=estimating.weights,
+        frequency=design.problem.frequency,
+        intercept=False,
+        loss=design.problem.loss,
+    )
+    if held_out.n < len(names) + 2:
+        raise InputError(
+            f"{held_out.n:g} rows are too few to estimate {counted(len(names), 'coefficient')}. "
+            "Lower fraction=, or limit the subset with max_size=."
+        )
+    estimates, errors, rank = _estimate(held_out) if names else (np.empty(0), np.empty(0), 0)
+    if lost := [name for name, error in zip(names, errors, strict=True) if np.isnan(error)]:
+        warn(f"The estimating rows give no interval for {listing(lost)}. min_level_rows= pools rare levels.")
+    return Inference(
+        best=best,
+        names=names,
+        estimates=estimates,
+        standard_errors=errors,
+        freedom=held_out.n - rank,
+        level=options.level,
+        held_out=held_out,
+        rows=estimating.positions,
+    )
+
+
+def _weights(problem: Problem) -> Floats:
+    return np.ones(len(problem.y)) if problem.weights is None else problem.weights
+
+
+def _estimate(problem: Problem) -> tuple[Floats, Floats, int]:
+    """Return coefficients, sandwich standard errors and the rank. What the rows do not determine is NaN."""
+    fit = fitter_for(problem).fit(tuple(range(problem.n_terms)))
+    residuals, weights = problem.y - problem.X @ fit.coef, _weights(problem)
+    repeats = weights if problem.frequency else np.ones_like(weights)
+    curvature = weights if problem.loss.is_squared else weights * _densities(residuals, repeats, problem.loss.quantile)
+    lengths = np.linalg.norm(problem.X, axis=0)
+    lengths[lengths == 0] = 1
+    X = problem.X / lengths
+    _, singular, directions = np.linalg.svd(X * np.sqrt(curvature)[:, None], full_matrices=False)
+    root = directions[: fit.size].T / singular[: fit.size]  # times its transpose, the inverse of X' diag(curvature) X
+    whitened = X @ root
+    influence = whitened @ root.T
+    leverage = (whitened**2).sum(axis=1) * curvature / repeats
+    exact = leverage > 1 - 1e-9  # such a row shows nothing of its own noise
+    if problem.loss.is_squared:
+        scores = residuals / np.where(exact, 1, 1 - leverage)  # HC3
+    else:
+        scores = np.where(residuals < 0, problem.loss.quantile - 1, problem.loss.quantile)
+    errors = np.sqrt((scores * weights) ** 2 / repeats @ influence**2) / lengths
+    determined = (directions[: fit.size] ** 2).sum(axis=0) > 1 - 1e-9
+    rests_on_exact = (np.abs(influence[exact]) > 1e-8 * np.abs(influence).max(axis=0)).any(axis=0)
+    return np.where(determined, fit.coef, np.nan), np.where(determined & ~rests_on_exact, errors, np.nan), fit.size
+
+
+def _densities(residuals: Floats, repeats: Floats, quantile: float) -> Floats:
+    """Return Powell's kernel estimate of each error's density at zero, with Hall and Sheather's bandwidth."""
+    normal, z = stats.norm, stats.norm.ppf(quantile)
+    width = (1.5 * (normal.ppf(0.975) * normal.pdf(z)) ** 2 / (2 * z**2 + 1) / repeats.sum()) ** (1 / 3)
+    width = min(width, 0.9 * min(quantile, 1 - quantile))
+    low, high = np.quantile(residuals, [0.25, 0.75], weights=repeats, method="inverted_cdf")
+    spread = (high - low) / 1.34 or np.average(np.abs(residuals), weights=repeats) or 1e-150
+    # Half the window between the two quantiles. The whole of it oversmooths, and 90% intervals then cover 98%.
+    bandwidth = spread * (normal.ppf(quantile + width) - normal.ppf(quantile - width)) / 2
+    return np.maximum(normal.pdf(residuals / bandwidth), 1e-12) / bandwidth

@@ -1,0 +1,1 @@
+"""The functions that run one search: from a user's table and options to a result."""

@@ -1,0 +1,128 @@
+"""The function that users call."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from subsetopt.api.relevance import task_of, usable_terms
+from subsetopt.api.selection import takes
+from subsetopt.core.arrays import Floats
+from subsetopt.core.errors import InputError
+from subsetopt.core.outcome import Answer, Moment, Outcome
+from subsetopt.data import prepare
+from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.mrmr.best_score import BestScore
+from subsetopt.families.mrmr.least_loss import FloorPool, LeastLoss
+from subsetopt.families.mrmr.moves import greedy
+from subsetopt.families.mrmr.options import MrmrOptions
+from subsetopt.families.mrmr.shortfall import score_pool
+from subsetopt.families.mrmr.task import ScoreTask
+from subsetopt.results.run import Run
+from subsetopt.results.selection import Selection
+from subsetopt.results.settings import settings_of
+from subsetopt.results.trade_off import TradeOff
+from subsetopt.search.claims import claim
+from subsetopt.search.clock import Clock
+from subsetopt.search.heuristics.restriction import restricted
+from subsetopt.search.methods import fitter_for
+from subsetopt.search.solving import begin, conduct
+
+Rankings = tuple[tuple[Answer, ...], ...]
+
+
+@takes(MrmrOptions)
+def mrmr(X: Any, y: Any, options: MrmrOptions) -> Selection | TradeOff:
+    """Find the `size` columns of minimum redundancy and maximum relevance, and prove it if time allows.
+
+    With r the absolute correlation and a the `redundancy_weight`, a subset of p columns has the score
+
+        (1 / p) sum of r(j, y) - (a / p^2) sum of r(j, k) over ordered pairs.
+
+    With `slack`, find the least loss among the subsets that score at least best - slack * abs(best). A list of slacks
+    returns a `TradeOff`. `MrmrOptions` describes the keywords.
+
+    >>> import numpy as np
+    >>> X = np.random.default_rng(0).normal(size=(50, 8))
+    >>> best = mrmr(X, X[:, 1] - X[:, 5], size=2)
+    >>> best.features, best.status
+    ([1, 5], 'optimal')
+    """
+    clock, size, slacks = Clock(options.time_limit), int(options.size or 0), options.slacks
+    design = prepare(X, y, options)
+    terms = usable_terms(design.problem, size)
+    if slacks and size > design.problem.n - 2:
+        raise InputError(
+            f"{design.problem.n:g} rows cannot tell the losses at size={size} apart. Lower it, or remove slack=."
+        )
+    problem = (
+        design.problem if len(terms) == design.problem.n_terms else restricted(design.problem, tuple(terms.tolist()))
+    )
+    task, fitter = task_of(problem, design, terms, size, options), fitter_for(design.problem)
+    settings = settings_of(options)
+    options, start = _with_digests(options, task), greedy(task)
+
+    pool = score_pool(problem, task, 1 if slacks else options.n_best)
+    search = begin(pool, options, Clock(clock.limit / 2) if slacks else clock)
+    rankings, history = conduct(search, BestScore(task, start))
+    best, nodes = rankings[0][0], search.nodes
+    if slacks:
+        own_fitter = fitter if problem is design.problem else fitter_for(problem)
+        rankings, history, more = _mix(own_fitter, task, best, options, clock)
+        nodes += more
+
+    name = "loss" if slacks else pool.criterion.name
+    run = Run.from_search(design, Outcome(rankings, name, fitter.column_facts(), nodes, clock.elapsed, history))
+    run = replace(run, best_score=task.score(best.fit.subset), greedy_score=task.score(start) if start else None)
+
+    def selection(answer: Answer) -> Selection:
+        fit = fitter.fit(tuple(terms[list(answer.fit.subset)].tolist()))
+        return Selection(run, answer._replace(fit=fit), mrmr_score=task.score(answer.fit.subset), settings=settings)
+
+    winners = [replace(selection(first), runners_up=list(map(selection, rest))) for first, *rest in rankings]
+    return TradeOff(dict(zip(slacks, winners, strict=True))) if isinstance(options.slack, tuple) else winners[0]
+
+
+def _mix(
+    fitter: Fitter, task: ScoreTask, best: Answer, options: MrmrOptions, clock: Clock
+) -> tuple[Rankings, tuple[Moment, ...], int]:
+    """Minimise the loss at each slack. Return the rankings, the history and the number of nodes."""
+    floors = _floors(task, task.score(best.fit.subset), options.slacks)
+    is_settled = best.status == "optimal"  # otherwise the floors may yet move, and a saved tree would be wrong
+    checkpoint = f"{os.fspath(options.checkpoint)}.loss" if options.checkpoint is not None and is_settled else None
+    pool = FloorPool(fitter, task, floors, options.n_best)
+    pool.offer(best.fit.subset)
+    search = begin(pool, replace(options, checkpoint=checkpoint), clock)
+    least = search.bounds.copy()
+    rankings, history = ((), ()) if best.status == "interrupted" else conduct(search, LeastLoss(pool))
+    if not is_settled:
+        # A better score would move the floors. It lowers those of slacks above 1, where the tree then proves nothing.
+        lowered = _floors(task, -best.bound, options.slacks) < floors
+        bounds = np.where(np.append(np.zeros(task.size, bool), lowered), least, search.bounds)
+        claims = [
+            [claim(entry, pool, bounds, best.status) for entry in pool.rankings[key]] for key in sorted(pool.rankings)
+        ]
+        rankings = tuple(
+            tuple(each._replace(status=best.status, gap=max(each.gap, best.gap)) for each in ranking)
+            for ranking in claims
+        )
+    return rankings, history, search.nodes
+
+
+def _floors(task: ScoreTask, best: float, slacks: Sequence[float]) -> Floats:
+    """Return the least score that each slack admits, with room for rounding."""
+    return best - np.array(slacks) * abs(best) - 1e-12 * max(task.scale, abs(best))
+
+
+def _with_digests(options: MrmrOptions, task: ScoreTask) -> MrmrOptions:
+    """Replace the user's arrays, which the task now holds, by digests that tell one checkpoint from another."""
+    given = {"relevance": lambda: task.relevance, "redundancy": task.redundancy_matrix}
+    digests: dict[str, Any] = {
+        name: hashlib.sha256(values().tobytes()).hexdigest()
+        for name, values in given.items()
+        if getattr(options, name) is not None
+    }
+    return replace(options, **digests) if digests else options

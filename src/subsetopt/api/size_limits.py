@@ -1,0 +1,61 @@
+"""Turns the options into what a search aims for: a range of sizes and a criterion."""
+
+import math
+
+from subsetopt.core import criteria
+from subsetopt.core.criteria import Criterion
+from subsetopt.core.errors import InputError
+from subsetopt.core.options import Options
+from subsetopt.families.linear.fitter import Fitter
+
+
+def _allowed_sizes(fitter: Fitter, options: Options) -> range:
+    """Return the sizes that the limits and the data allow."""
+    n, rank, smallest = fitter.problem.n, fitter.full.rank, fitter.problem.rules.smallest
+    forced = fitter.rank(smallest) if smallest else 0
+    low_name, low = ("size", options.size) if options.size is not None else ("min_size", options.min_size or 0)
+    high_name, high = ("size", options.size) if options.size is not None else ("max_size", options.max_size)
+    if high is not None and forced > high:
+        raise InputError(
+            f"The included columns have size {forced}, above {high_name}={high}. Raise it, or include fewer."
+        )
+    if max(low, forced) > n - 2:
+        cause = f"{low_name}={low}" if low > forced else f"including columns of size {forced}"
+        raise InputError(f"{n:g} rows allow a size of at most {max(n - 2, 0):g}, so {cause} is too much. Lower it.")
+    if low > rank:
+        raise InputError(f"{low_name}={low} is above {rank}, the number of independent candidate columns. Lower it.")
+    return range(max(low, forced), min(rank, math.floor(n - 2), rank if high is None else high) + 1)
+
+
+def aim(fitter: Fitter, options: Options, each_size: bool = False) -> tuple[range, Criterion, int | None]:
+    """Return the sizes to search, what to minimise among them, and the default cap on the size if it bites."""
+    sizes = _allowed_sizes(fitter, options)
+    cap = _default_cap(fitter, options, sizes)
+    if cap is not None and not each_size:
+        sizes = range(sizes.start, cap + 1)
+    if options.size is not None:
+        return sizes, criteria.least_loss(sizes[-1]), cap
+    return sizes, _criterion_of(fitter, options, sizes[-1]), cap
+
+
+def _default_cap(fitter: Fitter, options: Options, sizes: range) -> int | None:
+    """Return the size at which "ric" stops unless told otherwise, if that leaves out any of `sizes`."""
+    cap = max(math.floor(fitter.problem.n / 2), sizes.start)
+    capped = options.criterion == "ric" and options.size is None and options.max_size is None
+    return cap if capped and cap < sizes[-1] else None
+
+
+def _criterion_of(fitter: Fitter, options: Options, largest: int) -> Criterion:
+    """Return the criterion that was asked for, for the sizes up to `largest`."""
+    problem = fitter.problem
+    if callable(options.criterion):
+        return criteria.Custom(options.criterion, problem.n, largest + 1, fitter.zero / 2, 4 * fitter.fit(()).loss)
+    if options.criterion != "cp":
+        return criteria.named(options.criterion, problem, largest)
+    freedom = problem.n - fitter.full.rank - problem.intercept
+    if options.variance is None and (freedom <= 0 or fitter.full.loss == 0):
+        raise InputError(
+            "The criterion 'cp' takes its noise variance from the fit on all columns, which here leaves no residual. "
+            "Give one with variance=, or choose another criterion."
+        )
+    return criteria.named("cp", problem, largest, options.variance or fitter.full.loss / freedom)

@@ -1,0 +1,1 @@
+"""The vocabulary that every layer shares: problems, losses, criteria, options and outcomes."""

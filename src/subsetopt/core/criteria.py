@@ -1,0 +1,138 @@
+"""Criteria: how to trade a subset's loss against its size.
+
+The search asks two things of one: its value at a loss and size, and the loss at which each size reaches a value.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Protocol
+
+import numpy as np
+
+from subsetopt.core.arrays import Floats
+from subsetopt.core.errors import InputError
+from subsetopt.core.problem import Problem
+
+
+class Criterion(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def value(self, loss: float, size: int) -> float:
+        """Return the value to minimise. It increases with the loss."""
+
+    def thresholds(self, value: float) -> Floats:
+        """Return, for each size, the loss at which the criterion equals `value`. It is negative if there is none."""
+
+
+@dataclass(frozen=True)
+class Linear:
+    """slopes[size] * loss + offsets[size]"""
+
+    name: str
+    slopes: Floats
+    offsets: Floats
+
+    def value(self, loss: float, size: int) -> float:
+        return float(self.slopes[size] * loss + self.offsets[size])
+
+    def thresholds(self, value: float) -> Floats:
+        return (value - self.offsets) / self.slopes
+
+
+@dataclass(frozen=True)
+class Logarithmic:
+    """slope * ln(loss) + offsets[size]"""
+
+    name: str
+    slope: float
+    offsets: Floats
+
+    def value(self, loss: float, size: int) -> float:
+        offset = float(self.offsets[size])
+        return offset if offset == math.inf else self.slope * math.log(loss) + offset if loss > 0 else -math.inf
+
+    def thresholds(self, value: float) -> Floats:
+        with np.errstate(over="ignore", invalid="ignore"):
+            return np.exp((value - self.offsets) / self.slope)
+
+
+@dataclass(frozen=True)
+class Custom:
+    """A user's function of (loss, size, rows), inverted by bisection between two losses that no fit passes."""
+
+    function: Callable[[float, int, float], float]
+    n: float
+    sizes: int
+    least: float
+    greatest: float
+
+    @property
+    def name(self) -> str:
+        return getattr(self.function, "__name__", "custom").replace("<lambda>", "custom")
+
+    def value(self, loss: float, size: int) -> float:
+        value = float(self.function(max(loss, self.least), size, self.n))  # so that it may take a logarithm
+        if math.isnan(value):
+            raise InputError(f"The criterion returned NaN at loss {loss:g} and size {size}. It must return a number.")
+        return value
+
+    def thresholds(self, value: float) -> Floats:
+        return np.array([self._invert(value, size) for size in range(self.sizes)])
+
+    def _invert(self, value: float, size: int) -> float:
+        low, high = self.least, self.greatest
+        if self.value(low, size) > self.value(high, size):
+            raise InputError(f"The criterion must increase with the loss, but at size {size} it falls.")
+        if self.value(low, size) > value:
+            return -1.0
+        while high > low * (1 + 1e-13):
+            middle = math.sqrt(low) * math.sqrt(high)
+            low, high = (middle, high) if self.value(middle, size) <= value else (low, middle)
+        return high
+
+
+def least_loss(largest: int) -> Criterion:
+    """Return the criterion of a fixed size or a path, which is the loss itself."""
+    return Linear("loss", np.ones(largest + 1), np.zeros(largest + 1))
+
+
+def named(name: str, problem: Problem, largest: int, variance: float = math.nan) -> Criterion:
+    """Return a built-in criterion for the sizes up to `largest`. `variance` is that of Mallows's Cp."""
+    n, p = problem.n, np.arange(largest + 1.0)
+    q = p + problem.intercept
+    if name in ("mse", "mae"):
+        return Linear(name, 1 / (n - q), 0 * p)
+    if name in ("mse_a", "mae_a"):
+        return Linear(name, 1 / (n - q), p * problem.loss_about_mean / ((n - 1) * (n - 2) * (n - q)))
+    if name == "cp":
+        return Linear(name, np.full(largest + 1, 1 / variance), 2 * q - n)
+
+    # Minus twice the log-likelihood, under normal or asymmetric Laplace errors, is slope * ln(loss) + constant.
+    loss, tau = problem.loss, problem.loss.quantile
+    if loss.is_squared:
+        slope, constant = n, n * (math.log(2 * math.pi / n) + 1) - problem.log_precision
+    else:
+        spread = 0.5 if loss.name == "absolute" else tau * (1 - tau)
+        slope, constant = 2 * n, 2 * n * (1 - math.log(n * spread)) - 2 * problem.log_precision
+    return Logarithmic(name, slope, constant + _penalties(name, problem, p))
+
+
+def _penalties(name: str, problem: Problem, p: Floats) -> Floats:
+    n, m, q = problem.n, max(problem.n_columns, 1), p + problem.intercept
+    parameters = q + problem.loss.is_squared
+    if name == "aic":
+        return 2 * parameters
+    if name == "aicc":
+        with np.errstate(divide="ignore"):
+            return 2 * parameters * (1 + (parameters + 1) / np.maximum(n - parameters - 1, 0))
+    if name == "bic":
+        return parameters * math.log(n)
+    if name == "ebic":
+        log_subsets = np.append(0.0, np.log((m - p[:-1]) / p[1:]).cumsum())
+        return parameters * math.log(n) + 2 * log_subsets
+    tau, normal = problem.loss.quantile, NormalDist()
+    inflation = 1.0 if problem.loss.is_squared else tau * (1 - tau) / normal.pdf(normal.inv_cdf(tau)) ** 2
+    return inflation * p * max(math.log(n), 2 * math.log(m)) * n / (n - q)

@@ -1,0 +1,158 @@
+"""The keyword options that `select`, `path` and `mrmr` share, and their validation."""
+
+import math
+import numbers
+import os
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from subsetopt.core.errors import InputError, nearest
+
+CRITERIA = ("ric", "mse", "mae", "mse_a", "mae_a", "aic", "aicc", "bic", "ebic", "cp")
+LOSSES = ("squared", "absolute", "quantile")
+METHODS = ("auto", "exact", "tabu", "stepwise", "core", "core_random", "mip")
+MAX_N_BEST = 10_000
+
+Names = Iterable[Hashable]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """What to search for, and how.
+
+    Columns are given by name for a frame and by position for an array.
+
+    Attributes:
+        criterion: What to minimise: "ric", "mse", "mae", "mse_a", "mae_a", "aic", "aicc", "bic", "ebic", "cp",
+            or a function of (loss, size, rows) that increases with the loss.
+        loss: "squared", "absolute" or "quantile". By default it is "quantile" if `quantile` is given, "absolute"
+            for "mae" and "mae_a", and otherwise "squared".
+        quantile: The quantile to fit, strictly between 0 and 1.
+        variance: The noise variance for "cp". By default it is estimated from the fit on all columns.
+        size: The exact size (rank) of the subset. The least loss then wins.
+        min_size: The least size, forced columns included.
+        max_size: The greatest size, forced columns included.
+        n_best: How many subsets to rank.
+        include: Columns that every subset holds.
+        exclude: Columns that no subset holds.
+        together: Groups of columns that enter or leave as one, such as `{"pair": ["a", "b"]}`.
+        requires: `{"a": ["b"]}` lets a enter only with b.
+        at_most_one: Lists of columns that exclude each other.
+        formula: A model formula, such as "price ~ area * age + zone", whose terms are the candidates.
+        hierarchy: Whether an interaction in the formula requires its main effects.
+        categorical: Numeric columns to treat as categorical.
+        min_level_rows: Levels with fewer rows than this are pooled.
+        missing: "raise", "drop" incomplete rows, or "fill" the gaps.
+        weights: A weight for each row, or the name of a column that holds them.
+        weight_kind: "precision" (inverse variances) or "frequency" (counts of repeated rows).
+        intercept: Whether every model has an intercept.
+        method: "auto", "exact", "tabu", "stepwise", "core", "core_random", "mip", or a method object.
+        time_limit: Seconds for the whole call, not counting compilation, or None.
+        n_jobs: Threads. -1 is one for each core within any CPU quota, -2 all but one, and so on.
+        random_state: The seed of the heuristics.
+        progress: Whether to draw a progress bar on standard error. By default, only on a terminal.
+        checkpoint: A file to which the search saves itself, and from which it resumes.
+        client: A Dask client whose workers run the search.
+    """
+
+    criterion: str | Callable[[float, int, float], float] = "ric"
+    loss: Literal["squared", "absolute", "quantile"] | None = None
+    quantile: float | None = None
+    variance: float | None = None
+    size: int | None = None
+    min_size: int | None = None
+    max_size: int | None = None
+    n_best: int = 1
+    include: Names = ()
+    exclude: Names = ()
+    together: Mapping[Hashable, Names] | Iterable[Names] | None = None
+    requires: Mapping[Hashable, Names] | None = None
+    at_most_one: Iterable[Names] = ()
+    formula: str | None = None
+    hierarchy: bool = True
+    categorical: Names = ()
+    min_level_rows: int = 1
+    missing: Literal["raise", "drop", "fill"] = "raise"
+    weights: Any = None
+    weight_kind: Literal["precision", "frequency"] = "precision"
+    intercept: bool = True
+    method: Any = "auto"
+    time_limit: float | None = 60
+    n_jobs: int | None = -1
+    random_state: int | None = 0
+    progress: bool | None = None
+    checkpoint: str | os.PathLike[str] | None = None
+    client: Any = None
+
+    def __post_init__(self) -> None:
+        if not callable(self.criterion):
+            check_choice("criterion", self.criterion, CRITERIA)
+        if not hasattr(self.method, "run"):
+            check_choice("method", self.method, METHODS)
+        check_choice("missing", self.missing, ("raise", "drop", "fill"))
+        check_choice("weight_kind", self.weight_kind, ("precision", "frequency"))
+        for name in ("size", "min_size", "max_size", "random_state"):
+            if getattr(self, name) is not None:
+                check_count(name, getattr(self, name), least=0)
+        check_count("min_level_rows", self.min_level_rows, least=1)
+        check_count("n_best", self.n_best, least=1)
+        if self.n_best > MAX_N_BEST:
+            raise InputError(f"n_best is limited to {MAX_N_BEST:,}, but is {self.n_best:,}.")
+        if self.n_jobs is not None and (self.n_jobs == 0 or not isinstance(self.n_jobs, numbers.Integral)):
+            raise InputError(f"n_jobs must be a number of threads, or -1 for all cores, not {self.n_jobs!r}.")
+        if self.time_limit is not None and not (isinstance(self.time_limit, numbers.Real) and self.time_limit > 0):
+            raise InputError(f"time_limit must be a positive number of seconds, or None, not {self.time_limit!r}.")
+        self._check_sizes()
+        self._check_loss()
+
+    @property
+    def loss_name(self) -> str:
+        """The loss that was asked for, or that the other options imply."""
+        if self.loss is not None:
+            return self.loss
+        if self.quantile is not None:
+            return "quantile"
+        return "absolute" if self.criterion in ("mae", "mae_a") else "squared"
+
+    @property
+    def threads(self) -> int:
+        """The number of threads that `n_jobs` stands for."""
+        if self.n_jobs is None or self.n_jobs > 0:
+            return self.n_jobs or 1
+        import joblib  # slow to import, and a small search ends before it asks for threads
+
+        return max(1, joblib.cpu_count() + 1 + self.n_jobs)
+
+    def _check_sizes(self) -> None:
+        given = [(name, getattr(self, name)) for name in ("min_size", "size", "max_size")]
+        given = [(name, value) for name, value in given if value is not None]
+        for (low_name, low), (high_name, high) in zip(given, given[1:], strict=False):  # noqa: RUF007
+            if low > high:
+                raise InputError(f"{low_name}={low} is above {high_name}={high}. Change or remove one of them.")
+
+    def _check_loss(self) -> None:
+        loss = self.loss_name
+        check_choice("loss", loss, LOSSES)
+        if loss == "quantile" and not (isinstance(self.quantile, numbers.Real) and 0 < float(self.quantile) < 1):
+            raise InputError(f"Quantile loss needs a quantile strictly between 0 and 1, not {self.quantile!r}.")
+        if loss != "quantile" and self.quantile is not None:
+            raise InputError(f"quantile does not apply to {loss} loss. Remove it, or set loss='quantile'.")
+        if self.criterion in ("mse", "mse_a", "cp") and loss != "squared":
+            raise InputError(f"The criterion {self.criterion!r} needs squared loss. For {loss} loss, try 'mae'.")
+        if self.criterion in ("mae", "mae_a") and loss == "squared":
+            raise InputError(f"The criterion {self.criterion!r} does not apply to squared loss. Try 'mse'.")
+        if self.variance is not None and self.criterion != "cp":
+            raise InputError("variance applies only to the criterion 'cp'. Remove it, or set criterion='cp'.")
+        if self.variance is not None and not 0 < self.variance < math.inf:
+            raise InputError(f"variance must be a positive number, not {self.variance!r}.")
+
+
+def check_choice(option: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"Unknown {option} {value!r}.{nearest(value, choices)} Choose from {', '.join(choices)}.")
+
+
+def check_count(option: str, value: object, least: int) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise InputError(f"{option} must be a whole number of at least {least}, not {value!r}.")

@@ -1,0 +1,120 @@
+"""A selection problem as numbers alone: no names, no gaps and no excluded columns."""
+
+import hashlib
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.rules import Rules, Subset
+
+
+@dataclass(frozen=True)
+class Loss:
+    """How residuals are scored: "squared", "absolute", or "quantile" at `quantile`."""
+
+    name: str = "squared"
+    quantile: float = 0.5
+
+    @property
+    def is_squared(self) -> bool:
+        return self.name == "squared"
+
+    @property
+    def slopes(self) -> tuple[float, float]:
+        """The slopes of a piecewise linear loss below and above zero."""
+        return (-1.0, 1.0) if self.name == "absolute" else (self.quantile - 1, self.quantile)
+
+    def total(self, residuals: Floats, weights: Floats | None = None) -> float:
+        """Return the weighted sum of the losses of these residuals."""
+        below, above = self.slopes
+        losses = residuals**2 if self.is_squared else np.maximum(below * residuals, above * residuals)
+        return float(losses.sum() if weights is None else (losses * weights).sum())
+
+
+class Digest:
+    """A fingerprint of some rows, which is the same however they are laid out or cut into batches."""
+
+    def __init__(self) -> None:
+        self._hash = hashlib.sha256()
+
+    def add(self, X: Floats, y: Floats, weights: Floats | None) -> None:
+        parts, step = [X, y] if weights is None else [X, y, weights], 1 + 100_000 // (1 + X.shape[1])
+        for begin in range(0, len(y), step):
+            self._hash.update(np.column_stack([part[begin : begin + step] for part in parts]).astype("<f8").tobytes())
+
+    def __str__(self) -> str:
+        return self._hash.hexdigest()
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Finite data whose columns are grouped into terms.
+
+    Attributes:
+        X: Rows by columns, in any memory layout. It is never written to.
+        y: The target.
+        starts: Term t owns the columns from `starts[t]` up to `starts[t + 1]`, at least one. It enters whole.
+        weights: Positive row weights, or None.
+        frequency: Whether the weights count repeated rows rather than measure precision.
+    """
+
+    X: Floats
+    y: Floats
+    starts: Ints
+    weights: Floats | None = None
+    frequency: bool = False
+    intercept: bool = True
+    loss: Loss = Loss()
+    rules: Rules = field(default_factory=Rules)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "starts", np.array(self.starts, np.int64))  # the one layout that kernels expect
+
+    @property
+    def n_terms(self) -> int:
+        return len(self.starts) - 1
+
+    @property
+    def n_columns(self) -> int:
+        return int(self.starts[-1])
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.weights is not None
+
+    @cached_property
+    def digest(self) -> str:
+        """A fingerprint of the rows."""
+        digest = Digest()
+        digest.add(self.X, self.y, self.weights)
+        return str(digest)
+
+    @cached_property
+    def n(self) -> float:
+        """The number of observations that the criteria count."""
+        return float(self.weights.sum()) if self.frequency and self.weights is not None else len(self.y)
+
+    @cached_property
+    def log_precision(self) -> float:
+        """The sum of the logarithms of the precision weights."""
+        return 0.0 if self.frequency or self.weights is None else float(np.log(self.weights).sum())
+
+    @cached_property
+    def loss_about_mean(self) -> float:
+        """The loss about the weighted mean, or about zero without an intercept."""
+        centre = np.average(self.y, weights=self.weights) if self.intercept else 0.0
+        return self.loss.total(self.y - centre, self.weights)
+
+    @cached_property
+    def term_of_column(self) -> Ints:
+        return np.repeat(np.arange(self.n_terms), np.diff(self.starts))
+
+    def columns_of(self, subset: Subset) -> Ints:
+        """Return the columns of these terms, in order."""
+        if self.n_terms == self.n_columns:
+            return np.array(subset, np.int64)
+        chosen = np.zeros(self.n_terms, bool)
+        chosen[list(subset)] = True
+        return np.flatnonzero(chosen[self.term_of_column])

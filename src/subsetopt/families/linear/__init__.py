@@ -1,0 +1,1 @@
+"""What the losses of a linear predictor share: rank, refits and enumeration."""

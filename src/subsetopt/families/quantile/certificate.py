@@ -1,0 +1,48 @@
+"""Turn a tableau's duals into a bound that holds however far the tableau has drifted."""
+
+import math
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from subsetopt.core.arrays import Flags, Floats
+from subsetopt.families.quantile.simplex import read_duals
+from subsetopt.families.quantile.tableau import Tableau
+from subsetopt.kernels.compiler.jit import step
+from subsetopt.kernels.compiler.simd import WIDTH, padded_zeros
+from subsetopt.kernels.linalg.dense import EPSILON, dot
+
+
+class Rows(NamedTuple):
+    """The standardised data row by row, and room to work beside it."""
+
+    columns: Floats  # the target last
+    ones: Floats
+    present: Flags  # by column, and two spare entries
+    duals: Floats
+    observations: int  # the number of rows before any were merged
+
+    @classmethod
+    def allocate(cls, columns: Floats, ones: Floats, observations: int) -> Self:
+        return cls(columns, ones, np.zeros(len(columns) + 1, bool), padded_zeros(len(ones) + WIDTH), observations)
+
+
+@step
+def certified_bound(tableau: Tableau, slot: int, rows: Rows, head: Any) -> float:
+    """Return a lower bound on the loss of any fit on the `present` columns, which the span with this head covers.
+
+    For duals u between the slopes, a fit b has loss L >= u'y - (X'u)'b. Its fitted values are no longer than
+    1 + L / (the gentler slope), and |b|_1 is at most 1 + `head.spread` times that. The allowance for rounding in X'u
+    and u'y is 4 eps sqrt(n), and relations that are taken as exact move the fitted values by up to `head.excess`.
+    """
+    duals, columns, n = rows.duals, rows.columns, tableau.n
+    read_duals(tableau, slot, duals)
+    imbalance = abs(dot(rows.ones, duals, n))
+    for column in range(len(columns) - 1):
+        if rows.present[column]:
+            imbalance = max(imbalance, abs(dot(columns[column], duals, n)))
+    tableau.work[0] += n + n * len(columns) // 30
+    length = math.sqrt(rows.observations)  # of u, at most
+    error = (imbalance + 4 * EPSILON * length) * (1 + head.spread) + head.excess * length
+    bound = (dot(columns[-1], duals, n) - error) / (1 + error / min(-tableau.below, tableau.above))
+    return bound if bound > 0 else 0.0

@@ -1,0 +1,158 @@
+"""Fresh fits for absolute and quantile loss."""
+
+import math
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.problem import Problem
+from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.quantile.many_rows import Anchor, ManyRows
+from subsetopt.families.quantile.simplex import add_column, primal
+from subsetopt.families.quantile.tableau import ROWS, SIDES, Tableau, column_at, reset
+from subsetopt.kernels.compiler.jit import kernel, step
+from subsetopt.kernels.compiler.reference import by_reference
+from subsetopt.kernels.compiler.simd import blocks, maximum, spread, total
+from subsetopt.kernels.linalg.dense import subtract
+from subsetopt.kernels.linalg.geometry import Geometry, geometry_of
+from subsetopt.kernels.linalg.orthogonal import Bench, regress
+
+_MAX_TABLEAU_WORK = 500_000_000  # rows times columns squared: about two seconds
+_LEAST_MERGED = 2_000_000  # the same; under this, a fit is quicker without merging
+
+
+class QuantileBench(NamedTuple):
+    """Room for one fit. The linear program sees an orthonormal basis and the least-squares residual, so it is well
+    conditioned whatever the columns are."""
+
+    bench: Bench
+    tableau: Tableau
+    ones: Floats
+
+    @classmethod
+    def allocate(cls, problem: Problem, rows: Geometry, capacity: int, coordinates: bool = True) -> Self:
+        tableau = Tableau.allocate(len(problem.y), capacity + 1, problem.loss.slopes, slots=1)
+        return cls(Bench.allocate(rows.columns, rows.floors, capacity, coordinates), tableau, rows.ones)
+
+
+@step
+def fit_quantile(state: QuantileBench, chosen: Ints, coordinates: int) -> tuple[float, int, float]:
+    """Return the least loss on the chosen columns (NaN on failure), their rank, and the coefficient of `ones`.
+
+    As after `regress`, the bench's target row ends up as the residual followed by minus the coefficients.
+    """
+    bench, tableau = state.bench, state.tableau
+    rank = regress(bench, chosen, coordinates)[1]
+    residual, weights = bench.work[len(chosen)], tableau.across[0]
+    reset(tableau, 0, residual)
+    add_column(tableau, 0, state.ones, rank)
+    for i in range(rank):
+        add_column(tableau, 0, bench.work[bench.order[i]], i)
+    if not primal(tableau, 0):
+        return np.nan, rank, 0.0
+
+    # The optimal corner is that of the shaken target. Solve for the same corner of the true one.
+    corners, offset = tableau.heads[0].corners, 0.0
+    for _ in range(2):  # the second pass refines the first
+        for c in range(corners):
+            weights[c] = residual[int(tableau.corners[0, ROWS, c])]
+        for place in range(tableau.n):
+            if not tableau.places[0, SIDES, place]:
+                i, coefficient = column_at(tableau, 0, place), 0.0
+                for c in range(corners):
+                    coefficient -= tableau.entries[0, c, place] * weights[c]
+                if i == rank:
+                    subtract(residual, coefficient, state.ones, bench.height)
+                    offset += coefficient
+                else:
+                    subtract(residual, coefficient, bench.work[bench.order[i]], bench.height + coordinates)
+    losses = spread(0.0)
+    for b in blocks(bench.height):
+        losses += maximum(tableau.below * residual[b], tableau.above * residual[b])
+    return total(losses), rank, offset
+
+
+@kernel
+def _fit_quantile(state: QuantileBench, chosen: Ints) -> tuple[float, int, float]:
+    return fit_quantile(by_reference(state), chosen, len(chosen))
+
+
+class QuantileFitter(Fitter):
+    """Fits subsets under absolute or quantile loss.
+
+    Attributes:
+        rows: The standardised data with all its rows. `geometry` has the same angles and serves questions of rank.
+        many_rows: Set if the rows are many for the columns.
+        anchor: The fit on all columns, once it is made, if the rows are many and it is not perfect.
+    """
+
+    power = 1
+
+    def __init__(self, problem: Problem, seconds: float = math.inf) -> None:
+        super().__init__(problem, seconds=seconds)
+        n, m = len(problem.y), problem.n_columns
+        self.rows = geometry_of(problem, reduce=False) if self.geometry.is_reduced else self.geometry
+        is_tall = self.geometry.is_reduced and n >= max(500, 20 * m)
+        self.many_rows = ManyRows(self.rows, self.geometry, problem.loss, n) if is_tall else None
+        self.anchor: Anchor | None = None
+        self._state = QuantileBench.allocate(problem, self.rows, min(m, 64))
+
+    @property
+    def can_fit_all(self) -> bool:
+        work = len(self.problem.y) * self.problem.n_columns**2
+        return (self.many_rows is not None or work < _MAX_TABLEAU_WORK) and super().can_fit_all
+
+    def seconds_to_fit(self, count: int) -> float:
+        return (3e-9 if self.many_rows is None else 0.6e-9) * len(self.problem.y) * count**2
+
+    @cached_property
+    def twin(self) -> Floats | None:
+        """With an anchor, columns and a target on which least squares can stand in for this loss.
+
+        Many rows that had no time for an anchor have none for the simplex method either. Their own target must do.
+        """
+        if self.many_rows and not self.can_fit_all:
+            return self.geometry.columns
+        return self.many_rows.least_squares_twin(self.anchor) if self.many_rows and self.anchor else None
+
+    def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
+        self.guard(self.seconds_to_fit(len(columns)))
+        many_rows, work = self.many_rows, len(self.problem.y) * (len(columns) + 2) ** 2
+        solution = _fit_on_merged_rows(many_rows, columns) if many_rows and work >= _LEAST_MERGED else None
+        loss, rank, coef, offset = solution or self._fit_on_all_rows(columns)
+        if many_rows and self.anchor is None and len(columns) == self.problem.n_columns and loss > 0:
+            self.anchor = many_rows.guide(coef, offset)
+        return loss, rank, coef, offset * float(self.rows.lengths[-1]) / (self.rows.ones_length or 1.0)
+
+    def _error(self, loss: float, least: float, rounding: float, excess: float, is_clear: bool) -> float:
+        """Without a gap, a fit on a basis bounds nothing."""
+        return rounding + excess * math.sqrt(len(self.problem.y)) if is_clear else loss
+
+    def _fit_on_all_rows(self, columns: Ints) -> tuple[float, int, Floats, float]:
+        if len(columns) >= len(self._state.bench.order):
+            self._state = QuantileBench.allocate(self.problem, self.rows, math.ceil(1.25 * len(columns)))
+        loss, rank, offset = _fit_quantile(self._state, columns)
+        if math.isnan(loss):
+            raise ArithmeticError("The simplex method did not converge on these data.")
+        return loss, rank, self._state.bench.coefficients(len(columns)), offset
+
+
+def _fit_on_merged_rows(many_rows: ManyRows, columns: Ints) -> tuple[float, int, Floats, float] | None:
+    """Fit rows that are merged around a rough fit. Their least loss is a bound, so a fit that meets it is optimal."""
+    anchor, basis = many_rows.approach(columns)
+    independent, count = columns[basis], len(basis)
+    for excess in (1, 10, 100):
+        merged = many_rows.merge(anchor, excess * anchor.flatness, independent)
+        if merged is None or merged.n > many_rows.n / 3:
+            break
+        bench = Bench.allocate(merged.columns, many_rows.rows.floors[[*independent, -1]], count)
+        tableau = Tableau.allocate(merged.n, count + 1, many_rows.loss.slopes, slots=1)
+        bound, rank, offset = _fit_quantile(QuantileBench(bench, tableau, merged.ones), np.arange(count))
+        loss = many_rows.loss.total(many_rows.residuals(independent, bench.coefficients(count), offset))
+        if rank == count and abs(loss - bound) < 1e-12 * loss:
+            coef = np.zeros(len(columns))
+            coef[basis] = bench.coefficients(count)
+            return loss, rank, coef, offset
+    return None

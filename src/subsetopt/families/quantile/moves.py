@@ -1,0 +1,90 @@
+"""Tabu search under absolute or quantile loss: least squares screens the moves, and the warm simplex confirms them."""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from subsetopt.core.arrays import Floats
+from subsetopt.core.problem import Problem
+from subsetopt.families.quantile import simplex
+from subsetopt.families.quantile.certificate import Rows
+from subsetopt.families.quantile.tableau import LABELS, LEAVING, SIDES, VALUES, Tableau, column_at, reset
+from subsetopt.kernels.compiler.jit import inlined, kernel
+from subsetopt.kernels.compiler.reference import by_reference
+from subsetopt.kernels.compiler.simd import padded_zeros
+from subsetopt.kernels.linalg.dense import dot
+from subsetopt.kernels.linalg.geometry import Geometry
+from subsetopt.kernels.linalg.sweep import retarget
+from subsetopt.kernels.moves import Neighbourhood
+from subsetopt.kernels.tabu import Tour, travel, true_loss
+
+_MAX_PIVOTS = 3000  # before the tableau is rebuilt
+
+
+class QuantileJudge(NamedTuple):
+    hood: Neighbourhood
+    tableau: Tableau
+    rows: Rows
+    covariances: Floats
+
+    @classmethod
+    def allocate(cls, problem: Problem, rows: Geometry, hood: Neighbourhood) -> Self:
+        n, m = len(problem.y), problem.n_columns
+        tableau = Tableau.allocate(n, min(m, 2 * len(hood.sweep.chosen) + 1) + 1, problem.loss.slopes, slots=1)
+        return cls(hood, tableau, Rows.allocate(rows.columns, rows.ones, n), padded_zeros(m))
+
+    def travel(self, tour: Tour) -> None:
+        self.tableau.heads["pivots"] = _MAX_PIVOTS  # a tour must not depend on the one before
+        _travel(self, tour)
+
+
+@kernel
+def _travel(judge: QuantileJudge, tour: Tour) -> None:
+    travel(by_reference(judge), by_reference(tour))
+
+
+@inlined
+def _fit_members(judge: QuantileJudge) -> None:
+    """Bring the tableau from the last members' optimum to that of these."""
+    hood, tableau, rows, m = judge.hood, judge.tableau, judge.rows, len(judge.hood.term_of)
+    head = tableau.heads[0]
+    is_optimal = head.pivots < _MAX_PIVOTS and head.objective >= 0
+    if not is_optimal:
+        reset(tableau, 0, rows.columns[m])
+        simplex.add_column(tableau, 0, rows.ones, m)
+    for place in range(head.places):
+        column = column_at(tableau, 0, place)
+        rows.present[column] = True
+        if 0 <= column < m and not hood.member[hood.term_of[column]]:
+            tableau.places[0, SIDES, place] = LEAVING
+    if is_optimal:
+        simplex.dual(tableau, 0, np.inf)
+    for column in range(m):
+        if hood.member[hood.term_of[column]] and not rows.present[column]:
+            simplex.add_column(tableau, 0, rows.columns[column], column)
+        rows.present[column] = False
+    simplex.primal(tableau, 0)
+
+
+@true_loss.register(QuantileJudge)
+def _loss_of_members(judge: QuantileJudge) -> float:
+    """Near its optimum the loss is roughly quadratic, with the duals for a gradient. So the next move is screened on a
+    stand-in target: the fitted values plus the duals, scaled to the size of residuals. As the fit comes to interpolate
+    most rows that model fails, and the true residuals take over."""
+    _fit_members(judge)
+    tableau, columns, target, m = judge.tableau, judge.rows.columns, judge.rows.duals, len(judge.hood.term_of)
+    head, places, n = tableau.heads[0], tableau.places[0], tableau.n
+    scale = 1.7 * head.objective / (max(n - head.corners, 1) * -tableau.below * tableau.above)
+    trust = max(1 - 1.5 * head.corners / n, 0.0)
+    simplex.read_duals(tableau, 0, target)
+    for i in range(n):
+        target[i] = columns[m, i] + trust * scale * target[i]
+    for place in range(head.places):
+        if places[SIDES, place]:
+            target[int(places[LABELS, place])] -= trust * places[VALUES, place]
+    for column in range(m):
+        judge.covariances[column] = dot(columns[column], target, n)
+    retarget(judge.hood.sweep, judge.covariances, 2 * scale * head.objective)
+    judge.hood.sweep.head[0].work += tableau.work[0] + m * (30 + n) // 20
+    tableau.work[0] = 0
+    return head.objective

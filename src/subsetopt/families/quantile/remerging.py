@@ -1,0 +1,62 @@
+"""Branch and bound under quantile loss on merged rows, which follow the search as its fits move."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from subsetopt.core.rules import Subset
+from subsetopt.families.quantile.engine import Quantile
+from subsetopt.families.quantile.many_rows import Anchor, ManyRows, Merged
+from subsetopt.kernels.tree import DROP, NOWHERE, Goal, Tree
+from subsetopt.search.exact.explorer import Explorer
+
+Builder = Callable[[Merged | None], tuple[Quantile, Tree]]
+# Distances from the anchor's loss, in units of its flatness, which is what some four idle columns take off a loss
+_NEAR = 0.7  # up to which the merged rows are exact
+_FAR = 4.0  # from which they are too loose
+
+
+class RemergingExplorer(Explorer):
+    """Merged rows bound every node truly, but tightly only near their anchor. When a node survives far from it, the
+    rows are merged afresh around that node's own fit."""
+
+    engine: Quantile
+
+    def __init__(self, build: Builder, many_rows: ManyRows, anchor: Anchor) -> None:
+        self._build, self._many_rows = build, many_rows
+        self._anchor, self._anchored = anchor, np.arange(len(many_rows.rows.columns) - 1)
+        self._doubt = 1.0  # how many times the anchors' flatness has proved too small
+        super().__init__(*build(self._merged()))
+
+    def run(self, goal: Goal, budget: int) -> Subset | None:
+        stop = self.work + budget
+        while self.work < stop and not self.idle:
+            nodes = self.nodes
+            if (subset := super().run(goal, budget=1)) is not None:
+                return subset
+            if self.nodes > nodes and self._has_strayed():
+                self._merge_afresh()
+        return None
+
+    def _merged(self) -> Merged | None:
+        """Keep few rows whole, since merging again is cheap, but a good many for each column."""
+        excess = _NEAR + 60 * len(self._many_rows.rows.columns) / self._many_rows.n
+        return self._many_rows.merge(self._anchor, excess * self._doubt * self._anchor.flatness)
+
+    def _has_strayed(self) -> bool:
+        """Look at the node that has just branched, whose slot its child still names."""
+        slot = self.tree.nodes["slot"][self._cursor["depth"]]
+        loss = self.engine.tableau.heads["objective"][self.engine.homes["slot"][slot]]
+        return bool(abs(loss - self._anchor.loss) > _FAR * self._doubt * self._anchor.flatness)
+
+    def _merge_afresh(self) -> None:
+        columns, n = np.flatnonzero(self.tree.states[self.engine.term_of] != DROP), self._many_rows.n
+        if np.array_equal(columns, self._anchored):  # the rows are loose even at their own anchor
+            self._doubt *= 4
+        else:
+            self._anchor, self._anchored = self._many_rows.approach(columns)[0], columns
+        self._cursor["work"] += 300_000 + 2 * n * (len(columns) + 10)
+        if (merged := self._merged()) or self.engine.tableau.n < n:
+            self.engine, fresh = self._build(merged)
+            self.tree = self.tree._replace(owners=fresh.owners)
+            self.tree.owners[:] = self.tree.nodes["slot"] = NOWHERE  # every node is rebuilt on the new rows

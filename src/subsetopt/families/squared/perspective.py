@@ -1,0 +1,216 @@
+"""The perspective bound, which prices every dropped column at once.
+
+Take d >= 0 with diag(1 / d) - H positive semidefinite. For any w, with a = w / d - H w, a subset that drops the set D
+of free columns has
+
+    loss >= r - w.a + sum over D of d_j (beta_j + a_j)^2.
+
+Only d needs a certificate. Everything else here merely looks for a good w, so its errors cannot spoil a proof.
+"""
+
+import math
+
+from subsetopt.core.arrays import Floats
+from subsetopt.kernels.compiler.jit import inlined, step
+from subsetopt.kernels.compiler.simd import blocks, maximum, minimum, positions, root, spread, start, total, where
+from subsetopt.kernels.linalg.dense import combine_rows, fill
+from subsetopt.kernels.ols.state import (
+    COEFFICIENTS,
+    CURVATURES,
+    DIRECTIONS,
+    EASE,
+    NORMS,
+    RELAXED,
+    VARIANCES,
+    Span,
+    total_by_term,
+)
+
+SPARE_ROWS = 7
+
+_MAX_SWEEPS = 30
+_SETTLED = 0.001  # a sweep that gains less than this share of a column's price is the last
+_DAMPING = 0.9  # of the curvature that a coordinate step assumes, so that it overshoots a little
+
+
+@step
+def renew_curvatures(span: Span, slot: int, estimable: Floats, spare: Floats, factor: Floats) -> None:
+    """Find a large d, and certify it. It stays valid in all the node's descendants.
+
+    Let C be H with its diagonal scaled to 1 - ease. The least trace of a diagonal matrix above C is a max-cut
+    relaxation. A few power steps on a unit vector v_j in four dimensions for each column come close to it.
+    """
+    vectors, inverse, free = span.vectors[slot], span.inverse[slot], span.heads[slot].free
+    scales, diagonal = spare[4], spare[5]
+    for b in blocks(free):
+        scales[b] = where(estimable[b] > 0, root((1 - vectors[EASE][b]) / vectors[VARIANCES][b]), 0.0)
+    turns = 5
+    for j in range(free):
+        if estimable[j] and vectors[CURVATURES, j] == 0:  # a column with no direction yet gets an arbitrary one
+            turns = 20
+            for axis in range(4):
+                vectors[DIRECTIONS + axis, j] = 0.5 - (j * (2 * axis + 3) * 0.6180339887) % 1
+    for _ in range(turns):
+        _turn_directions(inverse, vectors, spare, free)
+    for attempt in range(12):
+        for b in blocks(free):
+            diagonal[b] *= 1.05 + 0.04 * attempt
+        if _dominates(diagonal, inverse, scales, factor, free):
+            for b in blocks(free):
+                vectors[CURVATURES][b] = scales[b] * scales[b] / diagonal[b]
+            return
+
+
+@inlined
+def _turn_directions(inverse: Floats, vectors: Floats, spare: Floats, n: int) -> None:
+    """Turn each v_j towards t_j, the sum of C_jk v_k over the other columns. Leave C_jj + |t_j| in spare[5]."""
+    first, second, third, fourth, scales, directions = (
+        spare[0],
+        spare[1],
+        spare[2],
+        spare[3],
+        spare[4],
+        vectors[DIRECTIONS:],
+    )
+    for axis in range(4):
+        for b in blocks(n):
+            spare[axis][b] = directions[axis][b] * scales[b]
+    for b in blocks(n):
+        p = q = r = s = spread(0.0)
+        for i in range(n):
+            row = inverse[i][b]
+            p, q, r, s = p + first[i] * row, q + second[i] * row, r + third[i] * row, s + fourth[i] * row
+        own, scale = 1 - vectors[EASE][b], scales[b]
+        vp, vq, vr, vs = directions[0][b], directions[1][b], directions[2][b], directions[3][b]
+        p, q, r, s = p * scale - own * vp, q * scale - own * vq, r * scale - own * vr, s * scale - own * vs
+        pull = root(p * p + q * q + r * r + s * s)
+        spare[5][b] = own + pull
+        inertia = 0.1 * pull  # all turn at once, and without it they could swing back and forth
+        p, q, r, s = p + inertia * vp, q + inertia * vq, r + inertia * vr, s + inertia * vs
+        shrink = where(scale > 0, 1 / root(p * p + q * q + r * r + s * s + 1e-30), 0.0)
+        directions[0][b], directions[1][b] = p * shrink, q * shrink
+        directions[2][b], directions[3][b] = r * shrink, s * shrink
+
+
+@step
+def _dominates(diagonal: Floats, inverse: Floats, scales: Floats, factor: Floats, n: int) -> bool:
+    """Say whether diag(diagonal) - C is positive definite, by symmetric elimination from the last row up."""
+    for b in blocks(n):
+        here, scale, inflated = positions(b), scales[b], diagonal[b] * (1 - 1e-9)
+        for i in range(start(b), n):
+            factor[i][b] = where(here == i, inflated, 0.0) - inverse[i][b] * scale * scales[i]
+    for last in range(n - 1, -1, -1):
+        row = factor[last]
+        if not row[last] > 0:
+            return False
+        reciprocal = 1 / row[last]
+        for b in blocks(last):
+            scaled = row[b] * reciprocal
+            for i in range(start(b), last):
+                factor[i][b] -= row[i] * scaled
+    return True
+
+
+@step
+def relax(span: Span, slot: int, widths: Floats, spare: Floats) -> int:
+    """Improve x, the minimiser of the relaxed loss. Leave Q (x - beta) in spare[0], and return the number of sweeps.
+
+    This is coordinate descent. With s = sqrt(price d_j), a step to u is cut to zero if |u| Q_jj <= s, is left whole
+    if |u| d_j >= s, and is shrunk along the line between those two otherwise.
+    """
+    head, vectors, gram = span.heads[slot], span.vectors[slot], span.gram[slot]
+    relaxed, free = vectors[RELAXED], head.free
+    gradient, steps, slopes, offsets = spare[0], spare[1], spare[2], spare[3]
+    for b in blocks(free):
+        steps[b] = relaxed[b] - vectors[COEFFICIENTS][b]
+    combine_rows(gram, steps, gradient, free, free)
+    for b in blocks(free):
+        curvatures = vectors[CURVATURES][b]
+        excess = _DAMPING * maximum(vectors[NORMS][b] - curvatures, 1e-9 * vectors[NORMS][b])
+        steps[b], slopes[b] = 1 / (curvatures + excess), 1 + curvatures / excess
+        offsets[b] = root(head.price * curvatures) / excess
+        spare[4][b] = curvatures * relaxed[b] * relaxed[b] / (head.price * widths[b])
+    total_by_term(span, slot, spare[4])
+    for b in blocks(free):
+        spare[4][b] = minimum(1.0, root(spare[4][b]))
+    sweeps, gained = 0, math.inf
+    while sweeps < _MAX_SWEEPS and gained > _SETTLED * head.price:
+        if span.widest > 1:
+            _shrink_whole_terms(span, slot, widths, spare)
+        slope, gained, sweeps = gradient[0], 0.0, sweeps + 1
+        for j in range(free):
+            unshrunk = relaxed[j] - slope * steps[j]
+            length = min(max(abs(unshrunk) * slopes[j] - offsets[j], 0.0), abs(unshrunk))
+            change = math.copysign(length, unshrunk) - relaxed[j]
+            relaxed[j] += change
+            gained += change * change * gram[j, j]
+            following = min(j + 1, free - 1)
+            slope = gradient[following] + change * gram[j, following]  # the next step need not wait for the whole row
+            for b in blocks(free if change else 0):
+                gradient[b] += change * gram[j][b]
+    for b in blocks(free):  # only a column whose gradient presses against s gains from a larger d
+        limits = head.price * vectors[CURVATURES][b]
+        pressure = where(limits > 0, minimum(1.0, gradient[b] * gradient[b] / limits), 1.0)
+        vectors[EASE][b] = 0.5 * vectors[EASE][b] + 0.47 * (1 - pressure)
+    return sweeps
+
+
+@inlined
+def _shrink_whole_terms(span: Span, slot: int, widths: Floats, spare: Floats) -> None:
+    """Make the steps of a term of k columns shrink as one, by the share z of it that the relaxation takes.
+
+    Each u then shrinks to z u Q / (d + z (Q - d)). The best z has sum of d (u Q / (d + z (Q - d)))^2 = k price, and
+    the inverse root of that sum is nearly linear in z. So one step of Newton's method for each sweep keeps up.
+    """
+    head, vectors = span.heads[slot], span.vectors[slot]
+    gradient, steps, slopes, offsets = spare[0], spare[1], spare[2], spare[3]
+    shares, sums, falls = spare[4], spare[5], spare[6]
+    for b in blocks(head.free):
+        curvatures, norms = vectors[CURVATURES][b], 1 / steps[b]
+        blend = curvatures + shares[b] * (norms - curvatures)
+        pull = (vectors[RELAXED][b] * norms - gradient[b]) / blend
+        sums[b] = where(curvatures > 0, curvatures * pull * pull, 0.0)
+        falls[b] = where(curvatures > 0, sums[b] * (norms - curvatures) / blend, 0.0)
+    total_by_term(span, slot, sums)
+    total_by_term(span, slot, falls)
+    for b in blocks(head.free):
+        change = (root(sums[b] / (head.price * widths[b])) - 1) * sums[b] / falls[b]
+        shares[b] = share = minimum(1.0, maximum(0.0, shares[b] + change))
+        curvatures = vectors[CURVATURES][b]
+        is_shared = (widths[b] > 1) & (curvatures > 0)
+        slopes[b] = where(is_shared, share / (share + (1 - share) * curvatures * steps[b]), slopes[b])
+        offsets[b] = where(is_shared, 0.0, offsets[b])
+
+
+@step
+def price_columns(span: Span, slot: int, spare: Floats, costs: Floats) -> float:
+    """With w = -spare[0], set each column's cost d_j (beta_j + a_j)^2. Return r - w.a, less its rounding error."""
+    head, vectors = span.heads[slot], span.vectors[slot]
+    w, product, free = spare[0], spare[1], head.free
+    for b in blocks(free):
+        w[b] = where(vectors[CURVATURES][b] > 0, 0 - w[b], 0.0)
+    combine_rows(span.inverse[slot], w, product, free, free)
+    paid, squares = spread(0.0), spread(0.0)
+    for b in blocks(free):
+        curvatures = vectors[CURVATURES][b]
+        ratio = where(curvatures > 0, w[b] / curvatures, 0.0)
+        shifted = vectors[COEFFICIENTS][b] + ratio - product[b]
+        costs[b] = curvatures * shifted * shifted
+        paid += w[b] * (ratio - product[b])
+        squares += w[b] * ratio
+    return head.loss - total(paid) - span.rounding * free * total(squares)
+
+
+@step
+def sort_costs(costs: Floats, ranks: Floats, ordered: Floats, n: int) -> None:
+    """Sort by counting the smaller costs, which has no branches to mispredict. Equal costs share the first place."""
+    fill(ordered, 0.0, n)
+    for b in blocks(n):
+        smaller = spread(0.0)
+        for i in range(n):
+            smaller += where(costs[b] > costs[i], 1.0, 0.0)
+        ranks[b] = smaller
+    for j in range(n):
+        ordered[int(ranks[j])] = costs[j]
+    for j in range(1, n):
+        ordered[j] = max(ordered[j], ordered[j - 1])

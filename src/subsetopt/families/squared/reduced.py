@@ -1,0 +1,45 @@
+"""A least-squares problem whose rows were too many to keep."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from subsetopt.core.problem import Problem
+from subsetopt.kernels.linalg.geometry import Geometry
+
+
+@dataclass(frozen=True)
+class Totals:
+    """What `Problem` would compute from the rows. The digest is empty unless a checkpoint needs it."""
+
+    n: float
+    log_precision: float
+    is_weighted: bool
+    digest: str
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ReducedProblem(Problem):
+    """`geometry` and `totals` stand for the rows. `X` and `y` have the right length, and no cells."""
+
+    geometry: Geometry
+    totals: Totals
+
+    @property
+    def is_weighted(self) -> bool:
+        return self.totals.is_weighted
+
+    @cached_property
+    def digest(self) -> str:
+        return self.totals.digest
+
+    @cached_property
+    def n(self) -> float:
+        return self.totals.n
+
+    @cached_property
+    def log_precision(self) -> float:
+        return self.totals.log_precision
+
+    @cached_property
+    def loss_about_mean(self) -> float:
+        return float(self.geometry.lengths[-1]) ** 2

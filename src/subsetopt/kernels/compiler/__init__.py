@@ -1,0 +1,1 @@
+"""What lets Numba compile the kernels well, and only once."""

@@ -1,0 +1,129 @@
+"""Decides whether the rank that Gram-Schmidt found for some columns also speaks for their subsets.
+
+It does when there is a clear gap: every column of the basis stands well apart from the others, and every other column
+is a combination of them up to rounding, as dummies and totals are. Powers and smooth spectra have no such gap. Their
+rank depends on the order of pivoting, and a subset outside the basis can fit what the basis cannot.
+"""
+
+import math
+
+from subsetopt.core.arrays import Floats
+from subsetopt.kernels.compiler.jit import inlined, kernel, step
+from subsetopt.kernels.compiler.reference import by_reference
+from subsetopt.kernels.compiler.simd import blocks, magnitude, root, spread, total, where
+from subsetopt.kernels.linalg.dense import dot, fill, rescale, subtract
+from subsetopt.kernels.linalg.orthogonal import Bench, orthogonalise
+
+COVERED = 1e6
+"""Where no gap limits the coefficients, allowances cover the fits whose standardised coefficients add up to this."""
+
+NEGLIGIBLE = 1e-14
+"""Without a gap, only a remainder under this length is left out of a fit."""
+
+# Lengths, as multiples of the rank tolerance
+APART = 2.0  # a column this far from the span of the others adds rank in every subset
+_GAP = 1e4  # what a basis needs instead before relations to it are trusted
+_ROUNDING = 0.01  # a column whose part in a relation is under this has none
+_EXACT = 0.03  # a relation holds if it leaves less than this
+
+
+@step
+def measure_basis(bench: Bench, rank: int, coordinates: int) -> float:
+    """Write sqrt(H_jj) for each coordinate to the spare row, and return their sum.
+
+    That is one over the distance from column j to the span of the rest of the basis, and zero outside the basis.
+    """
+    work, height, sums = bench.work, bench.height, 0.0
+    for b in blocks(coordinates):
+        variances = spread(0.0)
+        for at in range(rank):
+            variances += work[bench.order[at]][height:][b] * work[bench.order[at]][height:][b]
+        work[-1][height:][b] = root(variances)
+        sums += total(root(variances))
+    return sums
+
+
+@inlined
+def nearness(bench: Bench, coordinate: int) -> float:
+    """Return the rank tolerance of a column of the basis over its distance from the others, once that is measured."""
+    closeness = bench.work[-1, bench.height + coordinate]
+    return closeness * bench.floors[bench.sources[coordinate]] if closeness else 0.0
+
+
+@step
+def certify(bench: Bench, rank: int, count: int, coordinates: int, basis_spread: float) -> float:
+    """Check a measured basis for a clear gap.
+
+    Return how far taking the relations as exact may raise the root of a subset's loss, or infinity if there is no gap.
+    That is what the relations leave, times the subset's coefficients. Those grow when a column gives way to one in
+    which it has only a small part, and the estimate allows for two such exchanges.
+    """
+    for j in range(coordinates):
+        if not nearness(bench, j) * (APART if rank == count else _GAP) < 1:
+            return math.inf
+    left, closeness, height = bench.work[-1], bench.work[-1][bench.height :], bench.height
+    remainder = exchanged = exchange = 0.0
+    for at in range(rank, count):
+        relation = bench.work[bench.order[at]][height:]
+        tolerance, growth = _tolerance(bench, relation, coordinates), 0.0
+        fill(left, 0.0, height)
+        for j in range(coordinates):
+            if abs(relation[j]) > _ROUNDING * tolerance * closeness[j]:
+                subtract(left, relation[j], bench.columns[bench.sources[j]], height)
+                growth = max(growth, closeness[j] / abs(relation[j]))
+        length = math.sqrt(dot(left, left, height))  # from the columns, since parts that are small alone can add up
+        if not length <= _EXACT * tolerance:
+            return math.inf
+        remainder, exchanged, exchange = max(remainder, length), max(exchanged, length * growth), max(exchange, growth)
+    return max(remainder * basis_spread, min(exchanged * exchange, remainder * COVERED))
+
+
+@step
+def clean_relation(bench: Bench, row: int, coordinates: int) -> None:
+    """Zero the entries that `certify` left out."""
+    relation, closeness = bench.work[row][bench.height :], bench.work[-1][bench.height :]
+    rounding = _ROUNDING * _tolerance(bench, relation, coordinates)
+    for b in blocks(coordinates):
+        relation[b] = where(magnitude(relation[b]) > rounding * closeness[b], relation[b], 0.0)
+
+
+@step
+def _tolerance(bench: Bench, relation: Floats, coordinates: int) -> float:
+    """Return the rank tolerance of a combination of columns."""
+    squares = 0.0
+    for j in range(coordinates):
+        if relation[j]:
+            squares += (relation[j] * bench.floors[bench.sources[j]]) ** 2
+    return math.sqrt(squares)
+
+
+@step
+def complete_basis(bench: Bench, rank: int, count: int, coordinates: int) -> None:
+    """Make all the columns a basis, so that the fit on them bounds every subset whatever its rank.
+
+    Gram-Schmidt is backward stable at any condition. A negligible remainder is replaced by one of just that length in
+    a new dimension, which moves its column by about as much.
+    """
+    for at in range(rank, count):
+        bench.work_floors[bench.order[at]] = NEGLIGIBLE
+    for at in range(rank + orthogonalise(bench, rank, count, count, coordinates), count):
+        rescale(bench.work[bench.order[at]], 1 / NEGLIGIBLE, bench.height + coordinates)
+
+
+@kernel
+def _judge(state: Bench, rank: int, count: int, may_complete: bool) -> tuple[float, float]:
+    bench = by_reference(state)
+    excess = certify(bench, rank, count, count, measure_basis(bench, rank, count))
+    if excess == math.inf:
+        if not may_complete:
+            return excess, 0.0
+        complete_basis(bench, rank, count, count)
+    return excess, dot(bench.work[count], bench.work[count], bench.height)
+
+
+def least_squares_floor(bench: Bench, rank: int, count: int, seconds: float) -> tuple[float, float, bool]:
+    """After a regression on `count` columns, return the loss that bounds their subsets, how far rank decisions may have
+    raised its root, and whether there is a clear gap. The regression is spoilt. The loss is zero if there is no gap
+    and completing the basis would take over `seconds`."""
+    excess, loss = _judge(bench, rank, count, 5e-10 * (count - rank) ** 2 * (bench.height + count) <= seconds)
+    return (loss, excess, True) if excess < math.inf else (loss, NEGLIGIBLE * COVERED, False)

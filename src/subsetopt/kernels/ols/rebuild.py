@@ -1,0 +1,117 @@
+"""A node's least-squares numbers, computed afresh from the columns."""
+
+import math
+
+from subsetopt.kernels.compiler.jit import inlined, step
+from subsetopt.kernels.linalg.dense import copy, dot, fill, subtract_outer, whole_blocks
+from subsetopt.kernels.linalg.orthogonal import lay_out, orthogonalise
+from subsetopt.kernels.linalg.rank import (
+    APART,
+    COVERED,
+    NEGLIGIBLE,
+    certify,
+    clean_relation,
+    complete_basis,
+    measure_basis,
+    nearness,
+)
+from subsetopt.kernels.ols.state import COEFFICIENTS, COLUMNS, COVARIANCES, N_VECTORS, NORMS, RELAXED, VARIANCES, Span
+from subsetopt.kernels.tree import FREE, KEEP, Tree, current
+
+
+@step
+def rebuild(span: Span, tree: Tree, slot: int) -> None:
+    """Orthogonalise the kept columns and read Q, and then the free ones and read H."""
+    head, bench, starts = span.heads[slot], span.bench, span.starts
+    kept = free = 0
+    for term in range(len(tree.states)):
+        kept += (tree.states[term] == KEEP) * (starts[term + 1] - starts[term])
+        free += (tree.states[term] == FREE) * (starts[term + 1] - starts[term])
+    target, coordinates = kept + free, whole_blocks(free) + whole_blocks(kept)
+    for row in range(N_VECTORS):
+        fill(span.vectors[slot, row], 0.0, free)
+    i = j = 0
+    for term in range(len(tree.states)):
+        for column in range(starts[term], starts[term + 1]):
+            if tree.states[term] == KEEP:
+                lay_out(bench, i, column, whole_blocks(free) + i, coordinates)
+                i += 1
+            elif tree.states[term] == FREE:
+                lay_out(bench, kept + j, column, j, coordinates)
+                span.terms[slot, j], span.vectors[slot, COLUMNS, j] = term, column
+                j += 1
+    lay_out(bench, target, len(bench.columns) - 1, coordinates, coordinates)
+
+    head.free, head.price, head.renewed, head.fresh, head.reshaped = free, 0.0, 0, True, True
+    head.size = orthogonalise(bench, 0, kept, target, coordinates)
+    _read_gram(span, slot, kept)
+    rank = head.size + orthogonalise(bench, head.size, target, target, coordinates)
+    head.spread = measure_basis(bench, rank, coordinates)
+    head.excess = certify(bench, rank, target, coordinates, head.spread)
+    head.is_clear, head.nullity = head.excess < math.inf, 0
+    if head.is_clear:
+        _read_inverse(span, slot, kept, rank)
+        _read_relations(span, slot, kept, rank, coordinates)
+    else:
+        complete_basis(bench, rank, target, coordinates)
+        _read_without_gap(span, slot, target, coordinates)
+        if span.is_plain and head.size < kept:  # all its subsets are padded
+            current(tree).high = -1
+    tree.cursor[0].work += 500 + target**2 * (30 + bench.height) // 10
+
+
+@inlined
+def _read_gram(span: Span, slot: int, kept: int) -> None:
+    """Form Q with its diagonal lowered by the rounding allowance, so that losses computed from it err low."""
+    head, gram, vectors = span.heads[slot], span.gram[slot], span.vectors[slot]
+    work, height = span.bench.work, span.bench.height
+    residual = work[kept + head.free]
+    for i in range(head.free):
+        fill(gram[i], 0.0, head.free)
+        for j in range(i + 1):
+            gram[i, j] = gram[j, i] = dot(work[kept + i], work[kept + j], height)
+        vectors[NORMS, i] = gram[i, i] = gram[i, i] * (1 - span.rounding)
+        vectors[COVARIANCES, i] = dot(work[kept + i], residual, height)
+    head.built_loss = head.kept_loss = dot(residual, residual, height) * (1 - span.rounding)
+
+
+@inlined
+def _read_inverse(span: Span, slot: int, kept: int, rank: int) -> None:
+    head, inverse, vectors, bench = span.heads[slot], span.inverse[slot], span.vectors[slot], span.bench
+    work, order, height, free = bench.work, bench.order, bench.height, head.free
+    residual = work[kept + free]
+    head.loss = dot(residual, residual, height)
+    for j in range(free):
+        fill(inverse[j], 0.0, free)
+    for at in range(head.size, rank):
+        subtract_outer(inverse, inverse, work[order[at]][height:], work[order[at]][height:], -1.0, free)
+    for j in range(free):
+        vectors[RELAXED, j] = vectors[COEFFICIENTS, j] = -residual[height + j]
+        vectors[VARIANCES, j] = inverse[j, j]
+
+
+@inlined
+def _read_relations(span: Span, slot: int, kept: int, rank: int, coordinates: int) -> None:
+    head, bench = span.heads[slot], span.bench
+    for at in range(rank, kept + head.free):
+        row = bench.order[at]
+        if row >= kept:
+            clean_relation(bench, row, coordinates)
+            copy(bench.work[row][bench.height :], span.relations[slot][head.nullity], head.free)
+            span.pivots[slot, head.nullity] = row - kept
+            head.nullity += 1
+
+
+@inlined
+def _read_without_gap(span: Span, slot: int, count: int, coordinates: int) -> None:
+    """Read the completed basis. Each cost beta_j^2 / H_jj is backward stable, but the rest of H is of no use."""
+    head, vectors, bench = span.heads[slot], span.vectors[slot], span.bench
+    residual, height, nearest = bench.work[count], bench.height, 0.0
+    head.loss, head.excess, head.suspect = dot(residual, residual, height), NEGLIGIBLE * COVERED, -1
+    head.spread = min(measure_basis(bench, count, coordinates), COVERED)
+    for j in range(head.free):
+        vectors[COEFFICIENTS, j], vectors[VARIANCES, j] = -residual[height + j], bench.work[-1, height + j] ** 2
+        if not nearness(bench, j) * APART < 1:  # it may add no rank, and a cost would count it towards the size
+            vectors[VARIANCES, j] = math.inf
+            if nearness(bench, j) > nearest:
+                head.suspect, nearest = j, nearness(bench, j)

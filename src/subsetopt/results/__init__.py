@@ -1,0 +1,1 @@
+"""What the functions return, as data. It can predict, and be saved."""

@@ -1,0 +1,191 @@
+"""What `cross_validate`, `validate` and `stability` return."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from subsetopt.core.arrays import Floats
+from subsetopt.core.jsonable import jsonable
+from subsetopt.core.outcome import Status
+from subsetopt.core.wording import counted
+from subsetopt.report.sections import Displayed, Section, changes, mean_loss_name
+from subsetopt.results.selection import Path, Selection
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_MOST_TERMS = 30
+
+
+def standard_error(losses: Floats) -> float:
+    """Return the usual standard error of a mean over folds. One fold has none."""
+    return float(losses.std(ddof=1) / math.sqrt(len(losses))) if len(losses) > 1 else math.nan
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class CrossValidation(Displayed):
+    """The held-out loss of each size.
+
+    Attributes:
+        path: The path on all the rows.
+        losses: For each size, the mean loss of a held-out row in each fold.
+        status: "optimal" if every fold, and the path on all the rows, finished with a proof.
+    """
+
+    path: Path
+    losses: dict[int, Floats]
+    rule: str
+    status: Status
+    notes: list[str]
+
+    @property
+    def means(self) -> dict[int, float]:
+        return {size: float(losses.mean()) for size, losses in self.losses.items()}
+
+    @property
+    def standard_errors(self) -> dict[int, float]:
+        return {size: standard_error(losses) for size, losses in self.losses.items()}
+
+    @property
+    def threshold(self) -> float:
+        """The mean loss that a size must not exceed under the rule."""
+        means = self.means
+        least = min(means, key=means.__getitem__)
+        error = standard_error(self.losses[least]) if self.rule == "one_se" else 0.0
+        rounding = 1e-20 * max(means.values())  # perfect fits differ by rounding alone
+        return means[least] * (1 + 1e-9) + rounding + float(np.nan_to_num(error))
+
+    @property
+    def size(self) -> int:
+        """The size that the rule chooses."""
+        threshold = self.threshold
+        return min(size for size, mean in self.means.items() if mean <= threshold)
+
+    @property
+    def best(self) -> Selection:
+        """The subset of the chosen size, selected and fitted on all the rows. It is "optimal" only if `status` is."""
+        return self.path.chosen(self.size, self.status)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a row for each size."""
+        return self.path.to_frame().assign(cv_loss=self.means, cv_standard_error=self.standard_errors)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields of `best`, and the rest under "cv"."""
+        errors = self.standard_errors
+        sizes = [
+            {"size": k, "features": self.path[k].features, "loss": mean, "standard_error": errors[k]}
+            | {"fold_losses": self.losses[k]}
+            for k, mean in self.means.items()
+        ]
+        details = {"rule": self.rule, "status": self.status, "notes": self.notes, "sizes": sizes}
+        return {**self.best.to_dict(), "cv": jsonable(details)}
+
+    def sections(self) -> list[Section]:
+        chosen, errors = self.size, self.standard_errors
+        rule = "least held-out loss" if self.rule == "min" else "smallest within a standard error of the least loss"
+        lead = (
+            f"The search was repeated in each of {counted(len(self.losses[chosen]), 'fold')}. Size {chosen} is chosen "
+            f"({rule}). The loss is the {mean_loss_name(self.best)}; that of the chosen size is slightly optimistic."
+        )
+        steps = changes(self.path)
+        rows = [(k, mean, errors[k], steps[k]) for k, mean in self.means.items()]
+        header = ("size", "held-out loss", "standard error", "change on all rows")
+        return [Section("Cross-validation", lead, header, rows, list(self.path).index(chosen), self.notes)]
+
+    def __repr__(self) -> str:
+        return f"CrossValidation(size={self.size}, features={self.best.features}, status={self.status!r})"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Stability(Displayed):
+    """How the choice varies with the rows.
+
+    Attributes:
+        best: The selection on all the rows.
+        subsets: The features that each sample chose.
+        frequencies: The share of those subsets that hold each candidate, highest first.
+        unit: What one sample is called.
+        status: "optimal" if every sample finished with a proof.
+    """
+
+    best: Selection
+    subsets: list[list[Hashable]]
+    frequencies: dict[Hashable, float]
+    unit: str
+    status: Status
+    notes: list[str]
+
+    @property
+    def agreement(self) -> float:
+        """The share of the samples that chose exactly `best`."""
+        return self.subsets.count(self.best.features) / len(self.subsets)
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a row for each candidate: how often it was chosen, and whether `best` holds it."""
+        import pandas as pd
+
+        chosen = set(self.best.features)
+        rows = [(name, share, name in chosen) for name, share in self.frequencies.items()]
+        return pd.DataFrame(rows, columns=["feature", "frequency", "in_best"]).set_index("feature")
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields of `best`, and the rest under "stability" or "validation"."""
+        details = {name: value for name, value in vars(self).items() if name != "best"}
+        return {**self.best.to_dict(), type(self).__name__.lower(): jsonable(details | self._figures())}
+
+    def sections(self) -> list[Section]:
+        chosen = set(self.best.features)
+        seen = [(name, share) for name, share in self.frequencies.items() if share or name in chosen]
+        shown = [(name, share) for rank, (name, share) in enumerate(seen) if rank < _MOST_TERMS or name in chosen]
+        rows = [(str(name), f"{share:.0%}", "yes" if name in chosen else "no") for name, share in shown]
+        lead = (
+            f"The search was repeated on {counted(len(self.subsets), self.unit)}, "
+            f"of which {self.agreement:.0%} chose exactly the same subset."
+        )
+        rarer = [f"Not shown: {counted(len(seen) - len(shown), 'rarer term')}."] if len(seen) > len(shown) else []
+        return [Section("Stability", lead, ("term", "chosen", "in the answer"), rows, notes=rarer + self.notes)]
+
+    def _figures(self) -> dict[str, float]:
+        return {"agreement": self.agreement}
+
+    def __repr__(self) -> str:
+        figures = "".join(f"{name}={value:.4g}, " for name, value in self._figures().items())
+        return f"{type(self).__name__}({figures}features={self.best.features}, status={self.status!r})"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class Validation(Stability):
+    """How well a way of selecting predicts, and how its choice varies between the folds.
+
+    Attributes:
+        losses: The mean loss of a held-out row in each fold.
+        training_losses: The same for the rows that the fold was fitted on.
+    """
+
+    losses: Floats
+    training_losses: Floats
+
+    @property
+    def loss(self) -> float:
+        """The mean of `losses`."""
+        return float(self.losses.mean())
+
+    @property
+    def standard_error(self) -> float:
+        return standard_error(self.losses)
+
+    def sections(self) -> list[Section]:
+        lead = f"Each of {counted(len(self.losses), 'fold')} chose and fitted its own subset."
+        rows = [
+            ("held out", self.loss, self.standard_error),
+            ("training", float(self.training_losses.mean()), standard_error(self.training_losses)),
+        ]
+        header = ("rows", mean_loss_name(self.best), "standard error")
+        return [Section("Validation", lead, header, rows), *super().sections()]
+
+    def _figures(self) -> dict[str, float]:
+        return {"loss": self.loss, "standard_error": self.standard_error, **super()._figures()}

@@ -1,0 +1,193 @@
+"""Selections as versioned JSON files. A file holds names and numbers, and nothing in it is ever run."""
+
+import json
+import os
+from collections.abc import Hashable, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, get_args
+
+import numpy as np
+
+from subsetopt.core.atomic import write_text
+from subsetopt.core.errors import InputError
+from subsetopt.core.jsonable import jsonable
+from subsetopt.core.options import LOSSES
+from subsetopt.core.outcome import Answer, Fit, Moment, Status
+from subsetopt.core.problem import Loss
+from subsetopt.data.encoding import Encoding, Factor
+from subsetopt.data.expression import Expression, columns_in
+from subsetopt.data.factors import Category, Number
+from subsetopt.data.limits import check_columns
+from subsetopt.results.run import Run
+from subsetopt.results.selection import Selection
+
+FORMAT = "subsetopt-model"
+VERSION = 2
+_SCORES = ("best_score", "greedy_score")  # only after mRMR
+
+
+def save(selection: Selection, path: str | os.PathLike[str]) -> None:
+    """Write a selection, with its runners-up, so that `load` restores it."""
+    run, encoding = selection.run, selection.run.encoding
+    shared = ("target", "has_intercept", "criterion", "n_rows", "nodes", "seconds", "history", "notes")
+    scores = {name: getattr(run, name) for name in _SCORES if getattr(run, name) is not None}
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "ranking": [_answer_record(each) for each in (selection, *selection.runners_up)],
+        "run": {"loss": asdict(run.loss), **{name: getattr(run, name) for name in shared}, **scores},
+        "encoding": {
+            "columns": len(encoding.columns) if isinstance(encoding.columns, range) else encoding.columns,
+            "terms": None if encoding.names is encoding.columns else encoding.names,
+            **{name: getattr(encoding, name) for name in ("order", "cuts", "missing", "medians")},
+            "units": None if encoding.units is None else list(encoding.units.items()),
+            "products": {
+                feature: [{"kind": type(factor).__name__.lower(), **asdict(factor)} for factor in factors]
+                for feature, factors in encoding.products.items()
+            },
+        },
+    }
+    write_text(path, json.dumps(jsonable(document, not_finite=str), indent=1) + "\n")
+
+
+def load(path: str | os.PathLike[str]) -> Selection:
+    """Read a model that `Selection.save` wrote."""
+    shown = repr(os.fspath(path))
+    try:
+        document = json.loads(Path(path).read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{shown} is not a saved model, or is damaged: it is not JSON ({error}).") from error
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise InputError(f"{shown} is not a saved model. Write one with Selection.save or save=.")
+    if document.get("version") not in (1, VERSION):
+        raise InputError(
+            f"{shown} is a model of version {document.get('version')!r}, and this subsetopt reads 1 to {VERSION}. "
+            "Upgrade subsetopt."
+        )
+    try:
+        if document["version"] == 1:
+            _upgrade(document["encoding"])
+        run = _run(document["run"], _encoding(document["encoding"]))
+        best, *runners_up = [_selection(record, run) for record in document["ranking"]]
+    except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise InputError(f"The model in {shown} is damaged: {cause}. Save it again.") from error
+    return replace(best, runners_up=runners_up)
+
+
+def _upgrade(encoding: dict[str, Any]) -> None:
+    """Bring version 1 up to date. It had no units, and its only group of several levels was the pool."""
+    encoding["units"] = None
+    for factors in encoding["products"].values():
+        for factor in factors:
+            if factor["kind"] == "category":
+                factor["has_pool"] = len(factor["groups"][-1]) > 1
+
+
+def _answer_record(selection: Selection) -> dict[str, Any]:
+    claims = {name: getattr(selection, name) for name in ("objective", "bound", "gap", "status", "mrmr_score")}
+    return {**selection.answer.fit._asdict(), **claims}
+
+
+def _selection(record: dict[str, Any], run: Run) -> Selection:
+    subset = tuple(_positions(record["subset"], len(run.encoding.cuts) - 1))
+    coef, intercept = np.array(record["coef"], np.float64), float(record["intercept"])
+    _require(coef.shape == run.encoding.places(run.encoding.features_of(subset)).shape, "the number of coefficients")
+    _require(np.isfinite([*coef, intercept]).all(), "a coefficient")
+    _require(record["status"] in get_args(Status), "the status")
+    fit = Fit(subset, int(record["size"]), float(record["loss"]), coef, intercept)
+    answer = Answer(fit, float(record["objective"]), float(record["bound"]), float(record["gap"]), record["status"])
+    return Selection(run, answer, mrmr_score=_score(record["mrmr_score"]))
+
+
+def _score(value: Any) -> float | None:
+    return None if value is None else float(value)
+
+
+def _run(record: dict[str, Any], encoding: Encoding) -> Run:
+    _require(record["loss"]["name"] in LOSSES, "the loss")
+    return Run(
+        encoding=encoding,
+        target=_name(record["target"]),
+        loss=Loss(record["loss"]["name"], float(record["loss"]["quantile"])),
+        has_intercept=bool(record["has_intercept"]),
+        criterion=str(record["criterion"]),
+        n_rows=int(record["n_rows"]),
+        nodes=int(record["nodes"]),
+        seconds=float(record["seconds"]),
+        history=tuple(Moment(*map(float, moment)) for moment in record["history"]),
+        remarks=tuple(map(str, record["notes"])),
+        best_score=_score(record.get("best_score")),
+        greedy_score=_score(record.get("greedy_score")),
+    )
+
+
+def _encoding(record: dict[str, Any]) -> Encoding:
+    listed = record["columns"]
+    columns: Sequence[Hashable] = range(listed) if isinstance(listed, int) else list(map(_name, listed))
+    check_columns(len(columns))
+    names = columns if record["terms"] is None else list(map(_name, record["terms"]))
+    order = _positions(record["order"], len(names))
+    cuts = _positions(record["cuts"], len(order) + 1)
+    _require(cuts == sorted(cuts) and (cuts[0], cuts[-1]) == (0, len(order)), "the grouping of terms")
+    _require(record["missing"] in ("raise", "drop", "fill"), "the rule for gaps")
+    medians = np.array(record["medians"], np.float64) if record["missing"] == "fill" else None
+    _require(medians is None or (medians.shape == (len(names),) and np.isfinite(medians).all()), "a median")
+    products = {
+        int(feature): tuple(_factor(factor, fills=medians is not None) for factor in factors)
+        for feature, factors in record["products"].items()
+    }
+    _require(all(products.values()) and products.keys() <= set(order), "a product")
+    units = None if record["units"] is None else {_name(name): str(unit) for name, unit in record["units"]}
+    encoding = Encoding(columns, names, order, cuts, products, record["missing"], medians, units)
+    read = {column for feature in order for factor in encoding.factors(feature) for column in factor.inputs}
+    _require(read <= set(columns), "the list of columns")
+    return encoding
+
+
+def _factor(record: dict[str, Any], fills: bool) -> Factor:
+    if record["kind"] == "number":
+        return _number(record, fills)
+    if record["kind"] == "category":
+        groups = tuple(tuple(None if level is None else str(level) for level in group) for group in record["groups"])
+        _require(groups and all(groups) and len(groups) == len(record["shares"]), "a list of levels")
+        shares = tuple(map(float, record["shares"]))
+        return Category(_name(record["column"]), groups, shares, bool(record["baseline"]), bool(record["has_pool"]))
+    _require(record["kind"] == "expression", "the kind of a factor")
+    sources = tuple(_number(source, fills) for source in record["sources"])
+    _require(columns_in(record["code"]) == [str(source.column) for source in sources], "the input of a transform")
+    _require(record["width"] >= 1, "the width of a transform")
+    check_columns(record["width"])
+    return Expression(record["code"], sources, _state(record["state"]), int(record["width"]))
+
+
+def _number(record: dict[str, Any], fills: bool) -> Number:
+    return Number(
+        _name(record["column"]), float(record["fill"]) if fills else None, fills and bool(record["indicator"])
+    )
+
+
+def _state(record: Any) -> Any:
+    """Restore the whole-number keys that JSON turned into text, and a spline's matrix of constraints."""
+    if not isinstance(record, dict):
+        return record
+    if isinstance(record.get("constraints"), list):
+        return {**record, "constraints": np.array(record["constraints"], np.float64)}
+    return {int(key) if key.isdecimal() else key: _state(value) for key, value in record.items()}
+
+
+def _name(value: Any) -> Hashable:
+    _require(not isinstance(value, dict) and (not isinstance(value, float) or np.isfinite(value)), "a name")
+    return tuple(map(_name, value)) if isinstance(value, list) else value
+
+
+def _positions(values: list[Any], count: int) -> list[int]:
+    valid = all(type(value) is int and 0 <= value < count for value in values)
+    _require(valid and len(set(values)) == len(values), "a list of positions")
+    return list(values)
+
+
+def _require(holds: object, what: str) -> None:
+    if not holds:
+        raise ValueError(f"{what} is wrong")

@@ -1,0 +1,298 @@
+"""What `select` and `path` return."""
+
+import os
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from subsetopt.core.arrays import Flags, Floats
+from subsetopt.core.jsonable import jsonable
+from subsetopt.core.options import Options
+from subsetopt.core.outcome import Answer, Moment, Outcome, Status
+from subsetopt.core.wording import listing
+from subsetopt.data import Design
+from subsetopt.data.factors import Category, Unknown
+from subsetopt.report import summary
+from subsetopt.report.sections import Displayed, Section, of_path
+from subsetopt.results import prediction as model
+from subsetopt.results.run import Run
+from subsetopt.results.settings import settings_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_ANSWER_FIELDS = ("features", "size", "loss_value", "objective", "bound", "gap", "status")
+_FIT_FIELDS = ("support", "coef", "intercept", "coefficients", "mrmr_score", "greedy_score")
+_RUN_FIELDS = ("target", "criterion", "n_rows", "nodes", "seconds", "notes")
+
+
+@dataclass(eq=False, repr=False)
+class Selection(Displayed):
+    """A subset of columns, its fit, and what is proven about it.
+
+    Attributes:
+        runners_up: Ranks 2 to `n_best`.
+        mrmr_score: The score of a subset that `mrmr` chose.
+        settings: The options that differed from their defaults, as text, if they are known.
+    """
+
+    run: Run
+    answer: Answer
+    runners_up: list["Selection"] = field(default_factory=list)
+    mrmr_score: float | None = None
+    settings: dict[str, str] | None = None
+
+    @classmethod
+    def from_search(cls, design: Design, outcome: Outcome, options: Options) -> "Selection":
+        return cls.from_ranking(Run.from_search(design, outcome), outcome.rankings[0], settings_of(options))
+
+    @classmethod
+    def from_ranking(cls, run: Run, ranking: Sequence[Answer], settings: dict[str, str] | None = None) -> "Selection":
+        return cls(run, ranking[0], [cls(run, answer) for answer in ranking[1:]], settings=settings)
+
+    @property
+    def features(self) -> list[Hashable]:
+        """The chosen columns or formula terms, in input order: names for a frame, positions for an array."""
+        names = self.run.encoding.names
+        return [names[feature] for feature in sorted(self._chosen)]
+
+    @cached_property
+    def support(self) -> Flags:
+        """For each input column but the target, whether the model uses it."""
+        encoding = self.run.encoding
+        if encoding.names is not encoding.columns:
+            inputs = set(self.inputs)
+            return np.array([column in inputs for column in encoding.columns], bool)
+        support = np.zeros(len(encoding.columns), bool)
+        support[self._chosen] = True
+        return support
+
+    @cached_property
+    def coef(self) -> Floats:
+        """A coefficient for every encoded column, in the data's units; zero where the column is not chosen."""
+        encoding = self.run.encoding
+        coef = np.zeros(encoding.offsets[-1])
+        coef[encoding.places(self._chosen)] = self.answer.fit.coef
+        return coef
+
+    @property
+    def coef_names(self) -> list[Hashable]:
+        """The name of each entry of `coef`."""
+        return self.run.encoding.labels(range(len(self.run.encoding.names)))
+
+    @property
+    def coefficients(self) -> dict[Hashable, float]:
+        """The coefficients of the chosen encoded columns, by name."""
+        encoding, features = self.run.encoding, sorted(self._chosen)
+        return dict(zip(encoding.labels(features), self.coef[encoding.places(features)].tolist(), strict=True))
+
+    @property
+    def inputs(self) -> list[Hashable]:
+        """The input columns that `predict` needs."""
+        return self.run.encoding.inputs(self._chosen)
+
+    @property
+    def categorical_inputs(self) -> list[Hashable]:
+        """The inputs whose values are levels, not amounts."""
+        factors = [factor for feature in self._chosen for factor in self.run.encoding.factors(feature)]
+        columns = {factor.column for factor in factors if isinstance(factor, Category)}
+        return [column for column in self.inputs if column in columns]
+
+    @property
+    def intercept(self) -> float:
+        return float(self.answer.fit.intercept)
+
+    @property
+    def size(self) -> int:
+        """The rank of the chosen columns, without the intercept."""
+        return int(self.answer.fit.size)
+
+    @property
+    def loss_value(self) -> float:
+        """The weighted sum of squared errors, absolute errors or check losses."""
+        return float(self.answer.fit.loss)
+
+    @property
+    def criterion(self) -> str:
+        """The name of what `objective` measures: "loss" at a fixed size and on a path."""
+        return self.run.criterion
+
+    @property
+    def objective(self) -> float:
+        return float(self.answer.objective)
+
+    @property
+    def bound(self) -> float:
+        """No allowed subset has an objective below this."""
+        return float(self.answer.bound)
+
+    @property
+    def gap(self) -> float:
+        """The largest fraction by which the loss of an unexplored subset might undercut what it needs to win."""
+        return float(self.answer.gap)
+
+    @property
+    def status(self) -> Status:
+        """Whether the subset is proven "optimal", or else why not: "time_limit", "interrupted" or "heuristic"."""
+        return self.answer.status
+
+    @property
+    def greedy_score(self) -> float | None:
+        """After `mrmr`, the score that greedy selection reaches."""
+        return self.run.greedy_score
+
+    @property
+    def target(self) -> Hashable:
+        """The name of the target, or None if it had none."""
+        return self.run.target
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows that were fitted."""
+        return self.run.n_rows
+
+    @property
+    def nodes(self) -> int:
+        return self.run.nodes
+
+    @property
+    def seconds(self) -> float:
+        return self.run.seconds
+
+    @property
+    def history(self) -> tuple[Moment, ...]:
+        """The best objective and the bound as the search went on."""
+        return self.run.history
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about the data, in sentences."""
+        return list(self.run.notes)
+
+    @property
+    def _chosen(self) -> list[int]:
+        return self.run.encoding.features_of(self.answer.fit.subset)
+
+    def predict(self, rows: Any, unknown: Unknown = "raise") -> Floats:
+        """Predict the target. A frame needs only `inputs`, in any order; an array needs all the training columns.
+
+        A level that training never saw is refused, unless `unknown="average"` gives it the training average effect.
+        """
+        return model.predict(self.run.encoding, self.answer.fit, rows, unknown)
+
+    def summary(self) -> str:
+        """Describe the result in plain text."""
+        return summary.of_selection(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields as JSON can hold them, with None for numbers that are not finite."""
+        runners_up = [other._fields(*_ANSWER_FIELDS, "intercept", "coefficients") for other in self.runners_up]
+        return {**self._fields(*_ANSWER_FIELDS, *_FIT_FIELDS, *_RUN_FIELDS), "runners_up": runners_up}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a row for each encoded column of the model: its feature, its name and its coefficient."""
+        import pandas as pd
+
+        encoding = self.run.encoding
+        rows = [
+            (encoding.names[feature], label, self.coef[place])
+            for feature in sorted(self._chosen)
+            for label, place in zip(encoding.labels([feature]), encoding.places([feature]), strict=True)
+        ]
+        intercept = [(summary.INTERCEPT, summary.INTERCEPT, self.intercept)] if self.run.has_intercept else []
+        return pd.DataFrame([*intercept, *rows], columns=["feature", "column", "coefficient"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result to a JSON file that `load` reads."""
+        from subsetopt.results.saving import save  # saving builds selections, so it imports this module
+
+        save(self, path)
+
+    def _fields(self, *names: str) -> dict[str, Any]:
+        return jsonable({name: getattr(self, name) for name in names})
+
+    def __repr__(self) -> str:
+        return f"Selection(features={self.features}, {self.criterion}={self.objective:.7g}, status={self.status!r})"
+
+
+@dataclass(eq=False, repr=False)
+class Path(Displayed, Mapping[int, Selection]):
+    """The subset of least loss at each size: `path[k]` is a `Selection` of size k.
+
+    Attributes:
+        criterion: The name of the criterion that compares the sizes.
+        scores: Its value at each size.
+        status: "optimal" if every size is proven, and none is missing for lack of time.
+        choice_status: "optimal" if no size that is left open could have a better score than `best`.
+    """
+
+    selections: dict[int, Selection]
+    criterion: str
+    scores: dict[int, float]
+    status: Status = "optimal"
+    choice_status: Status = "optimal"
+
+    @classmethod
+    def from_search(cls, design: Design, outcome: Outcome, options: Options) -> "Path":
+        run, settings = Run.from_search(design, outcome), settings_of(options)
+        selections = {int(each[0].fit.size): Selection.from_ranking(run, each, settings) for each in outcome.rankings}
+        criterion = options.criterion
+        name = criterion if isinstance(criterion, str) else getattr(criterion, "__name__", "criterion")
+        name = name if options.size is None else outcome.criterion  # at one size the score is the loss
+        scores = dict(zip(selections, map(float, outcome.scores), strict=True))
+        return cls(selections, name, scores, outcome.status, outcome.choice_status)
+
+    @property
+    def best(self) -> Selection:
+        """The selection with the least score. Ties go to the smaller. It is "optimal" only if no other size can win."""
+        return self.chosen(min(self.scores, key=self.scores.__getitem__), self.choice_status)
+
+    def chosen(self, size: int, status: Status) -> Selection:
+        """Return the selection of a size, which claims no more than `status`, that of the choice of this size."""
+        selection = self[size]
+        if status == "optimal" or selection.status != "optimal":
+            return selection
+        return replace(selection, answer=selection.answer._replace(status=status))
+
+    def summary(self) -> str:
+        """Describe each size, and whether it is proven, in plain text."""
+        return summary.of_path(self)
+
+    def sections(self) -> list[Section]:
+        return [of_path(self)]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the path as JSON can hold it, with None for numbers that are not finite."""
+        sizes = [{**selection.to_dict(), "score": jsonable(self.scores[size])} for size, selection in self.items()]
+        shared = self.best._fields(*_RUN_FIELDS)
+        choice = {"criterion": self.criterion, "best_size": self.best.size, "best_status": self.best.status}
+        return {**shared, **choice, "status": self.status, "path": sizes}
+
+    def to_frame(self) -> "pd.DataFrame":
+        """Return a row for each size."""
+        import pandas as pd
+
+        rows = [(k, s.features, s.loss_value, self.scores[k], s.bound, s.gap, s.status) for k, s in self.items()]
+        columns = ["size", "features", "loss_value", self.criterion, "bound", "gap", "status"]
+        return pd.DataFrame(rows, columns=columns).set_index("size")
+
+    def __getitem__(self, size: int) -> Selection:
+        if size not in self.selections:
+            raise KeyError(f"The path has no subset of size {size!r}. Its sizes are {self._sizes()}.")
+        return self.selections[size]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.selections)
+
+    def __len__(self) -> int:
+        return len(self.selections)
+
+    def __repr__(self) -> str:
+        return f"Path(sizes {self._sizes()}; best by {self.criterion}: {self.best.features}; status={self.status!r})"
+
+    def _sizes(self) -> str:
+        unbroken = max(self) - min(self) + 1 == len(self) > 1
+        return f"{min(self)} to {max(self)}" if unbroken else listing(self, most=30)

@@ -1,0 +1,1 @@
+"""Saves a search to a file, and resumes it."""

@@ -1,0 +1,1 @@
+"""Runs a search on the workers of a Dask client."""

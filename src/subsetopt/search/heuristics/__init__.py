@@ -1,0 +1,1 @@
+"""Methods that find good subsets and prove nothing."""

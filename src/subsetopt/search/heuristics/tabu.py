@@ -1,0 +1,197 @@
+"""Plans tabu tours, runs them on threads, and offers what they find."""
+
+import contextlib
+import math
+import queue
+from concurrent.futures import wait
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.outcome import Status
+from subsetopt.core.rules import Subset
+from subsetopt.families.quantile.fitter import QuantileFitter
+from subsetopt.families.quantile.moves import QuantileJudge
+from subsetopt.kernels.linalg.sweep import Sweep
+from subsetopt.kernels.moves import NEVER, Neighbourhood
+from subsetopt.kernels.tabu import LeastSquaresJudge, Tour
+from subsetopt.kernels.tree import NO_TERM
+from subsetopt.search.clock import GRACE_SECONDS, OutOfTime
+from subsetopt.search.state import Search, ending
+
+TOURS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
+_PLANNING_WORK = 100_000
+_MANY_CELLS = 200_000  # from here on, a short tour may outlast the time limit
+_NARROW = 32  # columns that a move may bring, however short the time
+_PATIENT_TERMS = 70  # on fewer, the search has seen all that it will see much sooner
+_MAX_RECORDS = 50  # for each size in one tour
+
+
+class Scout:
+    """Looks for good subsets with growing effort. It starts the exact search, and is the heuristic on its own."""
+
+    def __init__(self, search: Search) -> None:
+        self.search = search
+        self._judges: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._halt = np.zeros(1, np.int64)
+        self._tours = self.work = 0
+        self.is_spent = False  # whether it has already searched until it stalled
+        self._seed = (
+            search.rng.integers(1 << 62) if search.options.random_state is None else search.options.random_state
+        )
+        self._twin = search.fitter.twin if isinstance(search.fitter, QuantileFitter) else None
+        self._estimates = self._twin is not None  # whether a tour's losses are only estimates
+        self._improvements_at_start = search.pool.improvements
+        self._offered: set[Subset] = set()
+        rules = search.problem.rules
+        impossible = [term for term in rules.linked if not rules.allows(rules.adding(rules.smallest, [term]))]
+        self._fixed = [*rules.smallest, *impossible]
+
+    @property
+    def work_to_descend(self) -> int:
+        """Roughly the work that a tour needs to build a subset from nothing, and to improve it a little."""
+        rows, size = self.search.fitter.geometry.columns.shape[1], self.search.pool.sizes.stop
+        return 2 * (size + 10) * self.search.problem.n_columns * (rows + 4 * size) // 12
+
+    def glance(self, moves: int, work: int) -> None:
+        """Make one short tour. On large data this thread watches the clock meanwhile."""
+        tour = self.plan(moves, work)
+        if self.search.fitter.geometry.columns.size > _MANY_CELLS:
+            self._travel_on_threads([tour], least_seconds=GRACE_SECONDS)
+        else:
+            self.travel(tour)
+            self.collect(tour)
+
+    def survey(self, moves: int, work: int) -> None:
+        """Make a round of tours on all threads, each with up to this many idle moves and this much work."""
+        self._travel_on_threads([self.plan(moves, work) for _ in range(TOURS)])
+
+    def _travel_on_threads(self, tours: list[Tour], least_seconds: float = 0.0) -> None:
+        running = [self.search.threads.submit(self.travel, tour) for tour in tours]
+        try:
+            wait(running, timeout=least_seconds)
+            while wait(running, timeout=min(0.1, max(self.search.clock.remaining, 0))).not_done and self.search.pause():
+                pass
+        finally:
+            self._halt[0] = 1
+            wait(running)
+            self._halt[0] = 0
+            for tour in tours:
+                self.collect(tour)
+        for future in running:
+            future.result()
+
+    def launch(self, moves: int, work: int) -> None:
+        """Start a survey beside a tree. On threads they take turns, so it also ends here."""
+        self.survey(moves, work)
+
+    def plan(self, moves: int, work: int) -> Tour:
+        pool = self.search.pool
+        thresholds, records = pool.goal().ties, min(pool.n_best, _MAX_RECORDS)
+        if self._estimates:  # they cannot be held against a threshold
+            thresholds = np.where(thresholds > 0, np.inf, thresholds)
+        bars = self._bars()
+        longest = min(self.search.problem.n_terms, pool.sizes.stop + len(self.search.problem.rules.linked))
+        subsets = np.empty((len(bars), records, longest + 1), np.int64)
+        subsets[:, :, 0] = -1
+        self._tours += 1
+        seed = np.array([(int(self._seed) << 20 | self._tours) * 0x9E3779B97F4A7C15 % (1 << 64) | 1], np.uint64)
+        losses = thresholds[:, None].repeat(records, axis=1)
+        return Tour(self._legs(bars, moves), bars, work, seed, self._halt, losses, subsets, np.zeros(1, np.int64))
+
+    def _bars(self) -> Floats:
+        """Return losses that are equally good at each size."""
+        pool = self.search.pool
+        if pool.best is not None and pool.best.fit.loss > 0 and pool.best.value < np.inf:
+            return pool.criterion.thresholds(pool.best.value) / pool.fitter.unit
+        return np.exp(np.arange(pool.sizes.stop) / -50)
+
+    def _legs(self, bars: Floats, moves: int) -> Ints:
+        sizes = self.search.pool.sizes
+        if not self.search.pool.each_size:
+            top = max(sizes.start, np.flatnonzero(bars > 0).max(initial=0))
+            # A criterion can rise with the size and then fall, so some tours come down from the largest.
+            return np.array([[top, top, 1], [sizes.start, top, moves]][self._tours % 4 != 0 :])
+        there_and_back = np.array([*sizes, *sizes[-2::-1]])
+        return np.column_stack([there_and_back, there_and_back, np.full_like(there_and_back, 1 + moves // 16)])
+
+    def travel(self, tour: Tour) -> None:
+        try:
+            judge = self._judges.get_nowait()
+        except queue.Empty:
+            judge = self._make_judge()
+        hood, best = judge.hood, self.search.pool.best
+        hood.member[:], hood.frozen_until[:] = False, 0
+        hood.member[list(self.search.problem.rules.smallest if best is None else best.fit.subset)] = True
+        hood.frozen_until[self._fixed] = NEVER
+        judge.travel(tour)
+        tour.spent[0] = hood.sweep.head["work"][0]
+        self._judges.put(judge)
+
+    def _make_judge(self) -> Any:
+        search, fitter = self.search, self.search.fitter
+        columns = fitter.geometry.columns if self._twin is None else self._twin
+        sweep = Sweep.allocate(columns, search.pool.sizes.stop - 1)
+        hood = Neighbourhood.allocate(search.problem, sweep, search.implications, self._widest_move(columns))
+        if self._estimates or not isinstance(fitter, QuantileFitter):
+            return LeastSquaresJudge(hood)
+        return QuantileJudge.allocate(search.problem, fitter.rows, hood)
+
+    def _widest_move(self, columns: Floats) -> int:
+        """Return how many columns a move may bring. It cannot be stopped, so it gets an eighth of the time limit."""
+        search, seconds = self.search, self.search.clock.limit / 8
+        widest = min(seconds / (0.5e-9 * columns.size), search.problem.n_columns)
+        if not (search.problem.loss.is_squared or self._estimates):
+            widest = min(widest, math.sqrt(seconds / search.fitter.seconds_to_fit(1)))
+        return max(int(widest), _NARROW)
+
+    def collect(self, tour: Tour) -> None:
+        """Offer the records, the most promising first, since those may rule out the rest."""
+        pool = self.search.pool
+        self.work += _PLANNING_WORK + int(tour.spent[0])
+        sizes, places = np.nonzero(tour.subsets[:, :, 0] >= 0)
+        losses, thresholds = tour.losses[sizes, places], pool.goal().thresholds
+        order = np.argsort(losses / np.maximum(tour.bars[sizes], 1e-300), kind="stable").tolist()
+        for at in order[: pool.n_best] if self._estimates and not pool.each_size else order:
+            if self.search.clock.remaining < -GRACE_SECONDS and pool.improvements > self._improvements_at_start:
+                return
+            if self._estimates or losses[at] < thresholds[sizes[at]]:
+                terms = tour.subsets[sizes[at], places[at]].tolist()
+                subset = tuple(terms[: terms.index(NO_TERM)])
+                if subset in self._offered:
+                    continue
+                self._offered.add(subset)
+                with contextlib.suppress(OutOfTime):  # a smaller subset may still have time
+                    if pool.offer(subset) and not pool.each_size:
+                        thresholds = pool.goal().thresholds
+
+
+@dataclass(frozen=True)
+class Tabu:
+    """Tabu search over additions, deletions and swaps. It proves nothing.
+
+    Attributes:
+        patience: It stops after about this many seconds' work for one core without an improvement, and sooner
+            on under 70 terms. Work is counted and not timed, so the answer is the same on every machine that stays
+            within the time limit.
+    """
+
+    patience: float = 5.0
+
+    def run(self, search: Search) -> Status:
+        self.improve(Scout(search))
+        return ending(search)
+
+    def improve(self, scout: Scout) -> None:
+        search, moves, idle = scout.search, 50, 0.0
+        enough = max(self.patience, Tabu.patience) * (search.problem.n_terms / _PATIENT_TERMS) ** 4
+        patience = 1e9 * min(self.patience, enough)
+        while idle < patience and search.pause():
+            improvements, before = search.pool.improvements, scout.work
+            work = max(int(patience / TOURS / 2), scout.work_to_descend)
+            scout.survey(moves, work)
+            idle = 0.0 if search.pool.improvements > improvements else idle + scout.work - before
+            moves = min(4 * moves, 1 << 40)
+        scout.is_spent = True
