@@ -1,6 +1,6 @@
-"""Predicts a search's time on many workers, by running the real dealer and the real tasks against a virtual clock.
+"""Predicts a search's time on many workers, by running the real scheduler and the real tasks against a virtual clock.
 
-A task lasts as long as its counted work, at the recorded rate. The client handles one message at a time. Tabu tours
+A task lasts as long as its counted work, at the recorded rate. The client handles one message at a time. Tabu runs
 are left out, and a better subset is known to all tasks that start after the one that finds it has started.
 """
 
@@ -15,11 +15,11 @@ from unittest import mock
 
 import subsetopt as so
 from subsetopt.core.arrays import Floats
-from subsetopt.search.cluster.scheduler import Dealer, Report, explore
-from subsetopt.search.cluster.workers import Crew
+from subsetopt.search.cluster.scheduler import Report, Scheduler, explore
+from subsetopt.search.cluster.workers import Workers
 from subsetopt.search.exact.driver import Driver
 from subsetopt.search.exact.trees import bounding
-from subsetopt.search.heuristics.tabu import Scout
+from subsetopt.search.heuristics.tabu import IncumbentSearch
 from subsetopt.search.state import Search
 
 
@@ -43,17 +43,17 @@ class Recorded:
     def __enter__(self) -> Self:
         self.seconds: list[float] = []
         self.work: list[int] = []
-        self.hands: list[Any] = []
-        submit = Crew.submit
+        self.batches: list[Any] = []
+        submit = Workers.submit
 
-        def recording(crew: Crew, worker: str | None, job: Any, *arguments: Any) -> None:
+        def recording(workers: Workers, worker: str | None, job: Any, *arguments: Any) -> None:
             start = time.perf_counter()
-            submit(crew, worker, job, *arguments)
+            submit(workers, worker, job, *arguments)
             if job is explore:
-                self.hands.append(arguments[0])
-                next(reversed(crew.running)).add_done_callback(lambda future: self._note(future, start))
+                self.batches.append(arguments[0])
+                next(reversed(workers.running)).add_done_callback(lambda future: self._note(future, start))
 
-        self._patch = mock.patch.object(Crew, "submit", recording)
+        self._patch = mock.patch.object(Workers, "submit", recording)
         self._patch.start()
         return self
 
@@ -71,19 +71,19 @@ class _Method(NamedTuple):
 
 
 def measure_costs(client: Any, X: Floats, y: Floats, options: dict[str, Any], record: Recorded) -> Costs:
-    """Send recorded hands with no budget to one worker: singly for the latency, and many at once for the load."""
+    """Send recorded batches with no budget to one worker: singly for the latency, and many at once for the load."""
     measured = []
 
     def run(search: Search) -> str:
         search.options = so.Options(client=client)
-        crew = Crew(search, bounding(search))
-        hands = itertools.cycle(record.hands)
+        workers = Workers(search, bounding(search))
+        batches = itertools.cycle(record.batches)
 
         def send(tasks: int) -> None:
             for _ in range(tasks):
-                crew.submit(next(iter(crew.threads)), explore, next(hands), 0)
-            while crew.running:
-                crew.collect(1)
+                workers.submit(next(iter(workers.threads)), explore, next(batches), 0)
+            while workers.running:
+                workers.collect(1)
 
         def clocks() -> list[float]:
             return [time.perf_counter(), time.process_time(), client.run_on_scheduler(time.process_time)]
@@ -104,7 +104,7 @@ def measure_costs(client: Any, X: Floats, y: Floats, options: dict[str, Any], re
 
 
 class VirtualCrew:
-    """Stands in for `Crew`. It does each task at once, and holds back the report until its time has come."""
+    """Stands in for `Workers`. It does each task at once, and holds back the report until its time has come."""
 
     def __init__(self, search: Search, workers: int, costs: Costs) -> None:
         self.search, self.threads, self._costs = search, Counter(anyone=workers), costs
@@ -133,13 +133,13 @@ def simulate(X: Floats, y: Floats, options: dict[str, Any], workers: int, costs:
     crews = []
 
     def run(search: Search) -> str:
-        Scout(search).glance(moves=24, work=100_000_000)
+        IncumbentSearch(search).run_once(moves=24, work=100_000_000)
         driver = Driver(search, bounding(search))
         driver.run_alone(4_000_000)
-        crews.append(crew := VirtualCrew(search, workers, costs))
-        dealer, waiting = Dealer(crew), driver.open_subproblems()
-        while waiting or crew.running:
-            dealer.step(waiting, 0)
+        crews.append(workers := VirtualCrew(search, workers, costs))
+        scheduler, waiting = Scheduler(workers), driver.open_subproblems()
+        while waiting or workers.running:
+            scheduler.step(waiting, 0)
         return "heuristic"
 
     features = so.select(X, y, **options | {"method": _Method(run)}).features

@@ -27,8 +27,8 @@ STRAINS = {
     "search.exact._SOLO_WORK": 100,
     "search.exact._CLOSING_SHARE": 0.7,
     "search.driver._SLICE": 300,
-    "search.driver._HUNGRY_SLICE": 1,
-    "search.tabu.Scout.glance": lambda *_, **__: None,
+    "search.driver._SHORT_SLICE": 1,
+    "search.tabu.IncumbentSearch.run_once": lambda *_, **__: None,
 }
 
 

@@ -74,7 +74,7 @@ def test_least_squares_bounds(start_path, kind, seed):
     explorer = trees.bounding(search)()
     masks, losses, ranks = squared_subsets(X, y, starts)
     offered = audit(search, explorer, masks, losses, ranks, margin=0.001, budget=3000)
-    assert explorer.engine.span.vectors[:, CURVATURES].any(), "the perspective bound never ran"
+    assert explorer.engine.ols.vectors[:, CURVATURES].any(), "the perspective bound never ran"
     assert len(offered) < len(masks) / 10
 
 

@@ -18,7 +18,7 @@ from subsetopt.kernels.compiler.reference import by_reference
 from subsetopt.kernels.compiler.simd import padded_zeros
 from subsetopt.kernels.linalg import dense, sweep
 from subsetopt.kernels.linalg.geometry import geometry_of
-from subsetopt.kernels.ols import state as span
+from subsetopt.kernels.ols import state as ols
 from subsetopt.kernels.tree import FREE, KEEP
 from subsetopt.search.exact import trees
 from subsetopt.search.methods import fitter_for
@@ -134,9 +134,9 @@ def test_the_perspective_inequality(start_path, seed):
     explorer.load(trees.whole_tree(search, search.pool.sizes))
     while not explorer.nodes:
         explorer.run(search.pool.goal(), 1)
-    node, (costs, ordered) = explorer.engine.span, padded_zeros(2, 30)
+    node, (costs, ordered) = explorer.engine.ols, padded_zeros(2, 30)
     free, base = node.heads["free"][0], priced(node, padded_zeros(perspective.SPARE_ROWS, 30), costs, ordered)
-    curvatures = node.vectors[0, span.CURVATURES, :free]
+    curvatures = node.vectors[0, ols.CURVATURES, :free]
     assert np.linalg.eigvalsh(np.diag(1 / curvatures) - node.inverse[0, :free, :free]).min() > 0
     assert ordered[:free].tolist() == sorted(costs[:free])
     for dropped in np.random.default_rng(seed).random((300, free)) < np.linspace(0, 1, 300)[:, None]:
@@ -153,7 +153,7 @@ def test_updated_nodes_equal_fresh_ones(start_path, flaw):
     while not explorer.idle:
         if (subset := explorer.run(search.pool.goal(), 1)) is None:
             continue
-        node, states = explorer.engine.span, explorer.tree.states
+        node, states = explorer.engine.ols, explorer.tree.states
         slot = explorer.tree.nodes["slot"][explorer.tree.cursor["depth"][0]]
         head, kept, target = node.heads[slot], columns[:-1][states == KEEP].T, columns[-1]
         free = columns[node.terms[slot, : head["free"]]].T

@@ -13,8 +13,8 @@ def test_workers_run_both_trees(monkeypatch):
     expected, crews = so.mrmr(X, y, **options), set()
     monkeypatch.setattr(best_score, "_FIRST_WORK", 1)
     monkeypatch.setattr(exact, "_SOLO_WORK", 1)
-    submit = cluster.Crew.submit
-    monkeypatch.setattr(cluster.Crew, "submit", lambda crew, *job: crews.add(crew) or submit(crew, *job))
+    submit = cluster.Workers.submit
+    monkeypatch.setattr(cluster.Workers, "submit", lambda workers, *job: crews.add(workers) or submit(workers, *job))
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
     with LocalCluster(n_workers=1, processes=False, **loopback) as workers, Client(workers) as client:
         pd.testing.assert_frame_equal(so.mrmr(X, y, client=client, **options).to_frame(), expected.to_frame())

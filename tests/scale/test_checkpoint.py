@@ -45,7 +45,7 @@ def interrupting(monkeypatch):
 
     def start():
         monkeypatch.setattr(exact, "prove", prove)
-        monkeypatch.setattr(exact.Scout, "glance", lambda *_, **__: None)
+        monkeypatch.setattr(exact.IncumbentSearch, "run_once", lambda *_, **__: None)
 
     return start
 

@@ -13,7 +13,7 @@ from subsetopt.cli import app
 from subsetopt.datasets import make_autocorrelated, make_grouped
 from subsetopt.files import large
 from subsetopt.search.cluster import demand
-from subsetopt.search.cluster import scheduler as dealer
+from subsetopt.search.cluster import scheduler as scheduler
 from subsetopt.search.cluster import workers as cluster
 from subsetopt.search.exact import methods as exact
 
@@ -32,9 +32,9 @@ def jobs(monkeypatch):
     """Send even small trees to the workers, in many pieces, and list the jobs."""
     monkeypatch.setattr(exact, "_SOLO_WORK", 1)
     for name in ("_LEAST_WORK", "_WORK_PER_THREAD"):
-        monkeypatch.setattr(dealer, name, 100_000)
-    sent, submit = [], cluster.Crew.submit
-    monkeypatch.setattr(cluster.Crew, "submit", lambda *call: sent.append(call[2].__name__) or submit(*call))
+        monkeypatch.setattr(scheduler, name, 100_000)
+    sent, submit = [], cluster.Workers.submit
+    monkeypatch.setattr(cluster.Workers, "submit", lambda *call: sent.append(call[2].__name__) or submit(*call))
     return sent
 
 
@@ -106,7 +106,7 @@ def test_tours_on_workers_find_what_threads_find(client, jobs):
     options = {"size": 12, "method": so.Tabu(patience=0.02)}
     found = so.select(X, y, client=client, **options)
     assert found.features == so.select(X, y, **options).features
-    assert set(jobs) == {"_travel"}
+    assert set(jobs) == {"_execute"}
 
 
 def test_a_cluster_without_workers_ends_at_the_time_limit():

@@ -92,6 +92,6 @@ def test_a_fit_that_would_overrun_is_refused(loss, monkeypatch):
 
 def test_a_search_with_no_time_to_reach_its_size_still_answers(monkeypatch):
     X = np.random.default_rng(0).normal(size=(60, 80))
-    monkeypatch.setattr(tabu.Scout, "glance", lambda *_, **__: None)
+    monkeypatch.setattr(tabu.IncumbentSearch, "run_once", lambda *_, **__: None)
     found = so.select(X, X[:, 7] + X[:, 9], size=20, include=[0], at_most_one=[[7, 9]], time_limit=1e-9)
     assert (found.size, found.status, len({0, 7, 9} & set(found.features))) == (20, "time_limit", 2)

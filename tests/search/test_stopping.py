@@ -133,8 +133,8 @@ def test_a_path_of_one_size_is_scored_by_its_loss():
 @pytest.mark.parametrize("loss", HARD)
 @pytest.mark.parametrize("columns", [150, 400])
 def test_a_path_proves_its_easy_sizes_before_a_long_heuristic(loss, columns, monkeypatch):
-    def use_up_the_time(_, scout):
-        scout.search.clock.limit = 0
+    def use_up_the_time(_, incumbents):
+        incumbents.search.clock.limit = 0
 
     monkeypatch.setattr(exact.Tabu, "improve", use_up_the_time)
     path = so.path(*make_grouped(40, columns), max_size=12, loss=loss)

@@ -27,7 +27,9 @@ def _allowed_sizes(fitter: Fitter, options: Options) -> range:
     return range(max(low, forced), min(rank, math.floor(n - 2), rank if high is None else high) + 1)
 
 
-def aim(fitter: Fitter, options: Options, each_size: bool = False) -> tuple[range, Criterion, int | None]:
+def sizes_and_criterion(
+    fitter: Fitter, options: Options, each_size: bool = False
+) -> tuple[range, Criterion, int | None]:
     """Return the sizes to search, what to minimise among them, and the default cap on the size if it bites."""
     sizes = _allowed_sizes(fitter, options)
     cap = _default_cap(fitter, options, sizes)

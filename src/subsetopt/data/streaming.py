@@ -15,7 +15,7 @@ from subsetopt.data.sample import Sample, check_varies
 from subsetopt.data.sources import Source, obstacle
 from subsetopt.data.table import as_table
 from subsetopt.families.squared.reduced import ReducedProblem, Totals
-from subsetopt.kernels.linalg.geometry import MAX_FACTORED, Framing, reduced
+from subsetopt.kernels.linalg.geometry import MAX_FACTORED, Scaling, reduced
 
 _BATCH_CELLS = 2_000_000  # of encoded columns at a time
 
@@ -38,10 +38,10 @@ def _reduced(preparation: Preparation, options: Options) -> Design | None:
     X, y, weights = first = next(batches)
     # The factor does not depend on the columns' scales, so those of the first batch serve.
     rows = np.column_stack([X, y])
-    framing = Framing.of(rows.min(axis=0), rows.max(axis=0), rows[0], preparation.candidates.intercept)
+    scaling = Scaling.of(rows.min(axis=0), rows.max(axis=0), rows[0], preparation.candidates.intercept)
     unit = 1.0 if weights is None else float(np.sqrt(weights.max()))
     scaled = ((X, y, None if w is None else np.sqrt(w) / unit) for X, y, w in itertools.chain([first], batches))
-    geometry = reduced(framing, scaled, unit)
+    geometry = reduced(scaling, scaled, unit)
     if width >= tally.rows - 2 or not np.isfinite(geometry.columns).all():
         return None
     check_varies(np.array([tally.least, tally.greatest]), preparation.target_name)

@@ -9,7 +9,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Ints
 from subsetopt.core.problem import Problem
-from subsetopt.families.quantile.fitter import QuantileBench
+from subsetopt.families.quantile.fitter import QuantileWorkspace
 from subsetopt.kernels.compiler.jit import hook
 from subsetopt.kernels.leaves import fit_leaf
 from subsetopt.kernels.tree import (
@@ -53,9 +53,9 @@ class Forward(NamedTuple):
         return cls(np.zeros(slots, _HEAD), problem.starts, problem.term_of_column, np.empty(capacity, np.int64))
 
 
-class QuantileForward(NamedTuple):
+class PlainForward(NamedTuple):
     forward: Forward
-    bench: QuantileBench
+    qr: QuantileWorkspace
 
 
 @hook
@@ -63,7 +63,7 @@ def look_ahead(engine: Any, tree: Tree, goal: Goal, source: int) -> Any:
     """Close what sizes can be closed without branching. Return a term that stands in the way of more, or -1."""
 
 
-@examine.register(QuantileForward)
+@examine.register(PlainForward)
 def examine_forward(engine: Any, tree: Tree, goal: Goal, source: int, slot: int) -> int:
     forward, node, starts = engine.forward, current(tree), engine.forward.starts
     head, bounds = forward.heads[slot], tree.bounds[node.depth]
@@ -81,7 +81,7 @@ def examine_forward(engine: Any, tree: Tree, goal: Goal, source: int, slot: int)
                 return CLOSED
             forward.chosen[count], count = column, count + 1
     if source == NOWHERE or count > head.columns:
-        loss, size = fit_leaf(engine.bench, tree, forward.chosen[:count])
+        loss, size = fit_leaf(engine.qr, tree, forward.chosen[:count])
         is_padded = source != NOWHERE and size == head.size
         if size > node.high or (is_padded and entails_nothing(tree.implications, tree.trail[head.applied] | DROP)):
             return CLOSED
@@ -105,6 +105,6 @@ def examine_forward(engine: Any, tree: Tree, goal: Goal, source: int, slot: int)
     return 2 * (term if term >= 0 else head.terms - 1) + KEEP
 
 
-@look_ahead.register(QuantileForward)
-def _see_nothing(engine: QuantileForward, tree: Tree, goal: Goal, source: int) -> int:
+@look_ahead.register(PlainForward)
+def _see_nothing(engine: PlainForward, tree: Tree, goal: Goal, source: int) -> int:
     return -1

@@ -56,7 +56,7 @@ class Goal(NamedTuple):
 
     thresholds: Floats  # a loss above this loses
     ties: Floats  # a loss below this wins
-    holders: Ints  # a loss in between wins if its terms come before these, which end with NO_TERM
+    incumbents: Ints  # a loss in between wins if its terms come before these, which end with NO_TERM
 
 
 class Implications(NamedTuple):
@@ -132,11 +132,11 @@ def decide(tree: Tree, decision: int) -> None:
 
 
 @step
-def _may_precede(tree: Tree, holder: Ints, has_room: bool) -> bool:
-    """Say whether some subset of the node could come before `holder` in the order of terms."""
+def _may_precede(tree: Tree, incumbent: Ints, has_room: bool) -> bool:
+    """Say whether some subset of the node could come before `incumbent` in the order of terms."""
     at = term = 0
-    while holder[at] != NO_TERM:
-        if term == holder[at]:
+    while incumbent[at] != NO_TERM:
+        if term == incumbent[at]:
             if tree.states[term] == DROP:
                 return False
             at += 1
@@ -156,7 +156,7 @@ def narrow(tree: Tree, goal: Goal, floor: float) -> bool:
         bound = max(bounds[size], floor)
         if bound < ties[size]:
             tied = False
-        elif bound > thresholds[size] or not _may_precede(tree, goal.holders[size], size > node.size):
+        elif bound > thresholds[size] or not _may_precede(tree, goal.incumbents[size], size > node.size):
             bounds[size] = np.inf
             continue
         bounds[size] = bound

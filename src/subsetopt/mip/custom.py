@@ -10,7 +10,7 @@ import pyomo.environ as pyo
 from pyomo.repn import generate_standard_repn
 
 from subsetopt.api.selection import takes
-from subsetopt.api.size_limits import aim
+from subsetopt.api.size_limits import sizes_and_criterion
 from subsetopt.core.errors import InputError, nearest
 from subsetopt.core.options import Options
 from subsetopt.core.outcome import Outcome, Status
@@ -52,7 +52,7 @@ class Model:
     def __init__(self, design: Design, options: Options, mip: Mip) -> None:
         self._design, self._options, self._mip = design, options, mip
         fitter = self._fitter = fitter_for(design.problem)
-        sizes, self._criterion, _ = aim(fitter, options)
+        sizes, self._criterion, _ = sizes_and_criterion(fitter, options)
         ratio = ratio_of(self._criterion, sizes)
         if ratio is None:
             raise InputError(

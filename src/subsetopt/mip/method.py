@@ -13,7 +13,7 @@ from subsetopt.mip.ratio import Ratio, ratio_of
 from subsetopt.mip.scaling import Scaled
 from subsetopt.mip.settings import Settings
 from subsetopt.search.clock import Clock
-from subsetopt.search.heuristics.tabu import Scout
+from subsetopt.search.heuristics.tabu import IncumbentSearch
 from subsetopt.search.state import Search
 
 if TYPE_CHECKING:
@@ -38,7 +38,7 @@ class Mip(Settings):
         if search.fitter.full.rank in search.pool.sizes:
             search.pool.offer(tuple(range(search.problem.n_terms)))
         if self.warm_start:
-            Scout(search).glance(moves=500, work=100_000_000)
+            IncumbentSearch(search).run_once(moves=500, work=100_000_000)
         return self._prove(search, search.pool.offer)
 
     def best_score(self, task: "ScoreTask", clock: Clock) -> tuple[Subset | None, float, Status]:

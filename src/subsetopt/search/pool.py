@@ -48,9 +48,9 @@ class Pool:
         self.n_best, self.each_size = n_best, each_size
         self.rankings: dict[int, list[Entry]] = {}  # by size, or all under 0
         self.improvements = 0
-        self._bar: Entry | None = None
+        self._cutoff: Entry | None = None
         self._levels = np.full(sizes.stop, math.inf)
-        self._holders = np.full((sizes.stop, min(sizes.stop, 64)), NO_TERM)
+        self._incumbents = np.full((sizes.stop, min(sizes.stop, 64)), NO_TERM)
         self._goal: Goal | None = None
 
     @property
@@ -82,15 +82,15 @@ class Pool:
         # One assignment, so that Ctrl-C finds the rankings whole.
         self.rankings[key] = ranking = [*ranking[:place], entry, *ranking[place : self.n_best - 1]]
         if len(ranking) == self.n_best:
-            self._set_bar(ranking[-1])
+            self._set_cutoff(ranking[-1])
         self.improvements += 1
         return True
 
     def goal(self) -> Goal:
         """Return what a subset must do to enter a ranking, in the kernels' units. It is never changed in place."""
         if self._goal is None:
-            thresholds, ties = self._margins(self._levels) if self._bar is None else self.to_beat(self._bar)
-            self._goal = Goal(thresholds / self.fitter.unit, ties / self.fitter.unit, self._holders.copy())
+            thresholds, ties = self._margins(self._levels) if self._cutoff is None else self.to_beat(self._cutoff)
+            self._goal = Goal(thresholds / self.fitter.unit, ties / self.fitter.unit, self._incumbents.copy())
         return self._goal
 
     def to_beat(self, entry: Entry) -> tuple[Floats, Floats]:
@@ -110,13 +110,13 @@ class Pool:
         losing[: self.sizes.start] = winning[: self.sizes.start] = -math.inf
         return losing, winning
 
-    def _set_bar(self, last: Entry) -> None:
+    def _set_cutoff(self, last: Entry) -> None:
         """Note the last entry of a full ranking, which newcomers must beat."""
         size, subset = last.fit.size, last.fit.subset
-        if len(subset) >= self._holders.shape[1]:
-            self._holders = np.pad(self._holders, ((0, 0), (0, len(subset) + 1)))
-        self._holders[size, : len(subset) + 1] = *subset, NO_TERM
-        self._levels[size], self._bar, self._goal = last.fit.loss, None if self.each_size else last, None
+        if len(subset) >= self._incumbents.shape[1]:
+            self._incumbents = np.pad(self._incumbents, ((0, 0), (0, len(subset) + 1)))
+        self._incumbents[size, : len(subset) + 1] = *subset, NO_TERM
+        self._levels[size], self._cutoff, self._goal = last.fit.loss, None if self.each_size else last, None
 
     def without_padding(self, fit: Fit) -> Fit:
         """Remove the terms that add no rank, latest first, as far as the constraints allow."""

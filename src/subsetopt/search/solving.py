@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from subsetopt.api.size_limits import aim
+from subsetopt.api.size_limits import sizes_and_criterion
 from subsetopt.core.criteria import Criterion, least_loss
 from subsetopt.core.errors import InputError, UnprovenWarning, warn
 from subsetopt.core.options import Options
@@ -29,7 +29,7 @@ from subsetopt.search.state import Method, Search
 def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = False) -> Outcome:
     """Find the best subset, or with `each_size` the subset of least loss at every size."""
     fitter = fitter_for(problem, _seconds_to_prepare(options, clock))
-    sizes, criterion, cap = aim(fitter, options, each_size)
+    sizes, criterion, cap = sizes_and_criterion(fitter, options, each_size)
     pool = Pool(fitter, least_loss(sizes[-1]) if each_size else criterion, sizes, options.n_best, each_size)
     search = begin(pool, options, clock)
     if fitter.rank(problem.rules.smallest) == sizes.start:

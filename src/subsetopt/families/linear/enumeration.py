@@ -8,9 +8,9 @@ import numpy as np
 from subsetopt.core.arrays import Floats
 from subsetopt.families.linear.refitting import SLOW_FIT
 from subsetopt.families.squared.forward_scan import SquaredForward, gram_triangle
-from subsetopt.kernels.forward import Forward, QuantileForward
-from subsetopt.kernels.leaves import leaf_bench
-from subsetopt.kernels.linalg.orthogonal import Bench
+from subsetopt.kernels.forward import Forward, PlainForward
+from subsetopt.kernels.leaves import leaf_workspace
+from subsetopt.kernels.linalg.orthogonal import QrWorkspace
 from subsetopt.kernels.tree import DROP, Tree
 from subsetopt.search.exact.explorer import Explorer, Subproblem, entailing
 from subsetopt.search.exact.trees import SAVED_BYTES
@@ -34,11 +34,11 @@ class Enumeration:
         # Only constraints and terms of several columns can bring in more columns than the size counts.
         extra = len(rules.linked) + len(rules.forced) + problem.n_columns - problem.n_terms
         capacity = min(problem.n_columns, depth + extra)
-        forward, bench = Forward.allocate(problem, slots, capacity), leaf_bench(search.fitter, capacity)
+        forward, qr = Forward.allocate(problem, slots, capacity), leaf_workspace(search.fitter, capacity)
         tree = Tree.allocate(search.implications, search.pool.sizes.stop, depth, slots)
-        if isinstance(bench, Bench):
-            return Explorer(SquaredForward.allocate(forward, bench, self._triangle), tree)
-        return Explorer(QuantileForward(forward, bench), tree)
+        if isinstance(qr, QrWorkspace):
+            return Explorer(SquaredForward.allocate(forward, qr, self._triangle), tree)
+        return Explorer(PlainForward(forward, qr), tree)
 
     def seconds(self) -> float:
         """Estimate the time on one core from the number of subsets. It is the same on every machine."""

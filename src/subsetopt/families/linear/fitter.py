@@ -15,12 +15,12 @@ from subsetopt.core.rules import Subset
 from subsetopt.kernels.linalg.blocked import blocked_least_squares, seconds_to_factor
 from subsetopt.kernels.linalg.dense import EPSILON
 from subsetopt.kernels.linalg.geometry import MAX_FACTORED, Geometry, geometry_of
-from subsetopt.kernels.linalg.orthogonal import Bench, least_squares
+from subsetopt.kernels.linalg.orthogonal import QrWorkspace, least_squares
 from subsetopt.kernels.linalg.rank import COVERED, least_squares_floor
 
 _LEAST_BLOCKED = 64  # columns
 _LEAST_BLOCKED_WORK = 50_000_000  # rows times columns squared
-_FIRM = 1e4  # floors; columns that are this far apart keep their rank among any others
+_FIRM = 1e4  # tolerances; columns that are this far apart keep their rank among any others
 
 
 class FullFit(NamedTuple):
@@ -62,16 +62,16 @@ class Fitter:
         if not 1e-140 < length ** (self.power / 2) < 1e140:
             raise InputError("The target is too large or too small for its loss to be a number. Rescale it.")
         self.unit = length**self.power
-        self.zero = self.unit * float(self.geometry.floors[-1]) ** self.power
+        self.zero = self.unit * float(self.geometry.tolerances[-1]) ** self.power
         self._to_data = length / self.geometry.lengths
-        self._room = Bench.allocate(self.geometry.columns, self.geometry.floors, min(problem.n_columns, 128))
-        self._bench = self._room  # holds the last regression; a blocked one brings its own
-        self._on_bench: tuple[bytes | None, tuple[float, int]] = None, (0.0, 0)
+        self._room = QrWorkspace.allocate(self.geometry.columns, self.geometry.tolerances, min(problem.n_columns, 128))
+        self._qr = self._room  # holds the last regression; a blocked one brings its own
+        self._last_regression: tuple[bytes | None, tuple[float, int]] = None, (0.0, 0)
         self._least_ranks: dict[bytes, int] = {}
 
     def __getstate__(self) -> dict[str, Any]:
         """The guard reads a clock of this process."""
-        state = vars(self) | {"_bench": self._room, "_on_bench": (None, (0.0, 0))}
+        state = vars(self) | {"_qr": self._room, "_last_regression": (None, (0.0, 0))}
         state.pop("guard", None)
         return state
 
@@ -99,8 +99,8 @@ class Fitter:
         columns = self.problem.columns_of(subset)
         columns = columns[: 2 << int(enough).bit_length() if enough <= len(columns) else 64]
         if (key := columns.tobytes()) not in self._least_ranks:
-            floors = _FIRM * self.geometry.floors
-            self._least_ranks[key] = blocked_least_squares(self.geometry.columns, floors, columns, self.guard)[2]
+            tolerances = _FIRM * self.geometry.tolerances
+            self._least_ranks[key] = blocked_least_squares(self.geometry.columns, tolerances, columns, self.guard)[2]
         return self._least_ranks[key]
 
     def floor_within(self, subset: Subset) -> float:
@@ -130,7 +130,9 @@ class Fitter:
             sample = np.arange(m) if m <= 2 * most else np.linspace(0, m - 1, 2 * most).astype(np.int64)
             if len(sample) > MAX_FACTORED or self._seconds_to_regress(len(sample)) > self._seconds:
                 return unknown
-            rank = least_squares(Bench.allocate(geometry.columns, geometry.floors, len(sample), False), sample, 0)[1]
+            rank = least_squares(
+                QrWorkspace.allocate(geometry.columns, geometry.tolerances, len(sample), False), sample, 0
+            )[1]
             if rank >= most or m > MAX_FACTORED:
                 return unknown
         if self._seconds_to_regress(m) > self._seconds:
@@ -139,8 +141,8 @@ class Fitter:
         dependent = np.flatnonzero(dependence > 1e-8)
         loss, _, coef, _ = self._solve(np.arange(m)) if self.can_fit_all else (0.0, rank, np.zeros(0), 0.0)
         self._least_squares(np.arange(m))
-        self._on_bench = None, (0.0, 0)
-        least, excess, is_clear = least_squares_floor(self._bench, rank, m, self._seconds)
+        self._last_regression = None, (0.0, 0)
+        least, excess, is_clear = least_squares_floor(self._qr, rank, m, self._seconds)
         rounding = 4 * (m + 2) * EPSILON * (1 + (float(np.abs(coef).sum()) if is_clear else COVERED))
         error = self._error(loss, least, rounding, excess, is_clear)
         return FullFit(self._in_data_units(loss), rank, dependent, error * self.unit, is_clear)
@@ -156,14 +158,14 @@ class Fitter:
         if self.full.rank == len(columns):
             return ColumnFacts((), {}, (), explained)
         constant = np.flatnonzero(~columns.any(axis=1)).tolist()
-        duplicates = _duplicates(columns, self.geometry.floors)
+        duplicates = _duplicates(columns, self.geometry.tolerances)
         dependent = set(self.full.dependent.tolist()).difference(constant, duplicates, duplicates.values())
         return ColumnFacts(tuple(constant), duplicates, tuple(sorted(dependent)), explained)
 
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
         """Return the loss, rank and coefficients on the standardised columns, and a shift of the intercept."""
         loss, rank = self._least_squares(columns)
-        return loss, rank, self._bench.coefficients(len(columns)), 0.0
+        return loss, rank, self._qr.coefficients(len(columns)), 0.0
 
     def _error(self, loss: float, least: float, rounding: float, excess: float, is_clear: bool) -> float:
         """Return `FullFit.error` in the kernels' units, given what `least_squares_floor` found."""
@@ -171,26 +173,26 @@ class Fitter:
 
     def _dependence(self, columns: Ints) -> tuple[int, Floats]:
         """Return the rank of these columns, and the largest weight that each has in a linear relation among them."""
-        rank, bench = self._least_squares(columns)[1], self._bench
-        relations = bench.work[bench.order[rank : len(columns)], bench.height :][:, : len(columns)]
+        rank, qr = self._least_squares(columns)[1], self._qr
+        relations = qr.work[qr.order[rank : len(columns)], qr.height :][:, : len(columns)]
         return rank, np.abs(relations).max(axis=0, initial=0.0)
 
     def _least_squares(self, columns: Ints) -> tuple[float, int]:
-        if (key := columns.tobytes()) != self._on_bench[0]:  # callers often ask about one subset twice
-            self._on_bench = None, (0.0, 0)  # Ctrl-C may come before the next lines end
-            self._on_bench = key, self._regress(columns)
-        return self._on_bench[1]
+        if (key := columns.tobytes()) != self._last_regression[0]:  # callers often ask about one subset twice
+            self._last_regression = None, (0.0, 0)  # Ctrl-C may come before the next lines end
+            self._last_regression = key, self._regress(columns)
+        return self._last_regression[1]
 
     def _regress(self, columns: Ints) -> tuple[float, int]:
         geometry, count = self.geometry, len(columns)
         height = geometry.columns.shape[1]
         if _LEAST_BLOCKED <= count < height and height * count**2 >= _LEAST_BLOCKED_WORK:
-            self._bench, loss, rank = blocked_least_squares(geometry.columns, geometry.floors, columns, self.guard)
+            self._qr, loss, rank = blocked_least_squares(geometry.columns, geometry.tolerances, columns, self.guard)
             return loss, rank
         if count >= len(self._room.order):
-            self._room = Bench.allocate(geometry.columns, geometry.floors, math.ceil(1.25 * count))
-        self._bench = self._room
-        return least_squares(self._bench, columns, count)
+            self._room = QrWorkspace.allocate(geometry.columns, geometry.tolerances, math.ceil(1.25 * count))
+        self._qr = self._room
+        return least_squares(self._qr, columns, count)
 
     def _seconds_to_regress(self, count: int) -> float:
         height = self.geometry.columns.shape[1]
@@ -202,7 +204,7 @@ class Fitter:
         return loss * self.unit if loss * self.unit > self.zero else 0.0
 
 
-def _duplicates(columns: Floats, floors: Floats) -> dict[int, int]:
+def _duplicates(columns: Floats, tolerances: Floats) -> dict[int, int]:
     """Find parallel columns. They sort next to each other by their shadow on an arbitrary direction."""
     shadows = np.einsum("ij,j->i", columns, np.sin(1.0 + np.arange(columns.shape[1]) ** 2))
     order = np.argsort(np.abs(shadows), kind="stable")
@@ -214,7 +216,7 @@ def _duplicates(columns: Floats, floors: Floats) -> dict[int, int]:
         while len(members) > 1:
             first, rest = members[0], members[1:]
             aligned = columns[rest] * np.sign(shadows[rest] * shadows[first])[:, None]
-            same = np.linalg.norm(aligned - columns[first], axis=1) <= np.maximum(floors[rest], floors[first])
+            same = np.linalg.norm(aligned - columns[first], axis=1) <= np.maximum(tolerances[rest], tolerances[first])
             found |= dict.fromkeys(rest[same].tolist(), int(first))
             members = rest[~same]
     return dict(sorted(found.items()))

@@ -22,7 +22,7 @@ from subsetopt.search.state import Search
 
 _FIRST_WORK = 100_000_000  # about a tenth of a second, which finishes most problems
 _RUNG_WORK = 1_000_000_000
-_RUNGS = 16
+_CAPS = 16
 _WORK_PER_SECOND = 250_000_000  # of the time limit, in an attempt
 _NO_LIMIT = 600  # seconds that stand in for no time limit
 _MARGIN = 10  # the forecast is rough, so give up only if it is this many times too long
@@ -123,12 +123,12 @@ def _raise_bound(search: Search, scoring: Scoring) -> float:
     if not start < end < math.inf:
         return 0.0
     done, growth = 1e6, 2.0
-    for rung in range(1, _RUNGS):
-        caps, explorer = np.full(size + 1, start + (end - start) * rung / _RUNGS), scoring()
+    for rung in range(1, _CAPS):
+        caps, explorer = np.full(size + 1, start + (end - start) * rung / _CAPS), scoring()
         finished = prove_caps(search, lambda: explorer, caps, lambda driver: driver.run_alone(_RUNG_WORK))  # noqa: B023
         work = max(explorer.work, 1e6)
         if not finished:
             growth = max(growth, work / done)
-            return 1e-9 * done * growth ** (_RUNGS - rung + 1)
+            return 1e-9 * done * growth ** (_CAPS - rung + 1)
         done, growth = work, work / done
     return 1e-9 * done * growth

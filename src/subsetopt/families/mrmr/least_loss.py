@@ -17,7 +17,7 @@ from subsetopt.families.mrmr.mixed_engine import Mixed
 from subsetopt.families.mrmr.moves import Swaps
 from subsetopt.families.mrmr.shortfall import overlaps_of, score_tree
 from subsetopt.families.mrmr.task import ScoreTask
-from subsetopt.kernels.leaves import leaf_bench
+from subsetopt.kernels.leaves import leaf_workspace
 from subsetopt.search.exact.driver import Driver
 from subsetopt.search.exact.explorer import Explorer
 from subsetopt.search.exact.methods import prove
@@ -71,7 +71,7 @@ class Mixing:
             loss, tree = bounding_engine(search)
         else:
             widest = np.sort(np.diff(problem.starts))[-self.overlaps.size :]
-            loss, tree = leaf_bench(fitter, int(widest.sum())), score_tree(search, self.overlaps)
+            loss, tree = leaf_workspace(fitter, int(widest.sum())), score_tree(search, self.overlaps)
         scorer = Scorer.allocate(self.overlaps, len(tree.owners))
         return Explorer(Mixed.allocate(scorer, loss, self.limits, problem.starts), tree)
 

@@ -11,17 +11,17 @@ import numpy as np
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.mrmr.engine import Scorer, bound_shortfall, branch_on_score
 from subsetopt.families.quantile.engine import Quantile
-from subsetopt.families.quantile.fitter import QuantileBench
+from subsetopt.families.quantile.fitter import QuantileWorkspace
 from subsetopt.families.squared.engine import Squared
 from subsetopt.kernels.compiler.jit import hook
 from subsetopt.kernels.leaves import fit_leaf
-from subsetopt.kernels.linalg.orthogonal import Bench
+from subsetopt.kernels.linalg.orthogonal import QrWorkspace
 from subsetopt.kernels.ols.branching import UNDECIDED
 from subsetopt.kernels.tree import CLOSED, NO_TERM, OFFER, Goal, Tree, current, examine, narrow
 
 
 class Mixed(NamedTuple):
-    """`loss` bounds the loss at every node if it is an engine. If it is a bench, it only fits the leaves."""
+    """`loss` bounds the loss at every node if it is an engine. If it is a qr, it only fits the leaves."""
 
     scorer: Scorer
     loss: Any
@@ -32,7 +32,7 @@ class Mixed(NamedTuple):
 
     @classmethod
     def allocate(
-        cls, scorer: Scorer, loss: Squared | Quantile | Bench | QuantileBench, limits: Floats, starts: Ints
+        cls, scorer: Scorer, loss: Squared | Quantile | QrWorkspace | QuantileWorkspace, limits: Floats, starts: Ints
     ) -> Self:
         sizes = scorer.overlaps.size + 1
         goal = Goal(np.full(sizes, -np.inf), np.full(sizes, -np.inf), np.full((sizes, 1), NO_TERM))
@@ -80,8 +80,8 @@ def _ask_engine(loss: Any, engine: Mixed, tree: Tree, source: int) -> int:
     return examine(loss, tree, engine.goal, source, current(tree).slot)
 
 
-@_bound_loss.register(Bench)
-@_bound_loss.register(QuantileBench)
+@_bound_loss.register(QrWorkspace)
+@_bound_loss.register(QuantileWorkspace)
 def _fit_if_leaf(loss: Any, engine: Mixed, tree: Tree, source: int) -> int:
     scorer, node, count = engine.scorer, current(tree), 0
     if scorer.heads[node.slot].kept < scorer.overlaps.size:

@@ -32,7 +32,7 @@ def certified_bound(tableau: Tableau, slot: int, rows: Rows, head: Any) -> float
     """Return a lower bound on the loss of any fit on the `present` columns, which the span with this head covers.
 
     For duals u between the slopes, a fit b has loss L >= u'y - (X'u)'b. Its fitted values are no longer than
-    1 + L / (the gentler slope), and |b|_1 is at most 1 + `head.spread` times that. The allowance for rounding in X'u
+    1 + L / (the gentler slope), and |b|_1 is at most 1 + `head.conditioning` times that. The allowance for rounding in X'u
     and u'y is 4 eps sqrt(n), and relations that are taken as exact move the fitted values by up to `head.excess`.
     """
     duals, columns, n = rows.duals, rows.columns, tableau.n
@@ -43,6 +43,6 @@ def certified_bound(tableau: Tableau, slot: int, rows: Rows, head: Any) -> float
             imbalance = max(imbalance, abs(dot(columns[column], duals, n)))
     tableau.work[0] += n + n * len(columns) // 30
     length = math.sqrt(rows.observations)  # of u, at most
-    error = (imbalance + 4 * EPSILON * length) * (1 + head.spread) + head.excess * length
+    error = (imbalance + 4 * EPSILON * length) * (1 + head.conditioning) + head.excess * length
     bound = (dot(columns[-1], duals, n) - error) / (1 + error / min(-tableau.below, tableau.above))
     return bound if bound > 0 else 0.0

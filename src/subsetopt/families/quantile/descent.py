@@ -9,10 +9,10 @@ from typing import NamedTuple, Self
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.kernels.compiler.jit import inlined, kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
-from subsetopt.kernels.compiler.simd import blocks, padded_zeros, spread, total, where
+from subsetopt.kernels.compiler.simd import blocks, broadcast, padded_zeros, total, where
 from subsetopt.kernels.linalg.dense import copy, dot, rescale, subtract
 from subsetopt.kernels.linalg.geometry import Geometry
-from subsetopt.kernels.linalg.orthogonal import Bench, regress
+from subsetopt.kernels.linalg.orthogonal import QrWorkspace, regress
 
 _MAX_STEPS = 60
 _STALLED = 1e-6  # a gain, in units of the mean loss. Ties and perfect fits never settle.
@@ -20,7 +20,7 @@ _SETTLED = 0.5  # a squared gradient, in units of what one idle column adds to i
 
 
 class Descent(NamedTuple):
-    bench: Bench  # on the reduced columns
+    qr: QrWorkspace  # on the reduced columns
     columns: Floats  # with all rows, the target last
     ones: Floats
     below: float  # the slopes of the loss
@@ -32,9 +32,9 @@ class Descent(NamedTuple):
 
     @classmethod
     def allocate(cls, reduced: Geometry, rows: Geometry, slopes: tuple[float, float], count: int) -> Self:
-        bench = Bench.allocate(reduced.columns, reduced.floors, count)
+        qr = QrWorkspace.allocate(reduced.columns, reduced.tolerances, count)
         residuals, duals, direction = padded_zeros(3, len(rows.ones))
-        return cls(bench, rows.columns, rows.ones, *slopes, residuals, duals, direction, padded_zeros(3, count + 1))
+        return cls(qr, rows.columns, rows.ones, *slopes, residuals, duals, direction, padded_zeros(3, count + 1))
 
 
 @kernel
@@ -44,13 +44,13 @@ def descend(state: Descent, chosen: Ints, offset: float) -> int:
     It starts from the least-squares fit of the reduced target, plus `offset` times the ones.
     """
     descent, n, count = by_reference(state), len(state.ones), len(chosen)
-    bench, residuals, direction = descent.bench, descent.residuals, descent.direction
+    qr, residuals, direction = descent.qr, descent.residuals, descent.direction
     gradient, change, slopes = descent.small[0], descent.small[1], descent.small[2]
-    rank = regress(bench, chosen, count)[1]
+    rank = regress(qr, chosen, count)[1]
     copy(descent.columns[-1], residuals, n)
     subtract(residuals, offset, descent.ones, n)
     for j in range(count):
-        subtract(residuals, -bench.work[count, bench.height + j], descent.columns[chosen[j]], n)
+        subtract(residuals, -qr.work[count, qr.height + j], descent.columns[chosen[j]], n)
     last_squares, length = 1.0, 1 / n**0.5
     for _ in range(_MAX_STEPS):
         for b in blocks(n):
@@ -61,7 +61,7 @@ def descend(state: Descent, chosen: Ints, offset: float) -> int:
         level = dot(descent.ones, descent.duals, n)
         squares, overlap, slopes[rank] = level**2, level * slopes[rank], level
         for i in range(rank):
-            coordinates = bench.work[bench.order[i]][bench.height :]
+            coordinates = qr.work[qr.order[i]][qr.height :]
             slope = dot(coordinates, gradient, count)
             squares, overlap, slopes[i] = squares + slope**2, overlap + slope * slopes[i], slope
             subtract(change, -slope, coordinates, count)
@@ -92,7 +92,7 @@ def _best_length(descent: Descent, guess: float) -> float:
 
 @step
 def _falls(descent: Descent, length: float) -> bool:
-    rates = spread(0.0)
+    rates = broadcast(0.0)
     for b in blocks(len(descent.ones)):
         change = descent.direction[b]
         rates += change * where(descent.residuals[b] > length * change, descent.above, descent.below)

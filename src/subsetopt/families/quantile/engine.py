@@ -19,7 +19,7 @@ from subsetopt.kernels.compiler.simd import blocks, padded_zeros
 from subsetopt.kernels.linalg.geometry import Geometry
 from subsetopt.kernels.ols.branching import branch
 from subsetopt.kernels.ols.groups import Grouping, plan_groups
-from subsetopt.kernels.ols.state import COEFFICIENTS, COLUMNS, COVARIANCES, NORMS, VARIANCES, Span
+from subsetopt.kernels.ols.state import COEFFICIENTS, COLUMNS, COVARIANCES, NORMS, VARIANCES, OlsState
 from subsetopt.kernels.ols.updates import advance
 from subsetopt.kernels.tree import (
     CLOSED,
@@ -37,7 +37,7 @@ from subsetopt.kernels.tree import (
     narrow,
 )
 
-_HOME = np.dtype(
+_LOCATION = np.dtype(
     [
         ("slot", np.int64),  # where the node's tableau is
         ("serial", np.int64),  # it is still there while that slot's `own_serial` equals this
@@ -49,9 +49,9 @@ _PAST = 1 + 1e-10  # a cut-off this far past a threshold leaves room for the cer
 
 
 class Quantile(NamedTuple):
-    span: Span
+    ols: OlsState
     tableau: Tableau  # the last slot is for trials
-    homes: Any
+    locations: Any
     rows: Rows
     grouping: Grouping
     term_of: Ints
@@ -59,19 +59,19 @@ class Quantile(NamedTuple):
     spare: Floats
 
     @classmethod
-    def allocate(cls, problem: Problem, rows: Geometry, span: Span, merged: Merged | None = None) -> Self:
-        m, slots, observations = problem.n_columns, len(span.heads), len(problem.y)
+    def allocate(cls, problem: Problem, rows: Geometry, ols: OlsState, merged: Merged | None = None) -> Self:
+        m, slots, observations = problem.n_columns, len(ols.heads), len(problem.y)
         ones, columns, n = merged or (rows.ones, rows.columns, observations)
         tableau = Tableau.allocate(n, m + 1, problem.loss.slopes, slots + 1)
         data = Rows.allocate(columns, ones, observations)
-        parts = np.zeros(slots, _HOME), data, Grouping.allocate(m), problem.term_of_column
-        return cls(span, tableau, *parts, *padded_zeros(2, m + 2))
+        parts = np.zeros(slots, _LOCATION), data, Grouping.allocate(m), problem.term_of_column
+        return cls(ols, tableau, *parts, *padded_zeros(2, m + 2))
 
 
 @examine.register(Quantile)
 def examine_quantile(engine: Quantile, tree: Tree, goal: Goal, source: int, slot: int) -> int:
-    span, node, work = engine.span, current(tree), engine.tableau.work
-    decided, head = node.decided, span.heads[slot]
+    ols, node, work = engine.ols, current(tree), engine.tableau.work
+    decided, head = node.decided, ols.heads[slot]
     tree.cursor[0].work, work[0] = tree.cursor[0].work + work[0], 0
     if not (narrow(tree, goal, 0.0) and _advance(engine, tree, goal, source)):
         return CLOSED
@@ -85,35 +85,35 @@ def examine_quantile(engine: Quantile, tree: Tree, goal: Goal, source: int, slot
             return CLOSED
     if node.high == node.size:
         for j in range(head.free):
-            decide(tree, 2 * span.terms[slot, j] + DROP)
+            decide(tree, 2 * ols.terms[slot, j] + DROP)
         return REVISED
 
     # Branch on the column that matters most by a blend of three estimates: of its absence from this fit, of the same
     # under least squares, and of adding it to the kept columns.
-    vectors, priorities = span.vectors[slot], engine.spare
+    vectors, priorities = ols.vectors[slot], engine.spare
     for b in blocks(head.free):
         own, smooth, covariances = engine.coefficients[b], vectors[COEFFICIENTS][b], vectors[COVARIANCES][b]
         absence = (own * own + 0.3 * smooth * smooth) / vectors[VARIANCES][b]
         priorities[b] = absence + 0.2 * covariances * covariances / vectors[NORMS][b]
-    return branch(span, tree, priorities)
+    return branch(ols, tree, priorities)
 
 
 @inlined
 def _advance(engine: Quantile, tree: Tree, goal: Goal, source: int) -> bool:
     """Bring the node's tableau and span up to date, and say whether any size is still live."""
-    span, node, homes = engine.span, current(tree), engine.homes
-    head = span.heads[node.slot]
-    solved = source != NOWHERE and homes[homes[source].slot].own_serial == homes[source].serial
-    was_dependent = solved and span.heads[source].nullity > 0
+    ols, node, locations = engine.ols, current(tree), engine.locations
+    head = ols.heads[node.slot]
+    solved = source != NOWHERE and locations[locations[source].slot].own_serial == locations[source].serial
+    was_dependent = solved and ols.heads[source].nullity > 0
     if solved:
-        homes[node.slot].slot, homes[node.slot].serial = homes[source].slot, homes[source].serial
+        locations[node.slot].slot, locations[node.slot].serial = locations[source].slot, locations[source].serial
     if solved and not was_dependent:  # a fatal drop then costs nothing more
-        solved = _follow_drops(engine, tree, goal, span.heads[source])
+        solved = _follow_drops(engine, tree, goal, ols.heads[source])
         if node.high < 0:
             return False
-    advance(span, tree, source, node.slot)
+    advance(ols, tree, source, node.slot)
     if not head.is_clear:  # nothing limits the coefficients, so no duals could be certified
-        homes[node.slot].slot, homes[node.slot].serial = node.slot, -1
+        locations[node.slot].slot, locations[node.slot].serial = node.slot, -1
         return narrow(tree, goal, 0.0)
     if was_dependent:
         solved = not head.reshaped and _follow_drops(engine, tree, goal, head)
@@ -123,11 +123,11 @@ def _advance(engine: Quantile, tree: Tree, goal: Goal, source: int) -> bool:
 
 
 @inlined
-def _move_home(engine: Quantile, node: Any) -> None:
+def _take_own_slot(engine: Quantile, node: Any) -> None:
     """Note that the node is about to have a tableau of its own."""
-    home = engine.homes[node.slot]
-    home.own_serial += 1
-    home.slot, home.serial, home.decided = node.slot, home.own_serial, node.decided
+    location = engine.locations[node.slot]
+    location.own_serial += 1
+    location.slot, location.serial, location.decided = node.slot, location.own_serial, node.decided
 
 
 @step
@@ -137,17 +137,17 @@ def _mark_present(engine: Quantile, tree: Tree) -> None:
 
 
 @step
-def _follow_drops(engine: Quantile, tree: Tree, goal: Goal, span_head: Any) -> bool:
+def _follow_drops(engine: Quantile, tree: Tree, goal: Goal, ols_head: Any) -> bool:
     """Take newly dropped columns out of the fit, and raise the bounds. Say whether the tableau can be used further."""
     node, tableau = current(tree), engine.tableau
-    slot, home, dropped = node.slot, engine.homes[node.slot].slot, 0
-    for at in range(engine.homes[home].decided, node.decided):
+    slot, location, dropped = node.slot, engine.locations[node.slot].slot, 0
+    for at in range(engine.locations[location].decided, node.decided):
         dropped += tree.trail[at] & 1 == DROP
     if not dropped:
         return True
-    if home != slot:
-        duplicate(tableau, home, slot)
-    _move_home(engine, node)
+    if location != slot:
+        duplicate(tableau, location, slot)
+    _take_own_slot(engine, node)
     head, sides, cutoff = tableau.heads[slot], tableau.places[slot, SIDES], node.ceiling * _PAST
     for place in range(head.places - 1, -1, -1):
         if not sides[place]:
@@ -158,7 +158,7 @@ def _follow_drops(engine: Quantile, tree: Tree, goal: Goal, span_head: Any) -> b
                 sides[place] = LEAVING
     simplex.dual(tableau, slot, cutoff)
     _mark_present(engine, tree)
-    bound = certified_bound(tableau, slot, engine.rows, span_head)
+    bound = certified_bound(tableau, slot, engine.rows, ols_head)
     narrow(tree, goal, bound)
     return head.objective <= cutoff and bound >= head.objective * (1 - 1e-6) - 1e-10
 
@@ -167,7 +167,7 @@ def _follow_drops(engine: Quantile, tree: Tree, goal: Goal, span_head: Any) -> b
 def _solve_afresh(engine: Quantile, tree: Tree, goal: Goal) -> None:
     node, tableau, rows, m = current(tree), engine.tableau, engine.rows, len(engine.term_of)
     slot = node.slot
-    _move_home(engine, node)
+    _take_own_slot(engine, node)
     reset(tableau, slot, rows.columns[m])
     simplex.add_column(tableau, slot, rows.ones, m)
     for state in (KEEP, FREE):
@@ -179,40 +179,40 @@ def _solve_afresh(engine: Quantile, tree: Tree, goal: Goal) -> None:
                 forget(tableau, slot, place)
     simplex.primal(tableau, slot)
     _mark_present(engine, tree)
-    narrow(tree, goal, certified_bound(tableau, slot, rows, engine.span.heads[slot]))
+    narrow(tree, goal, certified_bound(tableau, slot, rows, engine.ols.heads[slot]))
 
 
 @inlined
 def _read_coefficients(engine: Quantile, slot: int) -> None:
-    tableau, home, by_column = engine.tableau, engine.homes[slot].slot, engine.spare
-    for place in range(tableau.heads[home].places):
-        by_column[column_at(tableau, home, place)] = tableau.places[home, VALUES, place]
-    for j in range(engine.span.heads[slot].free):
-        engine.coefficients[j] = by_column[int(engine.span.vectors[slot, COLUMNS, j])]
+    tableau, location, by_column = engine.tableau, engine.locations[slot].slot, engine.spare
+    for place in range(tableau.heads[location].places):
+        by_column[column_at(tableau, location, place)] = tableau.places[location, VALUES, place]
+    for j in range(engine.ols.heads[slot].free):
+        engine.coefficients[j] = by_column[int(engine.ols.vectors[slot, COLUMNS, j])]
 
 
 @step
 def _drop_groups(engine: Quantile, tree: Tree, goal: Goal) -> bool:
     """If the plan promises to close the node, bound size + t by the least loss without one of t + 1 groups."""
     node, tableau, plan, present = current(tree), engine.tableau, engine.grouping, engine.rows.present
-    home, trial, count = engine.homes[node.slot].slot, len(tableau.heads) - 1, node.high - node.size + 1
-    loss, head, bounds = tableau.heads[home].objective, engine.span.heads[node.slot], tree.bounds[node.depth]
+    location, trial, count = engine.locations[node.slot].slot, len(tableau.heads) - 1, node.high - node.size + 1
+    loss, head, bounds = tableau.heads[location].objective, engine.ols.heads[node.slot], tree.bounds[node.depth]
     # Near its optimum the loss is about L + b' H^-1 b / flatness. The constant suits normal errors.
-    freedom = max(engine.rows.observations - tableau.heads[home].corners, 1)
+    freedom = max(engine.rows.observations - tableau.heads[location].corners, 1)
     flatness = 2.8 * loss / (freedom * -tableau.below * tableau.above)
     for group in range(count):
         plan.needs[group] = (goal.thresholds[max(node.size + group, node.low)] - loss) * flatness
     tableau.work[0] += 20 * head.free
-    if not plan_groups(plan, engine.span, node.slot, engine.coefficients, count):
+    if not plan_groups(plan, engine.ols, node.slot, engine.coefficients, count):
         return False
 
-    least, columns = np.inf, engine.span.vectors[node.slot, COLUMNS]
+    least, columns = np.inf, engine.ols.vectors[node.slot, COLUMNS]
     _mark_present(engine, tree)
     present[-1] = True  # which `column_at` gives for a residual
     for group in range(count):
         for j in range(head.free):
             present[int(columns[j])] = plan.groups[j] != group
-        duplicate(tableau, home, trial)
+        duplicate(tableau, location, trial)
         for place in range(tableau.heads[trial].places):
             if not present[column_at(tableau, trial, place)]:
                 tableau.places[trial, SIDES, place] = LEAVING

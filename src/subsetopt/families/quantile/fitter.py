@@ -14,46 +14,46 @@ from subsetopt.families.quantile.simplex import add_column, primal
 from subsetopt.families.quantile.tableau import ROWS, SIDES, Tableau, column_at, reset
 from subsetopt.kernels.compiler.jit import kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
-from subsetopt.kernels.compiler.simd import blocks, maximum, spread, total
+from subsetopt.kernels.compiler.simd import blocks, broadcast, maximum, total
 from subsetopt.kernels.linalg.dense import subtract
 from subsetopt.kernels.linalg.geometry import Geometry, geometry_of
-from subsetopt.kernels.linalg.orthogonal import Bench, regress
+from subsetopt.kernels.linalg.orthogonal import QrWorkspace, regress
 
 _MAX_TABLEAU_WORK = 500_000_000  # rows times columns squared: about two seconds
 _LEAST_MERGED = 2_000_000  # the same; under this, a fit is quicker without merging
 
 
-class QuantileBench(NamedTuple):
+class QuantileWorkspace(NamedTuple):
     """Room for one fit. The linear program sees an orthonormal basis and the least-squares residual, so it is well
     conditioned whatever the columns are."""
 
-    bench: Bench
+    qr: QrWorkspace
     tableau: Tableau
     ones: Floats
 
     @classmethod
     def allocate(cls, problem: Problem, rows: Geometry, capacity: int, coordinates: bool = True) -> Self:
         tableau = Tableau.allocate(len(problem.y), capacity + 1, problem.loss.slopes, slots=1)
-        return cls(Bench.allocate(rows.columns, rows.floors, capacity, coordinates), tableau, rows.ones)
+        return cls(QrWorkspace.allocate(rows.columns, rows.tolerances, capacity, coordinates), tableau, rows.ones)
 
 
 @step
-def fit_quantile(state: QuantileBench, chosen: Ints, coordinates: int) -> tuple[float, int, float]:
+def fit_quantile(state: QuantileWorkspace, chosen: Ints, coordinates: int) -> tuple[float, int, float]:
     """Return the least loss on the chosen columns (NaN on failure), their rank, and the coefficient of `ones`.
 
-    As after `regress`, the bench's target row ends up as the residual followed by minus the coefficients.
+    As after `regress`, the workspace's target row ends up as the residual followed by minus the coefficients.
     """
-    bench, tableau = state.bench, state.tableau
-    rank = regress(bench, chosen, coordinates)[1]
-    residual, weights = bench.work[len(chosen)], tableau.across[0]
+    qr, tableau = state.qr, state.tableau
+    rank = regress(qr, chosen, coordinates)[1]
+    residual, weights = qr.work[len(chosen)], tableau.across[0]
     reset(tableau, 0, residual)
     add_column(tableau, 0, state.ones, rank)
     for i in range(rank):
-        add_column(tableau, 0, bench.work[bench.order[i]], i)
+        add_column(tableau, 0, qr.work[qr.order[i]], i)
     if not primal(tableau, 0):
         return np.nan, rank, 0.0
 
-    # The optimal corner is that of the shaken target. Solve for the same corner of the true one.
+    # The optimal corner is that of the perturbed target. Solve for the same corner of the true one.
     corners, offset = tableau.heads[0].corners, 0.0
     for _ in range(2):  # the second pass refines the first
         for c in range(corners):
@@ -64,18 +64,18 @@ def fit_quantile(state: QuantileBench, chosen: Ints, coordinates: int) -> tuple[
                 for c in range(corners):
                     coefficient -= tableau.entries[0, c, place] * weights[c]
                 if i == rank:
-                    subtract(residual, coefficient, state.ones, bench.height)
+                    subtract(residual, coefficient, state.ones, qr.height)
                     offset += coefficient
                 else:
-                    subtract(residual, coefficient, bench.work[bench.order[i]], bench.height + coordinates)
-    losses = spread(0.0)
-    for b in blocks(bench.height):
+                    subtract(residual, coefficient, qr.work[qr.order[i]], qr.height + coordinates)
+    losses = broadcast(0.0)
+    for b in blocks(qr.height):
         losses += maximum(tableau.below * residual[b], tableau.above * residual[b])
     return total(losses), rank, offset
 
 
 @kernel
-def _fit_quantile(state: QuantileBench, chosen: Ints) -> tuple[float, int, float]:
+def _fit_quantile(state: QuantileWorkspace, chosen: Ints) -> tuple[float, int, float]:
     return fit_quantile(by_reference(state), chosen, len(chosen))
 
 
@@ -97,7 +97,7 @@ class QuantileFitter(Fitter):
         is_tall = self.geometry.is_reduced and n >= max(500, 20 * m)
         self.many_rows = ManyRows(self.rows, self.geometry, problem.loss, n) if is_tall else None
         self.anchor: Anchor | None = None
-        self._state = QuantileBench.allocate(problem, self.rows, min(m, 64))
+        self._state = QuantileWorkspace.allocate(problem, self.rows, min(m, 64))
 
     @property
     def can_fit_all(self) -> bool:
@@ -115,7 +115,7 @@ class QuantileFitter(Fitter):
         """
         if self.many_rows and not self.can_fit_all:
             return self.geometry.columns
-        return self.many_rows.least_squares_twin(self.anchor) if self.many_rows and self.anchor else None
+        return self.many_rows.surrogate(self.anchor) if self.many_rows and self.anchor else None
 
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
         self.guard(self.seconds_to_fit(len(columns)))
@@ -131,12 +131,12 @@ class QuantileFitter(Fitter):
         return rounding + excess * math.sqrt(len(self.problem.y)) if is_clear else loss
 
     def _fit_on_all_rows(self, columns: Ints) -> tuple[float, int, Floats, float]:
-        if len(columns) >= len(self._state.bench.order):
-            self._state = QuantileBench.allocate(self.problem, self.rows, math.ceil(1.25 * len(columns)))
+        if len(columns) >= len(self._state.qr.order):
+            self._state = QuantileWorkspace.allocate(self.problem, self.rows, math.ceil(1.25 * len(columns)))
         loss, rank, offset = _fit_quantile(self._state, columns)
         if math.isnan(loss):
             raise ArithmeticError("The simplex method did not converge on these data.")
-        return loss, rank, self._state.bench.coefficients(len(columns)), offset
+        return loss, rank, self._state.qr.coefficients(len(columns)), offset
 
 
 def _fit_on_merged_rows(many_rows: ManyRows, columns: Ints) -> tuple[float, int, Floats, float] | None:
@@ -147,12 +147,12 @@ def _fit_on_merged_rows(many_rows: ManyRows, columns: Ints) -> tuple[float, int,
         merged = many_rows.merge(anchor, excess * anchor.flatness, independent)
         if merged is None or merged.n > many_rows.n / 3:
             break
-        bench = Bench.allocate(merged.columns, many_rows.rows.floors[[*independent, -1]], count)
+        qr = QrWorkspace.allocate(merged.columns, many_rows.rows.tolerances[[*independent, -1]], count)
         tableau = Tableau.allocate(merged.n, count + 1, many_rows.loss.slopes, slots=1)
-        bound, rank, offset = _fit_quantile(QuantileBench(bench, tableau, merged.ones), np.arange(count))
-        loss = many_rows.loss.total(many_rows.residuals(independent, bench.coefficients(count), offset))
+        bound, rank, offset = _fit_quantile(QuantileWorkspace(qr, tableau, merged.ones), np.arange(count))
+        loss = many_rows.loss.total(many_rows.residuals(independent, qr.coefficients(count), offset))
         if rank == count and abs(loss - bound) < 1e-12 * loss:
             coef = np.zeros(len(columns))
-            coef[basis] = bench.coefficients(count)
+            coef[basis] = qr.coefficients(count)
             return loss, rank, coef, offset
     return None

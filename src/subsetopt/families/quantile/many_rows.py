@@ -64,7 +64,7 @@ class ManyRows:
         """Return a nearly optimal fit on these columns, and the positions of a basis among them."""
         descent = Descent.allocate(self.reduced, self.rows, self.loss.slopes, len(columns))
         rank = descend(descent, columns, self.offset)
-        return self.anchor(descent.residuals), np.sort(descent.bench.order[:rank])
+        return self.anchor(descent.residuals), np.sort(descent.qr.order[:rank])
 
     def residuals(self, columns: Ints, coefficients: Floats, offset: float) -> Floats:
         residuals = self.rows.columns[-1] - offset * self.rows.ones
@@ -90,7 +90,7 @@ class ManyRows:
             out[len(whole) : len(whole) + 2] = np.einsum("ij,j->i", indicators, vector[: self.n])
         return Merged(merged[0], merged[1:], len(whole) + 2)
 
-    def least_squares_twin(self, anchor: Anchor) -> Floats:
+    def surrogate(self, anchor: Anchor) -> Floats:
         """Return the reduced columns with a target whose squared losses are nearly in proportion to these losses."""
         columns = self.reduced.columns.copy()
         columns[-1, len(columns) - 1] = math.sqrt(anchor.loss * anchor.flatness)  # no column has a part along this axis
@@ -100,6 +100,6 @@ class ManyRows:
     @cached_property
     def _mobility(self) -> Floats:
         """How far each row's fitted value moves when the fit does, relative to the others: its root leverage."""
-        basis = inverse_factor(self.reduced.columns, self.reduced.floors) @ self.rows.columns[:-1, : self.n]
+        basis = inverse_factor(self.reduced.columns, self.reduced.tolerances) @ self.rows.columns[:-1, : self.n]
         leverages = np.einsum("ij,ij->j", basis, basis) + 1 / self.n
         return np.sqrt(leverages / leverages.mean())

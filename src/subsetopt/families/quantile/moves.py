@@ -16,37 +16,37 @@ from subsetopt.kernels.linalg.dense import dot
 from subsetopt.kernels.linalg.geometry import Geometry
 from subsetopt.kernels.linalg.sweep import retarget
 from subsetopt.kernels.moves import Neighbourhood
-from subsetopt.kernels.tabu import Tour, travel, true_loss
+from subsetopt.kernels.tabu import TabuRun, execute, true_loss
 
 _MAX_PIVOTS = 3000  # before the tableau is rebuilt
 
 
-class QuantileJudge(NamedTuple):
-    hood: Neighbourhood
+class QuantileScorer(NamedTuple):
+    moves: Neighbourhood
     tableau: Tableau
     rows: Rows
     covariances: Floats
 
     @classmethod
-    def allocate(cls, problem: Problem, rows: Geometry, hood: Neighbourhood) -> Self:
+    def allocate(cls, problem: Problem, rows: Geometry, moves: Neighbourhood) -> Self:
         n, m = len(problem.y), problem.n_columns
-        tableau = Tableau.allocate(n, min(m, 2 * len(hood.sweep.chosen) + 1) + 1, problem.loss.slopes, slots=1)
-        return cls(hood, tableau, Rows.allocate(rows.columns, rows.ones, n), padded_zeros(m))
+        tableau = Tableau.allocate(n, min(m, 2 * len(moves.sweep.chosen) + 1) + 1, problem.loss.slopes, slots=1)
+        return cls(moves, tableau, Rows.allocate(rows.columns, rows.ones, n), padded_zeros(m))
 
-    def travel(self, tour: Tour) -> None:
-        self.tableau.heads["pivots"] = _MAX_PIVOTS  # a tour must not depend on the one before
-        _travel(self, tour)
+    def execute(self, run: TabuRun) -> None:
+        self.tableau.heads["pivots"] = _MAX_PIVOTS  # a run must not depend on the one before
+        _execute(self, run)
 
 
 @kernel
-def _travel(judge: QuantileJudge, tour: Tour) -> None:
-    travel(by_reference(judge), by_reference(tour))
+def _execute(scorer: QuantileScorer, run: TabuRun) -> None:
+    execute(by_reference(scorer), by_reference(run))
 
 
 @inlined
-def _fit_members(judge: QuantileJudge) -> None:
+def _fit_members(scorer: QuantileScorer) -> None:
     """Bring the tableau from the last members' optimum to that of these."""
-    hood, tableau, rows, m = judge.hood, judge.tableau, judge.rows, len(judge.hood.term_of)
+    moves, tableau, rows, m = scorer.moves, scorer.tableau, scorer.rows, len(scorer.moves.term_of)
     head = tableau.heads[0]
     is_optimal = head.pivots < _MAX_PIVOTS and head.objective >= 0
     if not is_optimal:
@@ -55,24 +55,24 @@ def _fit_members(judge: QuantileJudge) -> None:
     for place in range(head.places):
         column = column_at(tableau, 0, place)
         rows.present[column] = True
-        if 0 <= column < m and not hood.member[hood.term_of[column]]:
+        if 0 <= column < m and not moves.member[moves.term_of[column]]:
             tableau.places[0, SIDES, place] = LEAVING
     if is_optimal:
         simplex.dual(tableau, 0, np.inf)
     for column in range(m):
-        if hood.member[hood.term_of[column]] and not rows.present[column]:
+        if moves.member[moves.term_of[column]] and not rows.present[column]:
             simplex.add_column(tableau, 0, rows.columns[column], column)
         rows.present[column] = False
     simplex.primal(tableau, 0)
 
 
-@true_loss.register(QuantileJudge)
-def _loss_of_members(judge: QuantileJudge) -> float:
+@true_loss.register(QuantileScorer)
+def _loss_of_members(scorer: QuantileScorer) -> float:
     """Near its optimum the loss is roughly quadratic, with the duals for a gradient. So the next move is screened on a
     stand-in target: the fitted values plus the duals, scaled to the size of residuals. As the fit comes to interpolate
     most rows that model fails, and the true residuals take over."""
-    _fit_members(judge)
-    tableau, columns, target, m = judge.tableau, judge.rows.columns, judge.rows.duals, len(judge.hood.term_of)
+    _fit_members(scorer)
+    tableau, columns, target, m = scorer.tableau, scorer.rows.columns, scorer.rows.duals, len(scorer.moves.term_of)
     head, places, n = tableau.heads[0], tableau.places[0], tableau.n
     scale = 1.7 * head.objective / (max(n - head.corners, 1) * -tableau.below * tableau.above)
     trust = max(1 - 1.5 * head.corners / n, 0.0)
@@ -83,8 +83,8 @@ def _loss_of_members(judge: QuantileJudge) -> float:
         if places[SIDES, place]:
             target[int(places[LABELS, place])] -= trust * places[VALUES, place]
     for column in range(m):
-        judge.covariances[column] = dot(columns[column], target, n)
-    retarget(judge.hood.sweep, judge.covariances, 2 * scale * head.objective)
-    judge.hood.sweep.head[0].work += tableau.work[0] + m * (30 + n) // 20
+        scorer.covariances[column] = dot(columns[column], target, n)
+    retarget(scorer.moves.sweep, scorer.covariances, 2 * scale * head.objective)
+    scorer.moves.sweep.head[0].work += tableau.work[0] + m * (30 + n) // 20
     tableau.work[0] = 0
     return head.objective

@@ -46,7 +46,7 @@ class RemergingExplorer(Explorer):
     def _has_strayed(self) -> bool:
         """Look at the node that has just branched, whose slot its child still names."""
         slot = self.tree.nodes["slot"][self._cursor["depth"]]
-        loss = self.engine.tableau.heads["objective"][self.engine.homes["slot"][slot]]
+        loss = self.engine.tableau.heads["objective"][self.engine.locations["slot"][slot]]
         return bool(abs(loss - self._anchor.loss) > _FAR * self._doubt * self._anchor.flatness)
 
     def _merge_afresh(self) -> None:

@@ -26,13 +26,13 @@ from subsetopt.families.quantile.tableau import (
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import (
     blocks,
+    broadcast,
     largest,
     magnitude,
     maximum,
     minimum,
     positions,
     smallest,
-    spread,
     total,
     where,
 )
@@ -80,7 +80,7 @@ def _line_search(tableau: Tableau, slot: int, corner: int, direction: float, des
     """
     places, entries, n = tableau.places[slot], tableau.entries[slot, corner], tableau.heads[slot].places
     steps, weights = tableau.spare[1], tableau.spare[2]
-    nearest, farthest = spread(np.inf), spread(-1.0)
+    nearest, farthest = broadcast(np.inf), broadcast(-1.0)
     for b in blocks(n):
         rates = -direction * entries[b] * places[SIDES][b]
         crosses = rates > _LEAST_PIVOT
@@ -90,7 +90,7 @@ def _line_search(tableau: Tableau, slot: int, corner: int, direction: float, des
     low, high = smallest(nearest), largest(farthest)
     middle = low
     while low < high:
-        passed, before, after = spread(0.0), spread(low), spread(high)
+        passed, before, after = broadcast(0.0), broadcast(low), broadcast(high)
         for b in blocks(n):
             reached = steps[b] <= middle
             passed += where(reached, weights[b], 0.0)
@@ -109,7 +109,7 @@ def _line_search(tableau: Tableau, slot: int, corner: int, direction: float, des
 def primal(tableau: Tableau, slot: int) -> bool:
     """Descend to the optimum from any fit, and say whether it was reached.
 
-    The shaken target has hardly any ties, so nearly every step lowers its loss. The limit guards against the rest, and
+    The perturbed target has hardly any ties, so nearly every step lowers its loss. The limit guards against the rest, and
     against a ruined tableau.
     """
     head, duals, excesses = tableau.heads[slot], tableau.corners[slot, DUALS], tableau.across[1]
@@ -141,11 +141,13 @@ def dual(tableau: Tableau, slot: int, cutoff: float) -> None:
     head, places = tableau.heads[slot], tableau.places[slot]
     steps = 50 + 2 * tableau.n if tableau.n < _MANY_ROWS else 0
     while head.objective <= cutoff:
-        best, at = spread(0.0), spread(0.0)
+        best, at = broadcast(0.0), broadcast(0.0)
         for b in blocks(head.places):  # steepest edge
             values, sides = places[VALUES][b], places[SIDES][b]
             misplaced = where(values * sides < (-1e-17 if steps > 0 else -np.inf), values * values, 0.0)
-            scores = where(sides == LEAVING, maximum(spread(1e-200), values * values), misplaced) / places[LENGTHS][b]
+            scores = (
+                where(sides == LEAVING, maximum(broadcast(1e-200), values * values), misplaced) / places[LENGTHS][b]
+            )
             at, best = where(scores > best, positions(b), at), maximum(best, scores)
         if not largest(best) > 0:
             if steps <= 0:

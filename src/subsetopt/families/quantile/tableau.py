@@ -12,7 +12,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import blocks, magnitude, padded_zeros, positions, spread, total, where
+from subsetopt.kernels.compiler.simd import blocks, broadcast, magnitude, padded_zeros, positions, total, where
 from subsetopt.kernels.linalg.dense import copy, copy_rows, dot, fill, remove_entry
 
 # The rows of `Tableau.places`
@@ -64,18 +64,18 @@ class Tableau(NamedTuple):
 
 @step
 def reset(tableau: Tableau, slot: int, target: Floats) -> None:
-    """Start from the fit on no columns. The target is shaken a little, so that no residuals tie and steps gain."""
+    """Start from the fit on no columns. The target is perturbed a little, so that no residuals tie and steps gain."""
     head, places, n = tableau.heads[slot], tableau.places[slot], tableau.n
     head.places, head.corners, head.pivots, head.moving = n, 0, 0, -1
-    sizes = spread(0.0)
+    sizes = broadcast(0.0)
     for b in blocks(n):
         sizes += magnitude(target[b])
         places[VALUES][b] = places[SIDES][b] = 0.0
         places[LENGTHS][b], places[LABELS][b] = 1.0, positions(b)
-    shake, noise = 1e-11 * total(sizes) / n + 1e-40, 1
+    perturbation, noise = 1e-11 * total(sizes) / n + 1e-40, 1
     for i in range(n):
         noise = noise * 48271 % 2147483647
-        places[VALUES, i] = target[i] + shake * (noise / 2147483647 - 0.5)
+        places[VALUES, i] = target[i] + perturbation * (noise / 2147483647 - 0.5)
         places[SIDES, i] = 1.0
 
 
@@ -118,7 +118,7 @@ def pivot(tableau: Tableau, slot: int, corner: int, place: int, side: float) -> 
         entries[corner][b] = where(is_pivot, reciprocal, column[b])
         values[b] = where(is_pivot, -value * reciprocal, values[b] - value * column[b])
     for b in blocks(head.places):
-        multipliers, even, odd = column[b], spread(1.0), spread(0.0)
+        multipliers, even, odd = column[b], broadcast(1.0), broadcast(0.0)
         for c in range(corners >> 1):
             first = entries[2 * c][b] - across[2 * c] * multipliers
             second = entries[2 * c + 1][b] - across[2 * c + 1] * multipliers
@@ -158,7 +158,7 @@ def forget(tableau: Tableau, slot: int, place: int) -> None:
 def take_sides(tableau: Tableau, slot: int) -> None:
     """Put each residual on the side where it is, and compute the duals and the loss from that.
 
-    Among many equal targets, some are shaken alike. Those leave exact zeros, which stay on the side that they had.
+    Among many equal targets, some are perturbed alike. Those leave exact zeros, which stay on the side that they had.
     """
     head, places, duals = tableau.heads[slot], tableau.places[slot], tableau.spare[0]
     for b in blocks(head.places):

@@ -6,13 +6,13 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.linear.fitter import Fitter
-from subsetopt.families.quantile.fitter import QuantileBench, QuantileFitter, fit_quantile
+from subsetopt.families.quantile.fitter import QuantileFitter, QuantileWorkspace, fit_quantile
 from subsetopt.families.quantile.simplex import add_column, primal
 from subsetopt.families.quantile.tableau import Tableau, duplicate
 from subsetopt.kernels.compiler.jit import kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
 from subsetopt.kernels.linalg.dense import dot, rescale, subtract
-from subsetopt.kernels.linalg.orthogonal import Bench, lay_out, regress
+from subsetopt.kernels.linalg.orthogonal import QrWorkspace, lay_out, regress
 
 _BATCH_WORK = 100_000_000  # multiplications in a few hundredths of a second
 _PIVOT_WORK = 20  # how many times dearer the simplex steps make a column
@@ -30,36 +30,38 @@ def losses_after_adding(fitter: Fitter, chosen: Ints, candidates: Ints) -> Float
     if isinstance(fitter, QuantileFitter):
         problem, rows = fitter.problem, fitter.rows
         tableau = Tableau.allocate(len(problem.y), capacity + 1, problem.loss.slopes, slots=2)
-        state = QuantileBench(Bench.allocate(rows.columns, rows.floors, capacity, False), tableau, rows.ones)
+        state = QuantileWorkspace(
+            QrWorkspace.allocate(rows.columns, rows.tolerances, capacity, False), tableau, rows.ones
+        )
         _score_quantile(state, chosen, candidates, losses)
     else:
-        bench = Bench.allocate(fitter.geometry.columns, fitter.geometry.floors, capacity, False)
-        _score_squared(bench, chosen, candidates, losses)
+        qr = QrWorkspace.allocate(fitter.geometry.columns, fitter.geometry.tolerances, capacity, False)
+        _score_squared(qr, chosen, candidates, losses)
     return losses * fitter.unit
 
 
 @step
-def _new_direction(bench: Bench, row: int, column: int, rank: int) -> bool:
+def _new_direction(qr: QrWorkspace, row: int, column: int, rank: int) -> bool:
     """Put in `row` the unit vector that a column adds to the last regression's basis. Say whether there is one."""
-    lay_out(bench, row, column, 0, 0)
-    left, height = bench.work[row], bench.height
+    lay_out(qr, row, column, 0, 0)
+    left, height = qr.work[row], qr.height
     for i in range(rank):
-        unit = bench.work[bench.order[i]]
+        unit = qr.work[qr.order[i]]
         subtract(left, dot(unit, left, height), unit, height)
     length = math.sqrt(dot(left, left, height))
-    if length <= bench.floors[column]:
+    if length <= qr.tolerances[column]:
         return False
     rescale(left, 1 / length, height)
     return True
 
 
 @kernel
-def _score_squared(state: Bench, chosen: Ints, candidates: Ints, losses: Floats) -> None:
-    bench, spare = by_reference(state), len(chosen) + 1
-    rank = regress(bench, chosen, 0)[1]
-    residual, direction, height = bench.work[len(chosen)], bench.work[spare], bench.height
+def _score_squared(state: QrWorkspace, chosen: Ints, candidates: Ints, losses: Floats) -> None:
+    qr, spare = by_reference(state), len(chosen) + 1
+    rank = regress(qr, chosen, 0)[1]
+    residual, direction, height = qr.work[len(chosen)], qr.work[spare], qr.height
     for at in range(len(candidates)):
-        if _new_direction(bench, spare, candidates[at], rank):
+        if _new_direction(qr, spare, candidates[at], rank):
             # Form the new residual, since a difference of squares would cancel near a perfect fit.
             rescale(direction, dot(direction, residual, height), height)
             subtract(direction, 1.0, residual, height)
@@ -67,13 +69,13 @@ def _score_squared(state: Bench, chosen: Ints, candidates: Ints, losses: Floats)
 
 
 @kernel
-def _score_quantile(state: QuantileBench, chosen: Ints, candidates: Ints, losses: Floats) -> None:
+def _score_quantile(state: QuantileWorkspace, chosen: Ints, candidates: Ints, losses: Floats) -> None:
     """Each candidate starts from a copy of the optimal tableau, which leaves it a few pivots from its own optimum."""
     fit, spare = by_reference(state), len(chosen) + 1
-    bench, tableau, rank = fit.bench, fit.tableau, fit_quantile(fit, chosen, 0)[1]
+    qr, tableau, rank = fit.qr, fit.tableau, fit_quantile(fit, chosen, 0)[1]
     for at in range(len(candidates)):
-        if _new_direction(bench, spare, candidates[at], rank):
+        if _new_direction(qr, spare, candidates[at], rank):
             duplicate(tableau, 0, 1)
-            add_column(tableau, 1, bench.work[spare], rank + 1)
+            add_column(tableau, 1, qr.work[spare], rank + 1)
             primal(tableau, 1)
             losses[at] = tableau.heads[1].objective

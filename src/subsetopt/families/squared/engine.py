@@ -10,7 +10,7 @@ from subsetopt.families.squared.pricing import Pricing, try_perspective
 from subsetopt.kernels.compiler.jit import inlined
 from subsetopt.kernels.compiler.simd import blocks, where
 from subsetopt.kernels.ols.branching import UNDECIDED, branch, keep_the_indispensable, mark_estimable
-from subsetopt.kernels.ols.state import COEFFICIENTS, COVARIANCES, NORMS, VARIANCES, Span, allowance, root_allowance
+from subsetopt.kernels.ols.state import COEFFICIENTS, COVARIANCES, NORMS, VARIANCES, OlsState, allowance, root_allowance
 from subsetopt.kernels.ols.updates import advance
 from subsetopt.kernels.tree import CLOSED, NOWHERE, OFFER, REVISED, Goal, Tree, current, examine, narrow
 
@@ -18,19 +18,19 @@ _MAX_TRIPLE_SCAN = 100  # free columns
 
 
 class Squared(NamedTuple):
-    span: Span
+    ols: OlsState
     pricing: Pricing
 
     @classmethod
-    def allocate(cls, span: Span) -> Self:
-        return cls(span, Pricing.allocate(len(span.bench.columns) - 1))
+    def allocate(cls, ols: OlsState) -> Self:
+        return cls(ols, Pricing.allocate(len(ols.qr.columns) - 1))
 
 
 @examine.register(Squared)
 def examine_squared(engine: Squared, tree: Tree, goal: Goal, source: int, slot: int) -> int:
-    span, node = engine.span, current(tree)
-    head, decided = span.heads[slot], node.decided
-    advance(span, tree, source, slot)
+    ols, node = engine.ols, current(tree)
+    head, decided = ols.heads[slot], node.decided
+    advance(ols, tree, source, slot)
     if source == NOWHERE:  # enough to reach the leaves of a new subproblem
         engine.pricing.credit[0] = max(engine.pricing.credit[0], head.free / 5)
     if node.decided > decided:
@@ -38,34 +38,34 @@ def examine_squared(engine: Squared, tree: Tree, goal: Goal, source: int, slot: 
     if node.size > node.high:
         return CLOSED
     bounds = tree.bounds[node.depth]
-    kept_floor = head.kept_loss - root_allowance(span, head) * math.sqrt(head.kept_loss)
+    kept_floor = head.kept_loss - root_allowance(ols, head) * math.sqrt(head.kept_loss)
     bounds[node.size] = max(bounds[node.size], kept_floor)
-    if not narrow(tree, goal, head.loss - allowance(span, head, head.loss)):
+    if not narrow(tree, goal, head.loss - allowance(ols, head, head.loss)):
         return CLOSED
     if node.low == node.size:
         return OFFER
 
-    vectors, costs = span.vectors[slot], engine.pricing.costs
-    mark_estimable(span, slot, engine.pricing.estimable)
+    vectors, costs = ols.vectors[slot], engine.pricing.costs
+    mark_estimable(ols, slot, engine.pricing.estimable)
     for b in blocks(head.free):  # dropping column j alone costs beta_j^2 / H_jj
         coefficients = vectors[COEFFICIENTS][b]
         costs[b] = where(engine.pricing.estimable[b] > 0, coefficients * coefficients / vectors[VARIANCES][b], 0.0)
-    base = head.loss - allowance(span, head, node.ceiling)
-    verdict = keep_the_indispensable(span, tree, goal, base, costs)
+    base = head.loss - allowance(ols, head, node.ceiling)
+    verdict = keep_the_indispensable(ols, tree, goal, base, costs)
     # The scans take each column to add one to the size. Without a gap, that holds only for independent subsets.
-    can_scan = node.low <= node.size + 3 and (head.is_clear or span.is_plain)
+    can_scan = node.low <= node.size + 3 and (head.is_clear or ols.is_plain)
     if verdict == UNDECIDED and can_scan and _scan_additions(engine, tree, goal, kept_floor):
-        verdict = keep_the_indispensable(span, tree, goal, base, costs) if narrow(tree, goal, 0.0) else CLOSED
+        verdict = keep_the_indispensable(ols, tree, goal, base, costs) if narrow(tree, goal, 0.0) else CLOSED
     if verdict == UNDECIDED and head.is_clear:
-        verdict = try_perspective(engine.pricing, span, tree, goal)
-    return branch(span, tree, costs) if verdict == UNDECIDED else verdict
+        verdict = try_perspective(engine.pricing, ols, tree, goal)
+    return branch(ols, tree, costs) if verdict == UNDECIDED else verdict
 
 
 @inlined
 def _scan_additions(engine: Squared, tree: Tree, goal: Goal, kept_loss: float) -> bool:
     """Close what sizes the scans can, smallest first, and say whether there were any."""
     node, bounds, cursor = current(tree), tree.bounds[current(tree).depth], tree.cursor[0]
-    vectors, gram, free = engine.span.vectors[node.slot], engine.span.gram[node.slot], engine.span.heads[node.slot].free
+    vectors, gram, free = engine.ols.vectors[node.slot], engine.ols.gram[node.slot], engine.ols.heads[node.slot].free
     closed = False
     for size in range(node.low, min(node.size + 3, node.high) + 1):
         if bounds[size] == np.inf:

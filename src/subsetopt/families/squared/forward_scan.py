@@ -11,10 +11,10 @@ import numpy as np
 from subsetopt.core.arrays import Floats
 from subsetopt.families.squared.scan import no_single_wins
 from subsetopt.kernels.compiler.jit import inlined, kernel, step
-from subsetopt.kernels.compiler.simd import WIDTH, blocks, largest, maximum, padded_zeros, positions, spread, where
+from subsetopt.kernels.compiler.simd import WIDTH, blocks, broadcast, largest, maximum, padded_zeros, positions, where
 from subsetopt.kernels.forward import Forward, examine_forward, look_ahead
 from subsetopt.kernels.linalg.dense import EPSILON, argmax, copy_rows, dot, subtract
-from subsetopt.kernels.linalg.orthogonal import Bench
+from subsetopt.kernels.linalg.orthogonal import QrWorkspace
 from subsetopt.kernels.tree import KEEP, NOWHERE, Goal, Tree, current, examine
 
 _LEAST_BLOCKED = 1_000_000_000  # rows times columns squared, from which BLAS builds the Gram matrix
@@ -24,7 +24,7 @@ _NORMS, _COVARIANCES = 0, 1  # the rows of `SquaredForward.vectors`. A column th
 
 class SquaredForward(NamedTuple):
     forward: Forward
-    bench: Bench
+    qr: QrWorkspace
     triangle: Floats  # see `gram_triangle`; without it, only one level is scanned
     root: Floats
     vectors: Floats
@@ -32,14 +32,12 @@ class SquaredForward(NamedTuple):
     spare: Floats
 
     @classmethod
-    def allocate(cls, forward: Forward, bench: Bench, triangle: Floats) -> Self:
-        columns, m, capacity = bench.columns, len(forward.term_of), len(forward.chosen)
+    def allocate(cls, forward: Forward, qr: QrWorkspace, triangle: Floats) -> Self:
+        columns, m, capacity = qr.columns, len(forward.term_of), len(forward.chosen)
         root, vectors = padded_zeros(2, m), padded_zeros(len(forward.heads), 2, m)
         root[_NORMS, :m] = np.where(columns[:m].any(axis=1), 1 - _shift(columns), np.inf)
         root[_COVARIANCES, :m] = np.einsum("ij,j->i", columns[:m], columns[m])
-        return cls(
-            forward, bench, triangle, root, vectors, padded_zeros(min(capacity, bench.height) + 2, m), padded_zeros(m)
-        )
+        return cls(forward, qr, triangle, root, vectors, padded_zeros(min(capacity, qr.height) + 2, m), padded_zeros(m))
 
 
 examine.register(SquaredForward)(examine_forward)
@@ -108,7 +106,7 @@ def _scan_ahead(engine: SquaredForward, tree: Tree, goal: Goal, source: int) -> 
 def _update(engine: SquaredForward, tree: Tree, source: int, n: int) -> None:
     """Project the newly kept columns out of the first n, and mask every newly decided one."""
     forward, node = engine.forward, current(tree)
-    head, vectors, columns = forward.heads[node.slot], engine.vectors[node.slot], engine.bench.columns
+    head, vectors, columns = forward.heads[node.slot], engine.vectors[node.slot], engine.qr.columns
     reach = n  # also covers the newly kept columns, since each must be projected out of the next
     for at in range(head.applied, node.decided):
         reach = max(reach, forward.starts[(tree.trail[at] >> 1) + 1] * (tree.trail[at] & 1 == KEEP))
@@ -149,7 +147,7 @@ def _no_pair_wins(engine: SquaredForward, tree: Tree, margin: float, n: int) -> 
         shifted[b] = vectors[_NORMS][b] - rows[rank - 1][b] * rows[rank - 1][b]
     tree.cursor[0].work += 5 * n + (n * n - head.verified**2) * (2 + rank) // 40
     for i in range(head.verified, n):
-        gram, worst = engine.triangle[_row_start(i) :], spread(-1.0)
+        gram, worst = engine.triangle[_row_start(i) :], broadcast(-1.0)
         for b in blocks(i):
             entries = gram[b]
             for kept in range(rank):

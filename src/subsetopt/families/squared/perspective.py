@@ -12,7 +12,7 @@ import math
 
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import blocks, maximum, minimum, positions, root, spread, start, total, where
+from subsetopt.kernels.compiler.simd import blocks, broadcast, maximum, minimum, positions, root, start, total, where
 from subsetopt.kernels.linalg.dense import combine_rows, fill
 from subsetopt.kernels.ols.state import (
     COEFFICIENTS,
@@ -22,7 +22,7 @@ from subsetopt.kernels.ols.state import (
     NORMS,
     RELAXED,
     VARIANCES,
-    Span,
+    OlsState,
     total_by_term,
 )
 
@@ -34,13 +34,13 @@ _DAMPING = 0.9  # of the curvature that a coordinate step assumes, so that it ov
 
 
 @step
-def renew_curvatures(span: Span, slot: int, estimable: Floats, spare: Floats, factor: Floats) -> None:
+def renew_curvatures(ols: OlsState, slot: int, estimable: Floats, spare: Floats, factor: Floats) -> None:
     """Find a large d, and certify it. It stays valid in all the node's descendants.
 
     Let C be H with its diagonal scaled to 1 - ease. The least trace of a diagonal matrix above C is a max-cut
     relaxation. A few power steps on a unit vector v_j in four dimensions for each column come close to it.
     """
-    vectors, inverse, free = span.vectors[slot], span.inverse[slot], span.heads[slot].free
+    vectors, inverse, free = ols.vectors[slot], ols.inverse[slot], ols.heads[slot].free
     scales, diagonal = spare[4], spare[5]
     for b in blocks(free):
         scales[b] = where(estimable[b] > 0, root((1 - vectors[EASE][b]) / vectors[VARIANCES][b]), 0.0)
@@ -76,7 +76,7 @@ def _turn_directions(inverse: Floats, vectors: Floats, spare: Floats, n: int) ->
         for b in blocks(n):
             spare[axis][b] = directions[axis][b] * scales[b]
     for b in blocks(n):
-        p = q = r = s = spread(0.0)
+        p = q = r = s = broadcast(0.0)
         for i in range(n):
             row = inverse[i][b]
             p, q, r, s = p + first[i] * row, q + second[i] * row, r + third[i] * row, s + fourth[i] * row
@@ -112,13 +112,13 @@ def _dominates(diagonal: Floats, inverse: Floats, scales: Floats, factor: Floats
 
 
 @step
-def relax(span: Span, slot: int, widths: Floats, spare: Floats) -> int:
+def relax(ols: OlsState, slot: int, widths: Floats, spare: Floats) -> int:
     """Improve x, the minimiser of the relaxed loss. Leave Q (x - beta) in spare[0], and return the number of sweeps.
 
     This is coordinate descent. With s = sqrt(price d_j), a step to u is cut to zero if |u| Q_jj <= s, is left whole
     if |u| d_j >= s, and is shrunk along the line between those two otherwise.
     """
-    head, vectors, gram = span.heads[slot], span.vectors[slot], span.gram[slot]
+    head, vectors, gram = ols.heads[slot], ols.vectors[slot], ols.gram[slot]
     relaxed, free = vectors[RELAXED], head.free
     gradient, steps, slopes, offsets = spare[0], spare[1], spare[2], spare[3]
     for b in blocks(free):
@@ -130,13 +130,13 @@ def relax(span: Span, slot: int, widths: Floats, spare: Floats) -> int:
         steps[b], slopes[b] = 1 / (curvatures + excess), 1 + curvatures / excess
         offsets[b] = root(head.price * curvatures) / excess
         spare[4][b] = curvatures * relaxed[b] * relaxed[b] / (head.price * widths[b])
-    total_by_term(span, slot, spare[4])
+    total_by_term(ols, slot, spare[4])
     for b in blocks(free):
         spare[4][b] = minimum(1.0, root(spare[4][b]))
     sweeps, gained = 0, math.inf
     while sweeps < _MAX_SWEEPS and gained > _SETTLED * head.price:
-        if span.widest > 1:
-            _shrink_whole_terms(span, slot, widths, spare)
+        if ols.widest > 1:
+            _shrink_whole_terms(ols, slot, widths, spare)
         slope, gained, sweeps = gradient[0], 0.0, sweeps + 1
         for j in range(free):
             unshrunk = relaxed[j] - slope * steps[j]
@@ -156,13 +156,13 @@ def relax(span: Span, slot: int, widths: Floats, spare: Floats) -> int:
 
 
 @inlined
-def _shrink_whole_terms(span: Span, slot: int, widths: Floats, spare: Floats) -> None:
+def _shrink_whole_terms(ols: OlsState, slot: int, widths: Floats, spare: Floats) -> None:
     """Make the steps of a term of k columns shrink as one, by the share z of it that the relaxation takes.
 
     Each u then shrinks to z u Q / (d + z (Q - d)). The best z has sum of d (u Q / (d + z (Q - d)))^2 = k price, and
     the inverse root of that sum is nearly linear in z. So one step of Newton's method for each sweep keeps up.
     """
-    head, vectors = span.heads[slot], span.vectors[slot]
+    head, vectors = ols.heads[slot], ols.vectors[slot]
     gradient, steps, slopes, offsets = spare[0], spare[1], spare[2], spare[3]
     shares, sums, falls = spare[4], spare[5], spare[6]
     for b in blocks(head.free):
@@ -171,8 +171,8 @@ def _shrink_whole_terms(span: Span, slot: int, widths: Floats, spare: Floats) ->
         pull = (vectors[RELAXED][b] * norms - gradient[b]) / blend
         sums[b] = where(curvatures > 0, curvatures * pull * pull, 0.0)
         falls[b] = where(curvatures > 0, sums[b] * (norms - curvatures) / blend, 0.0)
-    total_by_term(span, slot, sums)
-    total_by_term(span, slot, falls)
+    total_by_term(ols, slot, sums)
+    total_by_term(ols, slot, falls)
     for b in blocks(head.free):
         change = (root(sums[b] / (head.price * widths[b])) - 1) * sums[b] / falls[b]
         shares[b] = share = minimum(1.0, maximum(0.0, shares[b] + change))
@@ -183,14 +183,14 @@ def _shrink_whole_terms(span: Span, slot: int, widths: Floats, spare: Floats) ->
 
 
 @step
-def price_columns(span: Span, slot: int, spare: Floats, costs: Floats) -> float:
+def price_columns(ols: OlsState, slot: int, spare: Floats, costs: Floats) -> float:
     """With w = -spare[0], set each column's cost d_j (beta_j + a_j)^2. Return r - w.a, less its rounding error."""
-    head, vectors = span.heads[slot], span.vectors[slot]
+    head, vectors = ols.heads[slot], ols.vectors[slot]
     w, product, free = spare[0], spare[1], head.free
     for b in blocks(free):
         w[b] = where(vectors[CURVATURES][b] > 0, 0 - w[b], 0.0)
-    combine_rows(span.inverse[slot], w, product, free, free)
-    paid, squares = spread(0.0), spread(0.0)
+    combine_rows(ols.inverse[slot], w, product, free, free)
+    paid, squares = broadcast(0.0), broadcast(0.0)
     for b in blocks(free):
         curvatures = vectors[CURVATURES][b]
         ratio = where(curvatures > 0, w[b] / curvatures, 0.0)
@@ -198,7 +198,7 @@ def price_columns(span: Span, slot: int, spare: Floats, costs: Floats) -> float:
         costs[b] = curvatures * shifted * shifted
         paid += w[b] * (ratio - product[b])
         squares += w[b] * ratio
-    return head.loss - total(paid) - span.rounding * free * total(squares)
+    return head.loss - total(paid) - ols.rounding * free * total(squares)
 
 
 @step
@@ -206,7 +206,7 @@ def sort_costs(costs: Floats, ranks: Floats, ordered: Floats, n: int) -> None:
     """Sort by counting the smaller costs, which has no branches to mispredict. Equal costs share the first place."""
     fill(ordered, 0.0, n)
     for b in blocks(n):
-        smaller = spread(0.0)
+        smaller = broadcast(0.0)
         for i in range(n):
             smaller += where(costs[b] > costs[i], 1.0, 0.0)
         ranks[b] = smaller

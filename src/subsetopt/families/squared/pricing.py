@@ -11,7 +11,7 @@ from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, minimum, padded_zeros, root, where
 from subsetopt.kernels.linalg.dense import argmax, copy
 from subsetopt.kernels.ols.branching import UNDECIDED, branch
-from subsetopt.kernels.ols.state import CURVATURES, NORMS, RELAXED, Span, allowance, total_by_term
+from subsetopt.kernels.ols.state import CURVATURES, NORMS, RELAXED, OlsState, allowance, total_by_term
 from subsetopt.kernels.tree import CLOSED, DROP, KEEP, REVISED, Goal, Tree, current, decide, narrow
 
 LEAST_PRICED = 18
@@ -46,38 +46,38 @@ class Pricing(NamedTuple):
 
 
 @inlined
-def try_perspective(pricing: Pricing, span: Span, tree: Tree, goal: Goal) -> int:
+def try_perspective(pricing: Pricing, ols: OlsState, tree: Tree, goal: Goal) -> int:
     """Apply the bound if it is likely to pay. Return what `examine` would, or UNDECIDED."""
     node, credit, verdict = current(tree), pricing.credit, UNDECIDED
-    is_large = node.high - node.size >= 4 and span.heads[node.slot].free >= pricing.least
+    is_large = node.high - node.size >= 4 and ols.heads[node.slot].free >= pricing.least
     if credit[0] > 0 and is_large and node.ceiling < np.inf:
-        verdict = _apply_perspective(pricing, span, tree, goal)
+        verdict = _apply_perspective(pricing, ols, tree, goal)
     credit[0] = min(credit[0] + (verdict == CLOSED) + _REST, _MAX_CREDIT + len(tree.states) / 5)
     return verdict
 
 
 @step
-def _apply_perspective(pricing: Pricing, span: Span, tree: Tree, goal: Goal) -> int:
+def _apply_perspective(pricing: Pricing, ols: OlsState, tree: Tree, goal: Goal) -> int:
     """Bound every live size, and fix the terms that the bounds decide."""
     node, costs, ordered, cheapest = current(tree), pricing.costs, pricing.ordered, pricing.cheapest
-    slot, bounds, head = node.slot, tree.bounds[node.depth], span.heads[node.slot]
+    slot, bounds, head = node.slot, tree.bounds[node.depth], ols.heads[node.slot]
     free, most, decided = head.free, node.size + head.free, node.decided
     target = _set_price(head, node, bounds, goal.thresholds)
     if not 0 <= head.renewed - free < max(3, free // 25):
-        perspective.renew_curvatures(span, slot, pricing.estimable, pricing.spare, pricing.matrix)
+        perspective.renew_curvatures(ols, slot, pricing.estimable, pricing.spare, pricing.matrix)
         head.renewed = free
         tree.cursor[0].work += free**2 + free**3 // 60
     copy(pricing.estimable, pricing.widths, free)
-    total_by_term(span, slot, pricing.widths)
-    sweeps = perspective.relax(span, slot, pricing.widths, pricing.spare)
+    total_by_term(ols, slot, pricing.widths)
+    sweeps = perspective.relax(ols, slot, pricing.widths, pricing.spare)
     tree.cursor[0].work += 300 + 30 * free + free**2 // 3 + sweeps * free * (10 + free // 16)
     pricing.credit[0] -= _COST_OF_A_TRY + _COST_OF_A_SWEEP * sweeps
-    base = perspective.price_columns(span, slot, pricing.spare, costs) - allowance(span, head, node.ceiling)
+    base = perspective.price_columns(ols, slot, pricing.spare, costs) - allowance(ols, head, node.ceiling)
     if not base > -np.inf:
         return UNDECIDED
 
     # A term's columns leave together, so each may carry their mean cost, which lifts the sum of the smallest.
-    total_by_term(span, slot, costs)
+    total_by_term(ols, slot, costs)
     for b in blocks(free):
         costs[b] = where(pricing.estimable[b] > 0, costs[b] / pricing.widths[b], 0.0)
     perspective.sort_costs(costs, pricing.spare[0], ordered, free)
@@ -88,10 +88,10 @@ def _apply_perspective(pricing: Pricing, span: Span, tree: Tree, goal: Goal) -> 
     if not narrow(tree, goal, 0.0):
         return CLOSED
 
-    _fix_terms(pricing, span, tree, goal, base)
+    _fix_terms(pricing, ols, tree, goal, base)
     if 0 < most - target < free:  # for a fixed size, steer the price to where the relaxation has that size
         head.price = math.sqrt(head.price * (ordered[most - target - 1] + ordered[most - target]) / 2)
-    return REVISED if node.decided > decided else _branch(pricing, span, tree)
+    return REVISED if node.decided > decided else _branch(pricing, ols, tree)
 
 
 @inlined
@@ -112,15 +112,15 @@ def _set_price(head: Any, node: Any, bounds: Floats, thresholds: Floats) -> int:
 
 
 @inlined
-def _fix_terms(pricing: Pricing, span: Span, tree: Tree, goal: Goal, base: float) -> None:
+def _fix_terms(pricing: Pricing, ols: OlsState, tree: Tree, goal: Goal, base: float) -> None:
     """Decide each term for which the other choice closes every live size.
 
     Let a size drop d columns, and a term have k columns that cost C in all. Dropping the term pays at least
     cheapest[d - k] + C, and keeping it at least cheapest[d + k] - C. `base` holds the rounding allowance.
     """
     node, cheapest, widths = current(tree), pricing.cheapest, pricing.widths
-    free, terms, bounds = span.heads[node.slot].free, span.terms[node.slot], tree.bounds[node.depth]
-    for k in range(1, min(span.widest, free) + 1):
+    free, terms, bounds = ols.heads[node.slot].free, ols.terms[node.slot], tree.bounds[node.depth]
+    for k in range(1, min(ols.widest, free) + 1):
         keep_above, drop_below = -np.inf, np.inf
         for size in range(node.low, node.high + 1):
             if bounds[size] < np.inf:
@@ -128,7 +128,7 @@ def _fix_terms(pricing: Pricing, span: Span, tree: Tree, goal: Goal, base: float
                 if dropped >= k:
                     keep_above = max(keep_above, room - cheapest[dropped - k])
                 if dropped + k <= free:
-                    drop_below = min(drop_below, cheapest[dropped + k] * (1 - span.rounding) - room)
+                    drop_below = min(drop_below, cheapest[dropped + k] * (1 - ols.rounding) - room)
         pricing.keep_above[k], pricing.drop_below[k] = keep_above, drop_below
     for j in range(free):
         if pricing.estimable[j]:
@@ -140,26 +140,26 @@ def _fix_terms(pricing: Pricing, span: Span, tree: Tree, goal: Goal, base: float
 
 
 @inlined
-def _branch(pricing: Pricing, span: Span, tree: Tree) -> int:
+def _branch(pricing: Pricing, ols: OlsState, tree: Tree) -> int:
     """Favour a term that the relaxation takes only in part, and that has a long share x_j sqrt(Q_jj) in its fit.
 
     The cost of dropping it, x_j^2 / H_jj, would overlook collinear columns, and those are what weakens the bound.
     """
     slot = current(tree).slot
-    vectors, free, price = span.vectors[slot], span.heads[slot].free, span.heads[slot].price
+    vectors, free, price = ols.vectors[slot], ols.heads[slot].free, ols.heads[slot].price
     worth, taken = pricing.costs, pricing.spare[0]
     for b in blocks(free):
         squares = where(pricing.estimable[b] > 0, vectors[RELAXED][b] * vectors[RELAXED][b], 0.0)
         worth[b], taken[b] = squares * vectors[NORMS][b], squares * vectors[CURVATURES][b]
-    total_by_term(span, slot, worth)
-    total_by_term(span, slot, taken)
+    total_by_term(ols, slot, worth)
+    total_by_term(ols, slot, taken)
     for b in blocks(free):
         worth[b] *= 1.2 - minimum(1.0, root(taken[b] / (price * pricing.widths[b])))
-    if span.heads[slot].nullity and not current(tree).tied:
+    if ols.heads[slot].nullity and not current(tree).tied:
         # Relations must be broken first. A term that also has estimable columns shows how much it matters.
         for b in blocks(free):
             taken[b] = where(pricing.estimable[b] > 0, 0.0, worth[b])
         strongest = argmax(taken, free)
         if taken[strongest] > 0:
-            return 2 * span.terms[slot, strongest] + KEEP
-    return branch(span, tree, worth)
+            return 2 * ols.terms[slot, strongest] + KEEP
+    return branch(ols, tree, worth)

@@ -11,13 +11,13 @@ from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import step
 from subsetopt.kernels.compiler.simd import (
     blocks,
+    broadcast,
     count,
     largest,
     magnitude,
     maximum,
     positions,
     root,
-    spread,
     start,
     where,
 )
@@ -44,7 +44,7 @@ def no_pair_wins(gram: Floats, covariances: Floats, norms: Floats, margin: float
     for b in blocks(n):
         scales[b] = where(positions(b) < n, 1 / root(norms[b] - covariances[b] * covariances[b] * (1 / margin)), 0.0)
         shifts[b] = covariances[b] * scales[b]
-    worst = spread(0.0)
+    worst = broadcast(0.0)
     for b in blocks(n):
         scale, shift, here = scales[b], shifts[b] * (1 / margin), positions(b)
         for i in range(start(b), n):
@@ -59,7 +59,7 @@ def no_triple_wins(matrix: Floats, n: int) -> bool:
     """Say whether every triple does, given the matrix from a `no_pair_wins` that passed."""
     slack = matrix[n]
     for i in range(n - 1, 1, -1):
-        row, worst = matrix[i], spread(-1.0)
+        row, worst = matrix[i], broadcast(-1.0)
         for b in blocks(i):
             slack[b] = 1 - row[b] * row[b]
         for b in blocks(i):

@@ -19,19 +19,19 @@ _CLEARANCE = 1e7  # a column that is nearer than this to adding no rank stays as
 def rebased(fitter: Fitter) -> tuple[Geometry, float]:
     """Return the columns with new bases, and how many rounding errors each new column may hold."""
     geometry, problem, m = fitter.geometry, fitter.problem, fitter.problem.n_columns
-    factor = inverse_factor(geometry.columns, geometry.floors).T  # times its transpose, H
-    is_clear = geometry.floors[:m] * np.linalg.norm(factor, axis=1) < 1 / _CLEARANCE
+    factor = inverse_factor(geometry.columns, geometry.tolerances).T  # times its transpose, H
+    is_clear = geometry.tolerances[:m] * np.linalg.norm(factor, axis=1) < 1 / _CLEARANCE
     is_clear[fitter.full.dependent] = False
     clear, terms = np.flatnonzero(is_clear), problem.term_of_column[is_clear]
     widths = np.bincount(terms)[terms]
 
-    columns, floors, errors = geometry.columns.copy(), geometry.floors.copy(), 0.0
+    columns, tolerances, errors = geometry.columns.copy(), geometry.tolerances.copy(), 0.0
     for width in np.unique(widths[widths > 1]):
         members = clear[widths == width].reshape(-1, width)
         old = columns[members]
         triangles = np.linalg.qr(old.mT, mode="r")
         whitened = triangles @ factor[members]
         mixing = np.linalg.solve(triangles, np.linalg.eigh(whitened @ whitened.mT)[1]).mT
-        columns[members], floors[members] = mixing @ old, (np.abs(mixing) @ floors[members, None])[..., 0]
+        columns[members], tolerances[members] = mixing @ old, (np.abs(mixing) @ tolerances[members, None])[..., 0]
         errors = max(errors, width * float(np.abs(mixing).sum(axis=2).max()))
-    return replace(geometry, columns=columns, floors=floors), errors
+    return replace(geometry, columns=columns, tolerances=tolerances), errors

@@ -163,7 +163,7 @@ def _smaller(builder: Any, a: Any, b: Any) -> Any:
 
 
 @intrinsic
-def spread(_: Any, value: Any) -> Any:
+def broadcast(_: Any, value: Any) -> Any:
     """Return lanes that all hold `value`."""
     return _lanes(value), _on_lanes(lambda builder, lanes: lanes)
 

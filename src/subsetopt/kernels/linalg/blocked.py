@@ -10,11 +10,11 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.kernels.compiler.simd import padded_zeros
-from subsetopt.kernels.linalg.orthogonal import Bench
+from subsetopt.kernels.linalg.orthogonal import QrWorkspace
 
 CHUNK_ROWS = 1024
 _PANEL = 32  # columns that LAPACK reflects at once
-_CLEARANCE = 10  # if every column is this many floors from the span of the others, pivoting would keep them all
+_CLEARANCE = 10  # if every column is this many tolerances from the span of the others, pivoting would keep them all
 
 
 def seconds_to_factor(rows: int, columns: int) -> float:
@@ -30,9 +30,9 @@ def absorb_block(factor: Floats, chunk: Floats) -> None:
 
 
 def blocked_least_squares(
-    columns: Floats, floors: Floats, chosen: Ints, guard: Callable[[float], None]
-) -> tuple[Bench, float, int]:
-    """Do as `least_squares` does with all coordinates, on a new bench that holds these columns' triangular factor.
+    columns: Floats, tolerances: Floats, chosen: Ints, guard: Callable[[float], None]
+) -> tuple[QrWorkspace, float, int]:
+    """Do as `least_squares` does with all coordinates, on a new workspace that holds these columns' triangular factor.
 
     `guard` is told the seconds that are still needed, and may raise.
     """
@@ -41,14 +41,14 @@ def blocked_least_squares(
     for begin in range(0, height, CHUNK_ROWS):
         guard(seconds_to_factor(height - begin, count))
         absorb_block(factor, np.ascontiguousarray(columns[rows, begin : begin + CHUNK_ROWS]))
-    triangle, floors, order, rank = factor.T, floors[rows], np.arange(count + 1), count
-    inverse = _inverse_if_independent(triangle[:-1, :-1], floors[:-1])
+    triangle, tolerances, order, rank = factor.T, tolerances[rows], np.arange(count + 1), count
+    inverse = _inverse_if_independent(triangle[:-1, :-1], tolerances[:-1])
     if inverse is None:
         guard(3 * seconds_to_factor(count, count))
-        order[:-1], rank = _pivot(triangle, floors[:-1])
+        order[:-1], rank = _pivot(triangle, tolerances[:-1])
         inverse = _inverse(triangle[:rank, :rank])
-    bench = _laid_out(triangle, inverse, floors, order)
-    return bench, float(triangle[rank:, -1] @ triangle[rank:, -1]), rank
+    qr = _laid_out(triangle, inverse, tolerances, order)
+    return qr, float(triangle[rank:, -1] @ triangle[rank:, -1]), rank
 
 
 def _inverse(triangle: Floats) -> Floats:
@@ -57,39 +57,39 @@ def _inverse(triangle: Floats) -> Floats:
     return lapack.dtrtri(triangle)[0] if len(triangle) else triangle
 
 
-def _inverse_if_independent(triangle: Floats, floors: Floats) -> Floats | None:
+def _inverse_if_independent(triangle: Floats, tolerances: Floats) -> Floats | None:
     """The length of row j of the inverse is one over the distance from column j to the span of the others."""
-    if not (np.abs(triangle.diagonal()) > _CLEARANCE * floors).all():
+    if not (np.abs(triangle.diagonal()) > _CLEARANCE * tolerances).all():
         return None
     inverse = _inverse(triangle)
     with np.errstate(over="ignore", invalid="ignore"):
-        return inverse if (_CLEARANCE * floors * np.linalg.norm(inverse, axis=1) < 1).all() else None
+        return inverse if (_CLEARANCE * tolerances * np.linalg.norm(inverse, axis=1) < 1).all() else None
 
 
-def _pivot(triangle: Floats, floors: Floats) -> tuple[Ints, int]:
+def _pivot(triangle: Floats, tolerances: Floats) -> tuple[Ints, int]:
     """Factor again in place, by the rule of `orthogonalise`, with the target last. Return the order and the rank."""
     from scipy.linalg import qr_multiply
 
-    scales = (1 - np.linspace(0, 1e-9, len(floors))) / floors  # near-equal columns keep their order
+    scales = (1 - np.linspace(0, 1e-9, len(tolerances))) / tolerances  # near-equal columns keep their order
     target, pivoted, order = qr_multiply(triangle[:-1, :-1] * scales, triangle[:-1, -1], pivoting=True)
     triangle[:-1, :-1], triangle[:-1, -1] = pivoted / scales[order], target
     return order, int(np.logical_and.accumulate(np.abs(pivoted.diagonal()) > 1).sum())
 
 
-def _laid_out(triangle: Floats, inverse: Floats, floors: Floats, order: Ints) -> Bench:
-    """Return the bench as Gram-Schmidt would leave it. The basis has become the first axes."""
+def _laid_out(triangle: Floats, inverse: Floats, tolerances: Floats, order: Ints) -> QrWorkspace:
+    """Return the workspace as Gram-Schmidt would leave it. The basis has become the first axes."""
     from scipy.linalg import solve_triangular
 
     count, rank = len(order) - 1, len(inverse)
     basis, rest, columns = order[:rank], order[rank:], padded_zeros(count + 1, count + 1)
     columns[order, : count + 1] = triangle.T
-    bench = Bench.allocate(columns, floors, count)
-    bench.order[:], bench.sources[:count], bench.work_floors[:] = order, np.arange(count), floors
-    vectors, coordinates = bench.work[:, : bench.height], bench.work[:, bench.height :]
+    qr = QrWorkspace.allocate(columns, tolerances, count)
+    qr.order[:], qr.sources[:count], qr.row_tolerances[:] = order, np.arange(count), tolerances
+    vectors, coordinates = qr.work[:, : qr.height], qr.work[:, qr.height :]
     vectors[basis, np.arange(rank)] = 1.0
     vectors[rest, rank : count + 1] = triangle[rank:, rank:].T
     coordinates[np.ix_(basis, basis)] = inverse.T
     # Substitution is backward stable, and a product with the inverse is not.
     coordinates[np.ix_(rest, basis)] = -solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]).T
     coordinates[rest[:-1], rest[:-1]] = 1.0
-    return bench
+    return qr

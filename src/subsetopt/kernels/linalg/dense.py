@@ -8,7 +8,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import WIDTH, blocks, largest, maximum, positions, spread, total, where
+from subsetopt.kernels.compiler.simd import WIDTH, blocks, broadcast, largest, maximum, positions, total, where
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -32,7 +32,7 @@ def copy(source: Floats, row: Floats, n: int) -> None:
 
 @inlined
 def dot(left: Floats, right: Floats, n: int) -> float:
-    sums = spread(0.0)
+    sums = broadcast(0.0)
     for b in blocks(n):
         sums += left[b] * right[b]
     return total(sums)
@@ -54,7 +54,7 @@ def rescale(row: Floats, scale: float, n: int) -> None:
 @inlined
 def argmax(row: Floats, n: int) -> int:
     """Return the position of a largest entry below n, or 0 if there is none."""
-    best, at = spread(-np.inf), spread(0.0)
+    best, at = broadcast(-np.inf), broadcast(0.0)
     for b in blocks(n):
         values = where(positions(b) < n, row[b], -np.inf)
         at = where(values > best, positions(b), at)
@@ -97,7 +97,7 @@ def subtract_outer(source: Floats, matrix: Floats, left: Floats, right: Floats, 
 def combine_rows(matrix: Floats, weights: Floats, out: Floats, rows: int, n: int) -> None:
     """out = weights' matrix"""
     for b in blocks(n):
-        even, odd = spread(0.0), spread(0.0)  # two sums hide the latency of the additions
+        even, odd = broadcast(0.0), broadcast(0.0)  # two sums hide the latency of the additions
         for i in range(rows >> 1):
             even += weights[2 * i] * matrix[2 * i][b]
             odd += weights[2 * i + 1] * matrix[2 * i + 1][b]

@@ -29,13 +29,13 @@ class Geometry:
 
     Attributes:
         columns: One unit vector in each row, or zeros for a constant column.
-        floors: The length under which what is left of each counts as nothing.
+        tolerances: The length under which what is left of each counts as nothing.
         ones: The unit vector of the intercept, to which the columns are orthogonal. Only if the rows are not reduced.
         ones_length: The length of the weighted column of ones.
     """
 
     columns: Floats
-    floors: Floats
+    tolerances: Floats
     centres: Floats
     lengths: Floats
     ones: Floats
@@ -44,7 +44,7 @@ class Geometry:
 
 
 @dataclass(frozen=True)
-class Framing:
+class Scaling:
     """A shift and a power of two for each column and the target. They bring any data to order one without loss."""
 
     shifts: Floats
@@ -52,7 +52,7 @@ class Framing:
     intercept: bool
 
     @classmethod
-    def of(cls, least: Floats, greatest: Floats, first_row: Floats, intercept: bool) -> "Framing":
+    def of(cls, least: Floats, greatest: Floats, first_row: Floats, intercept: bool) -> "Scaling":
         exponents = np.frexp(np.maximum(greatest, -least))[1]
         return cls(first_row * intercept, np.ldexp(1.0, -exponents.clip(-1000, 1000)), intercept)
 
@@ -72,34 +72,34 @@ def geometry_of(problem: Problem, reduce: bool = True, seconds: float = math.inf
     """Standardise a problem. With `reduce`, tall data shrinks to its triangular factor, if `seconds` allow."""
     X, y, weights = problem.X, problem.y, problem.weights
     least, greatest = np.append(X.min(axis=0), y.min()), np.append(X.max(axis=0), y.max())
-    framing = Framing.of(least, greatest, np.append(X[0], y[0]), problem.intercept)
+    scaling = Scaling.of(least, greatest, np.append(X[0], y[0]), problem.intercept)
     row_scales = np.sqrt(weights) if weights is not None and problem.loss.is_squared else weights
     unit = 1.0 if row_scales is None else float(row_scales.max())
     row_scales = None if row_scales is None else row_scales / unit
     is_affordable = X.shape[1] < _LEAST_BLOCKED or seconds_to_factor(*X.shape) <= seconds
     if reduce and is_affordable and X.shape[1] <= min(len(y) - 3, MAX_FACTORED):
-        return reduced(framing, [(X, y, row_scales)], unit)
+        return reduced(scaling, [(X, y, row_scales)], unit)
 
     vectors = padded_zeros(X.shape[1] + 2, len(y))
-    framing.write(X, y, row_scales, vectors)
+    scaling.write(X, y, row_scales, vectors)
     ones_length = math.sqrt(vectors[0] @ vectors[0])
     vectors[0] /= ones_length or 1.0
     along_ones = np.einsum("ij,j->i", vectors[1:], vectors[0])
     for part in _slices(len(along_ones), 1 + _CACHED_CELLS // len(y)):
         vectors[1:][part] -= along_ones[part, None] * vectors[0]
-    return _standardised(framing, vectors, along_ones, ones_length, unit)
+    return _standardised(scaling, vectors, along_ones, ones_length, unit)
 
 
-def reduced(framing: Framing, batches: Iterable[tuple[Floats, Floats, Floats | None]], unit: float) -> Geometry:
+def reduced(scaling: Scaling, batches: Iterable[tuple[Floats, Floats, Floats | None]], unit: float) -> Geometry:
     """Reduce batches of (X, y, row scales over `unit`) to one triangular factor, a chunk of rows at a time."""
-    width = len(framing.scales) + 1
+    width = len(scaling.scales) + 1
     if is_blocked := width >= _LEAST_BLOCKED:
         factor, chunk = np.zeros((width, width)), np.empty((width, CHUNK_ROWS))
     else:
         factor, chunk = padded_zeros(width, width), padded_zeros(width, _KERNEL_ROWS + WIDTH)
     for X, y, row_scales in batches:
         for rows in _slices(len(y), chunk.shape[1]):
-            framing.write(X[rows], y[rows], None if row_scales is None else row_scales[rows], chunk)
+            scaling.write(X[rows], y[rows], None if row_scales is None else row_scales[rows], chunk)
             if is_blocked:
                 absorb_block(factor, chunk)
             else:
@@ -107,22 +107,22 @@ def reduced(framing: Framing, batches: Iterable[tuple[Floats, Floats, Floats | N
     along_ones = factor[1:, 0] * np.sign(factor[0, 0])
     vectors = padded_zeros(width, width - 1)
     vectors[:, : width - 1] = factor[:, 1:width]
-    return replace(_standardised(framing, vectors, along_ones, abs(factor[0, 0]), unit), is_reduced=True)
+    return replace(_standardised(scaling, vectors, along_ones, abs(factor[0, 0]), unit), is_reduced=True)
 
 
 def _slices(n: int, size: int) -> Iterator[slice]:
     return (slice(begin, begin + size) for begin in range(0, n, size))
 
 
-def _standardised(framing: Framing, vectors: Floats, along_ones: Floats, ones_length: float, unit: float) -> Geometry:
+def _standardised(scaling: Scaling, vectors: Floats, along_ones: Floats, ones_length: float, unit: float) -> Geometry:
     columns = vectors[1:]
-    centres = framing.shifts * framing.scales + along_ones / (ones_length or 1.0)
+    centres = scaling.shifts * scaling.scales + along_ones / (ones_length or 1.0)
     lengths = np.sqrt(np.einsum("ij,ij->i", columns, columns))
-    floors = RANK_TOLERANCE * np.hypot(lengths, centres * ones_length)
-    constant = lengths <= floors
-    columns[constant], lengths[constant], floors[constant] = 0.0, 1.0, 1.0
+    tolerances = RANK_TOLERANCE * np.hypot(lengths, centres * ones_length)
+    constant = lengths <= tolerances
+    columns[constant], lengths[constant], tolerances[constant] = 0.0, 1.0, 1.0
     columns /= lengths[:, None]
-    scales = framing.scales
+    scales = scaling.scales
     return Geometry(
-        columns, floors / lengths, centres / scales, lengths * unit / scales, vectors[0], ones_length * unit
+        columns, tolerances / lengths, centres / scales, lengths * unit / scales, vectors[0], ones_length * unit
     )

@@ -29,7 +29,7 @@ def absorb_rows(factor: Floats, chunk: Floats, rows: int) -> None:
             subtract(chunk[later], amount, chunk[j], rows)
 
 
-class Bench(NamedTuple):
+class QrWorkspace(NamedTuple):
     """Room for Gram-Schmidt on some of a problem's columns.
 
     A row of `work` is a vector of `height` entries, followed by its coordinates: the combination of columns that it
@@ -38,19 +38,19 @@ class Bench(NamedTuple):
     """
 
     columns: Floats  # of unit length, one in each row, the target last
-    floors: Floats  # a column adds no rank when projection leaves less than this
+    tolerances: Floats  # a column adds no rank when projection leaves less than this
     height: int
     work: Floats
-    work_floors: Floats
+    row_tolerances: Floats
     order: Ints  # rows of `work`, in the order of pivoting
     sources: Ints  # the column behind each coordinate
 
     @classmethod
-    def allocate(cls, columns: Floats, floors: Floats, capacity: int, coordinates: bool = True) -> Self:
+    def allocate(cls, columns: Floats, tolerances: Floats, capacity: int, coordinates: bool = True) -> Self:
         height = columns.shape[1]
         work = padded_zeros(capacity + 2, height + (capacity + 2 * WIDTH if coordinates else 0))
         order, sources = np.empty(capacity + 1, np.int64), np.empty(capacity + 2 * WIDTH, np.int64)
-        return cls(columns, floors, height, work, np.empty(capacity + 1), order, sources)
+        return cls(columns, tolerances, height, work, np.empty(capacity + 1), order, sources)
 
     def coefficients(self, count: int) -> Floats:
         """Return the coefficients of the last regression, which was on `count` columns."""
@@ -58,59 +58,59 @@ class Bench(NamedTuple):
 
 
 @step
-def lay_out(bench: Bench, row: int, column: int, coordinate: int, coordinates: int) -> None:
-    """Put a column on the bench, with a one at `coordinate` if that is among the `coordinates`."""
-    work = bench.work[row]
-    fill(work, 0.0, bench.height + coordinates)
-    copy(bench.columns[column], work, bench.height)
+def lay_out(qr: QrWorkspace, row: int, column: int, coordinate: int, coordinates: int) -> None:
+    """Put a column on the qr, with a one at `coordinate` if that is among the `coordinates`."""
+    work = qr.work[row]
+    fill(work, 0.0, qr.height + coordinates)
+    copy(qr.columns[column], work, qr.height)
     if coordinate < coordinates:
-        work[bench.height + coordinate], bench.sources[coordinate] = 1.0, column
-    bench.work_floors[row] = bench.floors[column]
-    bench.order[row] = row
+        work[qr.height + coordinate], qr.sources[coordinate] = 1.0, column
+    qr.row_tolerances[row] = qr.tolerances[column]
+    qr.order[row] = row
 
 
 @step
-def orthogonalise(bench: Bench, begin: int, end: int, target: int, coordinates: int) -> int:
+def orthogonalise(qr: QrWorkspace, begin: int, end: int, target: int, coordinates: int) -> int:
     """Make `order[begin:end]` orthonormal and project them out of the rows up to `target`. Return their rank.
 
     This is modified Gram-Schmidt with pivoting. The rows that add no rank end up last.
     """
-    work, order, height = bench.work, bench.order, bench.height
+    work, order, height = qr.work, qr.order, qr.height
     for i in range(begin, end):
         pivot, clearance = -1, 1.0
         for at in range(i, end):
-            squares = dot(work[order[at]], work[order[at]], height) / bench.work_floors[order[at]] ** 2
+            squares = dot(work[order[at]], work[order[at]], height) / qr.row_tolerances[order[at]] ** 2
             if squares > clearance * (1 + 1e-9):  # near-equal rows keep their order
                 pivot, clearance = at, squares
         if pivot < 0:
             return i - begin
         order[i], order[pivot] = order[pivot], order[i]
         unit = work[order[i]]
-        rescale(unit, 1 / (math.sqrt(clearance) * bench.work_floors[order[i]]), height + coordinates)
+        rescale(unit, 1 / (math.sqrt(clearance) * qr.row_tolerances[order[i]]), height + coordinates)
         for at in range(i + 1, target + 1):
             subtract(work[order[at]], dot(unit, work[order[at]], height), unit, height + coordinates)
     return end - begin
 
 
 @step
-def regress(bench: Bench, chosen: Ints, coordinates: int) -> tuple[float, int]:
+def regress(qr: QrWorkspace, chosen: Ints, coordinates: int) -> tuple[float, int]:
     """Regress the target on the chosen columns. Return the sum of squared errors, and the rank."""
     target = len(chosen)
     for i in range(target):
-        lay_out(bench, i, chosen[i], i, whole_blocks(coordinates))
-    lay_out(bench, target, len(bench.columns) - 1, whole_blocks(coordinates), whole_blocks(coordinates))
-    rank = orthogonalise(bench, 0, target, target, coordinates)
-    return dot(bench.work[target], bench.work[target], bench.height), rank
+        lay_out(qr, i, chosen[i], i, whole_blocks(coordinates))
+    lay_out(qr, target, len(qr.columns) - 1, whole_blocks(coordinates), whole_blocks(coordinates))
+    rank = orthogonalise(qr, 0, target, target, coordinates)
+    return dot(qr.work[target], qr.work[target], qr.height), rank
 
 
 @kernel
-def least_squares(bench: Bench, chosen: Ints, coordinates: int) -> tuple[float, int]:
-    return regress(by_reference(bench), chosen, coordinates)
+def least_squares(qr: QrWorkspace, chosen: Ints, coordinates: int) -> tuple[float, int]:
+    return regress(by_reference(qr), chosen, coordinates)
 
 
-def inverse_factor(columns: Floats, floors: Floats) -> Floats:
+def inverse_factor(columns: Floats, tolerances: Floats) -> Floats:
     """Return combinations of all the columns but the target that are orthonormal, one in each row."""
     m = len(columns) - 1
-    bench = Bench.allocate(columns, floors, m)
-    rank = least_squares(bench, np.arange(m), m)[1]
-    return bench.work[bench.order[:rank], bench.height : bench.height + m]
+    qr = QrWorkspace.allocate(columns, tolerances, m)
+    rank = least_squares(qr, np.arange(m), m)[1]
+    return qr.work[qr.order[:rank], qr.height : qr.height + m]

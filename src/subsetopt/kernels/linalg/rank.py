@@ -10,9 +10,9 @@ import math
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
-from subsetopt.kernels.compiler.simd import blocks, magnitude, root, spread, total, where
+from subsetopt.kernels.compiler.simd import blocks, broadcast, magnitude, root, total, where
 from subsetopt.kernels.linalg.dense import dot, fill, rescale, subtract
-from subsetopt.kernels.linalg.orthogonal import Bench, orthogonalise
+from subsetopt.kernels.linalg.orthogonal import QrWorkspace, orthogonalise
 
 COVERED = 1e6
 """Where no gap limits the coefficients, allowances cover the fits whose standardised coefficients add up to this."""
@@ -28,30 +28,30 @@ _EXACT = 0.03  # a relation holds if it leaves less than this
 
 
 @step
-def measure_basis(bench: Bench, rank: int, coordinates: int) -> float:
+def measure_basis(qr: QrWorkspace, rank: int, coordinates: int) -> float:
     """Write sqrt(H_jj) for each coordinate to the spare row, and return their sum.
 
     That is one over the distance from column j to the span of the rest of the basis, and zero outside the basis.
     """
-    work, height, sums = bench.work, bench.height, 0.0
+    work, height, sums = qr.work, qr.height, 0.0
     for b in blocks(coordinates):
-        variances = spread(0.0)
+        variances = broadcast(0.0)
         for at in range(rank):
-            variances += work[bench.order[at]][height:][b] * work[bench.order[at]][height:][b]
+            variances += work[qr.order[at]][height:][b] * work[qr.order[at]][height:][b]
         work[-1][height:][b] = root(variances)
         sums += total(root(variances))
     return sums
 
 
 @inlined
-def nearness(bench: Bench, coordinate: int) -> float:
+def nearness(qr: QrWorkspace, coordinate: int) -> float:
     """Return the rank tolerance of a column of the basis over its distance from the others, once that is measured."""
-    closeness = bench.work[-1, bench.height + coordinate]
-    return closeness * bench.floors[bench.sources[coordinate]] if closeness else 0.0
+    closeness = qr.work[-1, qr.height + coordinate]
+    return closeness * qr.tolerances[qr.sources[coordinate]] if closeness else 0.0
 
 
 @step
-def certify(bench: Bench, rank: int, count: int, coordinates: int, basis_spread: float) -> float:
+def certify(qr: QrWorkspace, rank: int, count: int, coordinates: int, conditioning: float) -> float:
     """Check a measured basis for a clear gap.
 
     Return how far taking the relations as exact may raise the root of a subset's loss, or infinity if there is no gap.
@@ -59,71 +59,71 @@ def certify(bench: Bench, rank: int, count: int, coordinates: int, basis_spread:
     which it has only a small part, and the estimate allows for two such exchanges.
     """
     for j in range(coordinates):
-        if not nearness(bench, j) * (APART if rank == count else _GAP) < 1:
+        if not nearness(qr, j) * (APART if rank == count else _GAP) < 1:
             return math.inf
-    left, closeness, height = bench.work[-1], bench.work[-1][bench.height :], bench.height
+    left, closeness, height = qr.work[-1], qr.work[-1][qr.height :], qr.height
     remainder = exchanged = exchange = 0.0
     for at in range(rank, count):
-        relation = bench.work[bench.order[at]][height:]
-        tolerance, growth = _tolerance(bench, relation, coordinates), 0.0
+        relation = qr.work[qr.order[at]][height:]
+        tolerance, growth = _tolerance(qr, relation, coordinates), 0.0
         fill(left, 0.0, height)
         for j in range(coordinates):
             if abs(relation[j]) > _ROUNDING * tolerance * closeness[j]:
-                subtract(left, relation[j], bench.columns[bench.sources[j]], height)
+                subtract(left, relation[j], qr.columns[qr.sources[j]], height)
                 growth = max(growth, closeness[j] / abs(relation[j]))
         length = math.sqrt(dot(left, left, height))  # from the columns, since parts that are small alone can add up
         if not length <= _EXACT * tolerance:
             return math.inf
         remainder, exchanged, exchange = max(remainder, length), max(exchanged, length * growth), max(exchange, growth)
-    return max(remainder * basis_spread, min(exchanged * exchange, remainder * COVERED))
+    return max(remainder * conditioning, min(exchanged * exchange, remainder * COVERED))
 
 
 @step
-def clean_relation(bench: Bench, row: int, coordinates: int) -> None:
+def clean_relation(qr: QrWorkspace, row: int, coordinates: int) -> None:
     """Zero the entries that `certify` left out."""
-    relation, closeness = bench.work[row][bench.height :], bench.work[-1][bench.height :]
-    rounding = _ROUNDING * _tolerance(bench, relation, coordinates)
+    relation, closeness = qr.work[row][qr.height :], qr.work[-1][qr.height :]
+    rounding = _ROUNDING * _tolerance(qr, relation, coordinates)
     for b in blocks(coordinates):
         relation[b] = where(magnitude(relation[b]) > rounding * closeness[b], relation[b], 0.0)
 
 
 @step
-def _tolerance(bench: Bench, relation: Floats, coordinates: int) -> float:
+def _tolerance(qr: QrWorkspace, relation: Floats, coordinates: int) -> float:
     """Return the rank tolerance of a combination of columns."""
     squares = 0.0
     for j in range(coordinates):
         if relation[j]:
-            squares += (relation[j] * bench.floors[bench.sources[j]]) ** 2
+            squares += (relation[j] * qr.tolerances[qr.sources[j]]) ** 2
     return math.sqrt(squares)
 
 
 @step
-def complete_basis(bench: Bench, rank: int, count: int, coordinates: int) -> None:
+def complete_basis(qr: QrWorkspace, rank: int, count: int, coordinates: int) -> None:
     """Make all the columns a basis, so that the fit on them bounds every subset whatever its rank.
 
     Gram-Schmidt is backward stable at any condition. A negligible remainder is replaced by one of just that length in
     a new dimension, which moves its column by about as much.
     """
     for at in range(rank, count):
-        bench.work_floors[bench.order[at]] = NEGLIGIBLE
-    for at in range(rank + orthogonalise(bench, rank, count, count, coordinates), count):
-        rescale(bench.work[bench.order[at]], 1 / NEGLIGIBLE, bench.height + coordinates)
+        qr.row_tolerances[qr.order[at]] = NEGLIGIBLE
+    for at in range(rank + orthogonalise(qr, rank, count, count, coordinates), count):
+        rescale(qr.work[qr.order[at]], 1 / NEGLIGIBLE, qr.height + coordinates)
 
 
 @kernel
-def _judge(state: Bench, rank: int, count: int, may_complete: bool) -> tuple[float, float]:
-    bench = by_reference(state)
-    excess = certify(bench, rank, count, count, measure_basis(bench, rank, count))
+def _certify_or_complete(state: QrWorkspace, rank: int, count: int, may_complete: bool) -> tuple[float, float]:
+    qr = by_reference(state)
+    excess = certify(qr, rank, count, count, measure_basis(qr, rank, count))
     if excess == math.inf:
         if not may_complete:
             return excess, 0.0
-        complete_basis(bench, rank, count, count)
-    return excess, dot(bench.work[count], bench.work[count], bench.height)
+        complete_basis(qr, rank, count, count)
+    return excess, dot(qr.work[count], qr.work[count], qr.height)
 
 
-def least_squares_floor(bench: Bench, rank: int, count: int, seconds: float) -> tuple[float, float, bool]:
+def least_squares_floor(qr: QrWorkspace, rank: int, count: int, seconds: float) -> tuple[float, float, bool]:
     """After a regression on `count` columns, return the loss that bounds their subsets, how far rank decisions may have
     raised its root, and whether there is a clear gap. The regression is spoilt. The loss is zero if there is no gap
     and completing the basis would take over `seconds`."""
-    excess, loss = _judge(bench, rank, count, 5e-10 * (count - rank) ** 2 * (bench.height + count) <= seconds)
+    excess, loss = _certify_or_complete(qr, rank, count, 5e-10 * (count - rank) ** 2 * (qr.height + count) <= seconds)
     return (loss, excess, True) if excess < math.inf else (loss, NEGLIGIBLE * COVERED, False)

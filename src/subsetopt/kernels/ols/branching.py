@@ -1,36 +1,36 @@
-"""Fixing and branching on the free columns of a `Span`, for any loss."""
+"""Fixing and branching on the free columns of a `OlsState`, for any loss."""
 
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, count, positions, where
 from subsetopt.kernels.linalg.dense import argmax
 from subsetopt.kernels.ols.relations import support_beside
-from subsetopt.kernels.ols.state import Span
+from subsetopt.kernels.ols.state import OlsState
 from subsetopt.kernels.tree import CLOSED, DROP, KEEP, REVISED, Goal, Tree, current, decide, narrow
 
 UNDECIDED = -4  # a bound neither closed nor revised the node
 
 
 @inlined
-def mark_estimable(span: Span, slot: int, estimable: Floats) -> None:
+def mark_estimable(ols: OlsState, slot: int, estimable: Floats) -> None:
     """Write 1 for each free column that no relation touches, and 0 for the others and the padding."""
-    head = span.heads[slot]
+    head = ols.heads[slot]
     for b in blocks(head.free):
         marks = where(positions(b) < head.free, 1.0, 0.0)
         for i in range(head.nullity):
-            marks = where(span.relations[slot][i][b] == 0, marks, 0.0)
+            marks = where(ols.relations[slot][i][b] == 0, marks, 0.0)
         estimable[b] = marks
 
 
 @step
-def keep_the_indispensable(span: Span, tree: Tree, goal: Goal, base: float, costs: Floats) -> int:
+def keep_the_indispensable(ols: OlsState, tree: Tree, goal: Goal, base: float, costs: Floats) -> int:
     """Keep each column j whose absence alone is fatal: base + costs[j] > ceiling.
 
     Each adds one to the size, which closes the smallest sizes and may lower the ceiling. So count before keeping.
     Dependent columns and the padding must cost nothing.
     """
     node = current(tree)
-    free = span.heads[node.slot].free
+    free = ols.heads[node.slot].free
     while True:
         slack, needed = max(node.ceiling - base, 0.0), 0
         for b in blocks(free):
@@ -44,15 +44,15 @@ def keep_the_indispensable(span: Span, tree: Tree, goal: Goal, base: float, cost
         return UNDECIDED
     for j in range(free):
         if costs[j] > slack:
-            decide(tree, 2 * span.terms[node.slot, j] + KEEP)
+            decide(tree, 2 * ols.terms[node.slot, j] + KEEP)
     return REVISED
 
 
 @inlined
-def branch(span: Span, tree: Tree, priorities: Floats) -> int:
+def branch(ols: OlsState, tree: Tree, priorities: Floats) -> int:
     """Return the decision to try first."""
     node = current(tree)
-    head, terms = span.heads[node.slot], span.terms[node.slot]
+    head, terms = ols.heads[node.slot], ols.terms[node.slot]
     if node.tied:
         earliest = terms[0]
         for j in range(head.free):
@@ -61,5 +61,5 @@ def branch(span: Span, tree: Tree, priorities: Floats) -> int:
     if not head.is_clear and head.suspect >= 0:  # the children of a node without a gap may have one
         return 2 * terms[head.suspect] + DROP
     if head.nullity:  # no bound sees a dependent column, so break the relations first
-        return 2 * terms[support_beside(span.relations[node.slot][0], -1, head.free)[1]] + DROP
+        return 2 * terms[support_beside(ols.relations[node.slot][0], -1, head.free)[1]] + DROP
     return 2 * terms[argmax(priorities, head.free)] + KEEP

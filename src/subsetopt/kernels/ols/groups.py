@@ -14,7 +14,7 @@ from subsetopt.kernels.compiler.jit import step
 from subsetopt.kernels.compiler.simd import blocks, padded_zeros, where
 from subsetopt.kernels.linalg.dense import argmax, copy, fill
 from subsetopt.kernels.ols.branching import mark_estimable
-from subsetopt.kernels.ols.state import VARIANCES, Span
+from subsetopt.kernels.ols.state import VARIANCES, OlsState
 
 NO_GROUP = -1
 
@@ -31,9 +31,9 @@ class Grouping(NamedTuple):
 
 
 @step
-def plan_groups(plan: Grouping, span: Span, slot: int, coefficients: Floats, count: int) -> bool:
+def plan_groups(plan: Grouping, ols: OlsState, slot: int, coefficients: Floats, count: int) -> bool:
     """Fill `count` groups greedily, and say whether the columns sufficed. Dependent columns join none."""
-    free, inverse, groups, rows = span.heads[slot].free, span.inverse[slot], plan.groups, plan.rows
+    free, inverse, groups, rows = ols.heads[slot].free, ols.inverse[slot], plan.groups, plan.rows
     unused, costs, values, variances, dearest = (
         plan.spare[0],
         plan.spare[1],
@@ -41,12 +41,12 @@ def plan_groups(plan: Grouping, span: Span, slot: int, coefficients: Floats, cou
         plan.spare[3],
         plan.spare[4],
     )
-    mark_estimable(span, slot, unused)
+    mark_estimable(ols, slot, unused)
     fill(groups, NO_GROUP, free)
     fill(dearest, -1.0, free)
     for group in range(count):
         copy(coefficients, values, free)
-        copy(span.vectors[slot, VARIANCES], variances, free)
+        copy(ols.vectors[slot, VARIANCES], variances, free)
         needed, members = plan.needs[group], 0
         while True:
             for b in blocks(free):  # what each column would cost on top of the members

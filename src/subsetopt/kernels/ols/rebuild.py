@@ -15,70 +15,79 @@ from subsetopt.kernels.linalg.rank import (
     measure_basis,
     nearness,
 )
-from subsetopt.kernels.ols.state import COEFFICIENTS, COLUMNS, COVARIANCES, N_VECTORS, NORMS, RELAXED, VARIANCES, Span
+from subsetopt.kernels.ols.state import (
+    COEFFICIENTS,
+    COLUMNS,
+    COVARIANCES,
+    N_VECTORS,
+    NORMS,
+    RELAXED,
+    VARIANCES,
+    OlsState,
+)
 from subsetopt.kernels.tree import FREE, KEEP, Tree, current
 
 
 @step
-def rebuild(span: Span, tree: Tree, slot: int) -> None:
+def rebuild(ols: OlsState, tree: Tree, slot: int) -> None:
     """Orthogonalise the kept columns and read Q, and then the free ones and read H."""
-    head, bench, starts = span.heads[slot], span.bench, span.starts
+    head, qr, starts = ols.heads[slot], ols.qr, ols.starts
     kept = free = 0
     for term in range(len(tree.states)):
         kept += (tree.states[term] == KEEP) * (starts[term + 1] - starts[term])
         free += (tree.states[term] == FREE) * (starts[term + 1] - starts[term])
     target, coordinates = kept + free, whole_blocks(free) + whole_blocks(kept)
     for row in range(N_VECTORS):
-        fill(span.vectors[slot, row], 0.0, free)
+        fill(ols.vectors[slot, row], 0.0, free)
     i = j = 0
     for term in range(len(tree.states)):
         for column in range(starts[term], starts[term + 1]):
             if tree.states[term] == KEEP:
-                lay_out(bench, i, column, whole_blocks(free) + i, coordinates)
+                lay_out(qr, i, column, whole_blocks(free) + i, coordinates)
                 i += 1
             elif tree.states[term] == FREE:
-                lay_out(bench, kept + j, column, j, coordinates)
-                span.terms[slot, j], span.vectors[slot, COLUMNS, j] = term, column
+                lay_out(qr, kept + j, column, j, coordinates)
+                ols.terms[slot, j], ols.vectors[slot, COLUMNS, j] = term, column
                 j += 1
-    lay_out(bench, target, len(bench.columns) - 1, coordinates, coordinates)
+    lay_out(qr, target, len(qr.columns) - 1, coordinates, coordinates)
 
     head.free, head.price, head.renewed, head.fresh, head.reshaped = free, 0.0, 0, True, True
-    head.size = orthogonalise(bench, 0, kept, target, coordinates)
-    _read_gram(span, slot, kept)
-    rank = head.size + orthogonalise(bench, head.size, target, target, coordinates)
-    head.spread = measure_basis(bench, rank, coordinates)
-    head.excess = certify(bench, rank, target, coordinates, head.spread)
+    head.size = orthogonalise(qr, 0, kept, target, coordinates)
+    _read_gram(ols, slot, kept)
+    rank = head.size + orthogonalise(qr, head.size, target, target, coordinates)
+    head.conditioning = measure_basis(qr, rank, coordinates)
+    head.excess = certify(qr, rank, target, coordinates, head.conditioning)
     head.is_clear, head.nullity = head.excess < math.inf, 0
     if head.is_clear:
-        _read_inverse(span, slot, kept, rank)
-        _read_relations(span, slot, kept, rank, coordinates)
+        _read_inverse(ols, slot, kept, rank)
+        _read_relations(ols, slot, kept, rank, coordinates)
     else:
-        complete_basis(bench, rank, target, coordinates)
-        _read_without_gap(span, slot, target, coordinates)
-        if span.is_plain and head.size < kept:  # all its subsets are padded
+        complete_basis(qr, rank, target, coordinates)
+        _read_without_gap(ols, slot, target, coordinates)
+        if ols.is_plain and head.size < kept:  # all its subsets are padded
             current(tree).high = -1
-    tree.cursor[0].work += 500 + target**2 * (30 + bench.height) // 10
+    tree.cursor[0].work += 500 + target**2 * (30 + qr.height) // 10
 
 
 @inlined
-def _read_gram(span: Span, slot: int, kept: int) -> None:
+def _read_gram(ols: OlsState, slot: int, kept: int) -> None:
     """Form Q with its diagonal lowered by the rounding allowance, so that losses computed from it err low."""
-    head, gram, vectors = span.heads[slot], span.gram[slot], span.vectors[slot]
-    work, height = span.bench.work, span.bench.height
+    head, gram, vectors = ols.heads[slot], ols.gram[slot], ols.vectors[slot]
+    work, height = ols.qr.work, ols.qr.height
     residual = work[kept + head.free]
     for i in range(head.free):
         fill(gram[i], 0.0, head.free)
         for j in range(i + 1):
             gram[i, j] = gram[j, i] = dot(work[kept + i], work[kept + j], height)
-        vectors[NORMS, i] = gram[i, i] = gram[i, i] * (1 - span.rounding)
+        vectors[NORMS, i] = gram[i, i] = gram[i, i] * (1 - ols.rounding)
         vectors[COVARIANCES, i] = dot(work[kept + i], residual, height)
-    head.built_loss = head.kept_loss = dot(residual, residual, height) * (1 - span.rounding)
+    head.built_loss = head.kept_loss = dot(residual, residual, height) * (1 - ols.rounding)
 
 
 @inlined
-def _read_inverse(span: Span, slot: int, kept: int, rank: int) -> None:
-    head, inverse, vectors, bench = span.heads[slot], span.inverse[slot], span.vectors[slot], span.bench
-    work, order, height, free = bench.work, bench.order, bench.height, head.free
+def _read_inverse(ols: OlsState, slot: int, kept: int, rank: int) -> None:
+    head, inverse, vectors, qr = ols.heads[slot], ols.inverse[slot], ols.vectors[slot], ols.qr
+    work, order, height, free = qr.work, qr.order, qr.height, head.free
     residual = work[kept + free]
     head.loss = dot(residual, residual, height)
     for j in range(free):
@@ -91,27 +100,27 @@ def _read_inverse(span: Span, slot: int, kept: int, rank: int) -> None:
 
 
 @inlined
-def _read_relations(span: Span, slot: int, kept: int, rank: int, coordinates: int) -> None:
-    head, bench = span.heads[slot], span.bench
+def _read_relations(ols: OlsState, slot: int, kept: int, rank: int, coordinates: int) -> None:
+    head, qr = ols.heads[slot], ols.qr
     for at in range(rank, kept + head.free):
-        row = bench.order[at]
+        row = qr.order[at]
         if row >= kept:
-            clean_relation(bench, row, coordinates)
-            copy(bench.work[row][bench.height :], span.relations[slot][head.nullity], head.free)
-            span.pivots[slot, head.nullity] = row - kept
+            clean_relation(qr, row, coordinates)
+            copy(qr.work[row][qr.height :], ols.relations[slot][head.nullity], head.free)
+            ols.pivots[slot, head.nullity] = row - kept
             head.nullity += 1
 
 
 @inlined
-def _read_without_gap(span: Span, slot: int, count: int, coordinates: int) -> None:
+def _read_without_gap(ols: OlsState, slot: int, count: int, coordinates: int) -> None:
     """Read the completed basis. Each cost beta_j^2 / H_jj is backward stable, but the rest of H is of no use."""
-    head, vectors, bench = span.heads[slot], span.vectors[slot], span.bench
-    residual, height, nearest = bench.work[count], bench.height, 0.0
+    head, vectors, qr = ols.heads[slot], ols.vectors[slot], ols.qr
+    residual, height, nearest = qr.work[count], qr.height, 0.0
     head.loss, head.excess, head.suspect = dot(residual, residual, height), NEGLIGIBLE * COVERED, -1
-    head.spread = min(measure_basis(bench, count, coordinates), COVERED)
+    head.conditioning = min(measure_basis(qr, count, coordinates), COVERED)
     for j in range(head.free):
-        vectors[COEFFICIENTS, j], vectors[VARIANCES, j] = -residual[height + j], bench.work[-1, height + j] ** 2
-        if not nearness(bench, j) * APART < 1:  # it may add no rank, and a cost would count it towards the size
+        vectors[COEFFICIENTS, j], vectors[VARIANCES, j] = -residual[height + j], qr.work[-1, height + j] ** 2
+        if not nearness(qr, j) * APART < 1:  # it may add no rank, and a cost would count it towards the size
             vectors[VARIANCES, j] = math.inf
-            if nearness(bench, j) > nearest:
-                head.suspect, nearest = j, nearness(bench, j)
+            if nearness(qr, j) > nearest:
+                head.suspect, nearest = j, nearness(qr, j)

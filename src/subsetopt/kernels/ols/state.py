@@ -18,13 +18,13 @@ from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import padded_zeros
 from subsetopt.kernels.linalg.dense import EPSILON
 from subsetopt.kernels.linalg.geometry import Geometry
-from subsetopt.kernels.linalg.orthogonal import Bench
+from subsetopt.kernels.linalg.orthogonal import QrWorkspace
 from subsetopt.kernels.linalg.rank import APART
 
 MAX_ERROR = 1e-7
 """The relative error that updates may bring before a node is rebuilt instead."""
 
-# The rows of `Span.vectors`, with an entry for each free column
+# The rows of `OlsState.vectors`, with an entry for each free column
 COEFFICIENTS = 0  # in the fit with every free column
 VARIANCES = 1  # the diagonal of H
 COVARIANCES = 2  # with the target, beside Q
@@ -44,7 +44,7 @@ HEAD = np.dtype(
         ("loss", np.float64),  # with every free column
         ("kept_loss", np.float64),  # with none; never above the true value
         ("built_loss", np.float64),  # `kept_loss` at the last rebuild
-        ("spread", np.float64),  # the sum of sqrt(H_jj) at the last rebuild, which scales rounding errors
+        ("conditioning", np.float64),  # the sum of sqrt(H_jj) at the last rebuild, which scales rounding errors
         ("excess", np.float64),  # how far decisions about rank may have raised the root of a loss
         ("suspect", np.int64),  # without a clear gap, the free column nearest to the span of the others, or -1
         ("price", np.float64),  # of a column in the perspective bound: its lambda
@@ -57,7 +57,7 @@ HEAD = np.dtype(
 )
 
 
-class Span(NamedTuple):
+class OlsState(NamedTuple):
     """The saved nodes of one thread, by slot."""
 
     heads: Any
@@ -68,37 +68,39 @@ class Span(NamedTuple):
     relations: Floats
     pivots: Ints  # for each relation, a position where the others are zero
     spare: Floats
-    bench: Bench
+    qr: QrWorkspace
     starts: Ints
     widest: int  # the most columns in one term
     term_totals: Floats
     rounding: float
-    max_spread: float  # up to which a node may be updated
-    one_of_twins: bool  # whether one of two interchangeable columns is enough
+    max_conditioning: float  # up to which a node may be updated
+    one_of_duplicates: bool  # whether one of two interchangeable columns is enough
     is_plain: bool  # whether every answer has independent columns
 
     @classmethod
     def allocate(
-        cls, geometry: Geometry, starts: Ints, slots: int, one_of_twins: bool, is_plain: bool, errors: float = 0.0
+        cls, geometry: Geometry, starts: Ints, slots: int, one_of_duplicates: bool, is_plain: bool, errors: float = 0.0
     ) -> Self:
         """`errors` counts the rounding errors that each of the columns holds already."""
         m = len(geometry.columns) - 1
         inverse, gram, null = padded_zeros(3, slots, m, m)
         terms, pivots = np.empty((2, slots, m), np.int64)
         vectors, spare = padded_zeros(slots, N_VECTORS, m), padded_zeros(2, m)
-        bench = Bench.allocate(geometry.columns, geometry.floors, m)
+        qr = QrWorkspace.allocate(geometry.columns, geometry.tolerances, m)
         saved = np.zeros(slots, HEAD), terms, vectors, inverse, gram, null, pivots
         layout = starts, int(np.diff(starts).max()), np.zeros(len(starts))
-        floor = geometry.floors[:m].max(where=geometry.floors[:m] < 1, initial=EPSILON)  # of the columns that vary
+        floor = geometry.tolerances[:m].max(
+            where=geometry.tolerances[:m] < 1, initial=EPSILON
+        )  # of the columns that vary
         limits = (4 * (m + 2) + errors) * EPSILON, min(math.sqrt(MAX_ERROR / EPSILON), 1 / (APART * floor))
-        return cls(*saved, spare, bench, *layout, *limits, one_of_twins, is_plain)
+        return cls(*saved, spare, qr, *layout, *limits, one_of_duplicates, is_plain)
 
 
 @step
-def total_by_term(span: Span, slot: int, values: Floats) -> None:
+def total_by_term(ols: OlsState, slot: int, values: Floats) -> None:
     """Replace each free column's value by the total over its term."""
-    if span.widest > 1:
-        terms, totals, free = span.terms[slot], span.term_totals, span.heads[slot].free
+    if ols.widest > 1:
+        terms, totals, free = ols.terms[slot], ols.term_totals, ols.heads[slot].free
         for j in range(free):
             totals[terms[j]] = 0.0
         for j in range(free):
@@ -108,13 +110,13 @@ def total_by_term(span: Span, slot: int, values: Floats) -> None:
 
 
 @inlined
-def allowance(span: Span, head: Any, loss: float) -> float:
+def allowance(ols: OlsState, head: Any, loss: float) -> float:
     """Return how far rounding may have raised a loss that was computed from H."""
-    drift = 0.0 if head.fresh else head.spread**2 * loss
-    return span.rounding * drift + root_allowance(span, head) * math.sqrt(loss)
+    drift = 0.0 if head.fresh else head.conditioning**2 * loss
+    return ols.rounding * drift + root_allowance(ols, head) * math.sqrt(loss)
 
 
 @inlined
-def root_allowance(span: Span, head: Any) -> float:
+def root_allowance(ols: OlsState, head: Any) -> float:
     """Return how far a fresh loss may be too high, per unit of its root."""
-    return span.rounding * (1 + head.spread) + 2 * head.excess
+    return ols.rounding * (1 + head.conditioning) + 2 * head.excess

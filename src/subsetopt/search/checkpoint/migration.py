@@ -18,7 +18,7 @@ _COVERED = {  # the parts of a version-2 identity for which one of version 1 vou
 }
 _TREES = {
     **dict.fromkeys(["Squared", "Quantile", "Scorer", "Mixed"], "bounding"),
-    **dict.fromkeys(["SquaredForward", "QuantileForward"], "enumeration"),
+    **dict.fromkeys(["SquaredForward", "PlainForward"], "enumeration"),
 }
 
 

@@ -3,14 +3,14 @@
 import itertools
 from typing import NamedTuple
 
-from subsetopt.search.cluster.workers import Crew
+from subsetopt.search.cluster.workers import Workers
 from subsetopt.search.exact.explorer import Explorer, Subproblem
 from subsetopt.search.state import Search
 
 _LEAST_WORK, _MOST_WORK = 3_000_000, 400_000_000  # for one task; a unit is about a nanosecond
 _WORK_PER_THREAD = 2_000_000  # more threads need longer tasks, or the client could not keep up
 _SHARE_OF_PAST = 0.05  # at the end, threads wait for the last task, so it must be a small part of the whole
-_HAND = 48  # subproblems in a task. Most are tiny, and which are not is unknown.
+_BATCH = 48  # subproblems in a task. Most are tiny, and which are not is unknown.
 
 
 class Report(NamedTuple):
@@ -21,48 +21,48 @@ class Report(NamedTuple):
     work: int
 
 
-def explore(search: Search, explorer: Explorer, hand: list[Subproblem], budget: int) -> Report:
+def explore(search: Search, explorer: Explorer, batch: list[Subproblem], budget: int) -> Report:
     """On a worker, search the subproblems, last first, until they or the budget end."""
     nodes, work = explorer.nodes, explorer.work
-    explorer.spend(search.pool, hand, budget, lambda: True)
-    return Report(hand + explorer.unload(), explorer.nodes - nodes, explorer.work - work)
+    explorer.spend(search.pool, batch, budget, lambda: True)
+    return Report(batch + explorer.unload(), explorer.nodes - nodes, explorer.work - work)
 
 
-class Dealer:
-    """Gives each free thread a hand of subproblems and a budget, and takes back what is left of them."""
+class Scheduler:
+    """Gives each free thread a batch of subproblems and a budget, and takes back what is left of them."""
 
-    def __init__(self, crew: Crew) -> None:
-        self.crew = crew
+    def __init__(self, workers: Workers) -> None:
+        self.workers = workers
         self.nodes = self.work = 0
 
-    def dealt(self) -> list[Subproblem]:
+    def assigned(self) -> list[Subproblem]:
         """Return the subproblems of the running tasks, which stay open until a report replaces them."""
-        return [subproblem for (_, hand, _), _ in self.crew.running.values() for subproblem in hand]
+        return [subproblem for (_, batch, _), _ in self.workers.running.values() for subproblem in batch]
 
     def step(self, waiting: list[Subproblem], seconds: float) -> None:
         """Deal from `waiting`, and wait up to this long for reports, which add to it."""
-        self.crew.ask_for_threads(len(waiting) + len(self.dealt()) - len(self.crew.running))
-        if waiting and (vacancies := self.crew.vacancies()):
-            self._deal(waiting, vacancies)
-        for report in self.crew.collect(seconds):
+        self.workers.ask_for_threads(len(waiting) + len(self.assigned()) - len(self.workers.running))
+        if waiting and (vacancies := self.workers.vacancies()):
+            self._assign(waiting, vacancies)
+        for report in self.workers.collect(seconds):
             waiting += report.remaining
             self.nodes, self.work = self.nodes + report.nodes, self.work + report.work
 
-    def _deal(self, waiting: list[Subproblem], vacancies: list[str]) -> None:
-        threads, players = self.crew.threads.total(), min(len(vacancies), len(waiting))
-        budget = self._budget(threads, busy=threads - len(vacancies) + players)
+    def _assign(self, waiting: list[Subproblem], vacancies: list[str]) -> None:
+        threads, takers = self.workers.threads.total(), min(len(vacancies), len(waiting))
+        budget = self._budget(threads, busy=threads - len(vacancies) + takers)
         waiting.sort(key=lambda subproblem: len(subproblem.decisions))  # the likely largest first
-        # Each hand takes from every part of the frontier. Starting on its largest makes more subproblems, and
+        # Each batch takes from every part of the frontier. Starting on its largest makes more subproblems, and
         # starting on its smallest makes fewer, which keeps the frontier and the messages small.
-        stride, direction = max(players, len(waiting) // _HAND), 1 if len(waiting) > _HAND * threads else -1
-        hands = [waiting[first::stride][::direction] for first in range(stride)]
-        waiting[:] = itertools.chain(*hands[players:])
-        for worker, hand in zip(vacancies, hands[:players], strict=False):
-            self.crew.submit(worker, explore, hand, budget)
+        stride, direction = max(takers, len(waiting) // _BATCH), 1 if len(waiting) > _BATCH * threads else -1
+        batches = [waiting[first::stride][::direction] for first in range(stride)]
+        waiting[:] = itertools.chain(*batches[takers:])
+        for worker, batch in zip(vacancies, batches[:takers], strict=False):
+            self.workers.submit(worker, explore, batch, budget)
 
     def _budget(self, threads: int, busy: int) -> int:
         """While threads are idle, tasks come back soon to be split. Otherwise they grow with the search."""
         least = max(_LEAST_WORK, _WORK_PER_THREAD * busy)
         wanted = least if busy < threads else max(least, _SHARE_OF_PAST * self.work / threads)
-        in_time = max(_LEAST_WORK, self.crew.search.clock.remaining * 1e9 / 4)
+        in_time = max(_LEAST_WORK, self.workers.search.clock.remaining * 1e9 / 4)
         return int(min(wanted, max(_MOST_WORK, 4 * least), in_time))

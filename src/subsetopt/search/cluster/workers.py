@@ -14,7 +14,7 @@ from subsetopt.core.rules import Subset
 from subsetopt.search.cluster.demand import Demand
 from subsetopt.search.state import Search
 
-_ROLL_CALL_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _MAX_LOSSES = 5  # of tasks in a row, each of which Dask already tried on several workers
 
 
@@ -35,7 +35,7 @@ class Replica:
         return [subset for subset in self.search.ranked_subsets() if subset not in self._seen], result
 
 
-class Kit:
+class Replicas:
     """What a worker needs to make replicas. It travels once, and keeps them for as long as the client keeps it."""
 
     def __init__(self, recipe: bytes) -> None:
@@ -43,10 +43,10 @@ class Kit:
         self._idle: queue.SimpleQueue[Replica] = queue.SimpleQueue()
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return Kit, (self._recipe,)
+        return Replicas, (self._recipe,)
 
     def perform(self, order: bytes) -> bytes:
-        """Orders and results travel as bytes, since Dask would search and measure every part of anything else."""
+        """Orders and results execute as bytes, since Dask would search and measure every part of anything else."""
         try:
             replica = self._idle.get_nowait()
         except queue.Empty:
@@ -56,7 +56,7 @@ class Kit:
         return pickle.dumps(result)
 
 
-class Crew:
+class Workers:
     """The workers, as they come and go. Each job is a call `job(search, tool, *arguments)` on some replica.
 
     Attributes:
@@ -70,7 +70,7 @@ class Crew:
         self.running: dict[Future[Any], tuple[tuple[Any, ...], str | None]] = {}
         self._client = search.options.client
         self._recipe = cloudpickle.dumps((search, make_tool))
-        self._kit = self._send_kit()
+        self._replicas = self._send_replicas()
         self._threads: Counter[str] = Counter()
         self._counted_at = -math.inf
         self._losses = 0
@@ -80,7 +80,7 @@ class Crew:
     @property
     def threads(self) -> Counter[str]:
         """The number of threads of each worker."""
-        if time.perf_counter() > self._counted_at + _ROLL_CALL_SECONDS:
+        if time.perf_counter() > self._counted_at + _POLL_SECONDS:
             self._threads, self._counted_at = Counter(self._client.nthreads()), time.perf_counter()
         return self._threads
 
@@ -90,7 +90,7 @@ class Crew:
 
     def ask_for_threads(self, waiting: int) -> None:
         """Tell an adaptive cluster that this many more tasks could run."""
-        if time.perf_counter() > self._asked_at + _ROLL_CALL_SECONDS:
+        if time.perf_counter() > self._asked_at + _POLL_SECONDS:
             self.demand.update(self.threads.total(), len(self.running) + waiting)
             self._asked_at = time.perf_counter()
 
@@ -98,7 +98,7 @@ class Crew:
         # Left to itself, Dask would queue every task on the worker that first held the kit.
         place = {} if worker is None else {"workers": [worker], "allow_other_workers": True}
         order = pickle.dumps((job, self.search.ranked_subsets(), *arguments))
-        future = self._client.get_executor(pure=False, **place).submit(Kit.perform, self._kit, order)
+        future = self._client.get_executor(pure=False, **place).submit(Replicas.perform, self._replicas, order)
         self.running[future] = (job, *arguments), worker
 
     def collect(self, seconds: float) -> list[Any]:
@@ -113,7 +113,7 @@ class Crew:
             if future.cancelled():
                 raise ConnectionError("The Dask scheduler is gone, or it cancelled the search.")
             if isinstance(future.exception(), KilledWorker) and self._losses < _MAX_LOSSES:
-                self._losses, self._kit = self._losses + 1, self._send_kit()
+                self._losses, self._replicas = self._losses + 1, self._send_replicas()
                 self.submit(None, *call)
                 continue
             found, result = pickle.loads(future.result())
@@ -127,11 +127,13 @@ class Crew:
         """Abandon the running tasks, which are short, and let the workers forget the search."""
         for future in self.running:
             future.cancel()
-        self._kit = None
+        self._replicas = None
         self.demand.close()
 
-    def _send_kit(self) -> Any:
-        return self._client.submit(Kit, self._recipe, pure=False)  # unlike scattered data, this outlives its worker
+    def _send_replicas(self) -> Any:
+        return self._client.submit(
+            Replicas, self._recipe, pure=False
+        )  # unlike scattered data, this outlives its worker
 
 
 def check_client(client: Any) -> None:

@@ -17,7 +17,7 @@ from subsetopt.search.exact.explorer import Explorer
 from subsetopt.search.pool import Pool
 from subsetopt.search.state import Search
 
-_RUNGS = 24
+_CAPS = 24
 
 
 class _Capped:
@@ -28,8 +28,8 @@ class _Capped:
         self._pool, self._caps = pool, caps
 
     def goal(self) -> Goal:
-        thresholds, ties, holders = self._pool.goal()
-        return Goal(np.minimum(thresholds, self._caps), np.minimum(ties, self._caps), holders)
+        thresholds, ties, incumbents = self._pool.goal()
+        return Goal(np.minimum(thresholds, self._caps), np.minimum(ties, self._caps), incumbents)
 
 
 def prove_caps(
@@ -76,6 +76,6 @@ def _ever_smaller_gaps(search: Search) -> Iterator[Floats]:
     thresholds = search.pool.goal().thresholds
     has_threshold = (thresholds > 0) & (thresholds < np.inf)
     share = np.min(search.bounds[has_threshold] / search.fitter.unit / thresholds[has_threshold], initial=1.0)
-    for rung in np.linspace(share, 1, _RUNGS + 1)[1:-1]:
+    for rung in np.linspace(share, 1, _CAPS + 1)[1:-1]:
         yield np.where(has_threshold, rung * thresholds, -np.inf)
     yield np.full_like(thresholds, np.inf)

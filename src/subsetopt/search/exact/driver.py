@@ -8,15 +8,15 @@ from concurrent.futures import wait
 import numpy as np
 
 from subsetopt.kernels.forward import Forward
-from subsetopt.search.cluster.scheduler import Dealer
-from subsetopt.search.cluster.workers import Crew
+from subsetopt.search.cluster.scheduler import Scheduler
+from subsetopt.search.cluster.workers import Workers
 from subsetopt.search.exact.explorer import Explorer, Subproblem
 from subsetopt.search.exact.trees import whole_tree
 from subsetopt.search.state import Search
 
 _ROUND_SECONDS = 0.25
 _SLICE = 1_000_000  # of work between looks at the other threads: about a millisecond
-_HUNGRY_SLICE = 50_000  # the same just after a thread asked for work
+_SHORT_SLICE = 50_000  # the same just after a thread asked for work
 
 
 def _kind_of(explorer: Explorer) -> str:
@@ -28,7 +28,7 @@ def _kind_of(explorer: Explorer) -> str:
 
 
 class Driver:
-    """Owns the open subproblems of one tree, and hands them to as many explorers as there are threads."""
+    """Owns the open subproblems of one tree, and batches them to as many explorers as there are threads."""
 
     def __init__(self, search: Search, make_explorer: Callable[[], Explorer], sizes: range | None = None) -> None:
         """Start on the subsets of these sizes, by default all that are allowed, or where a checkpoint left off.
@@ -40,15 +40,15 @@ class Driver:
         self._explorers = [make_explorer()]
         self._name = f"{_kind_of(self._explorers[0])} {self.sizes.start} to {self.sizes.stop - 1}"
         self.waiting = list(search.frontiers.get(self._name, [whole_tree(search, self.sizes)]))
-        self._dealer: Dealer | None = None
+        self._scheduler: Scheduler | None = None
         self._counted_nodes = 0
         self._turn = threading.Condition()  # guards the pool, `waiting` and what follows
-        self._hungry = 0
+        self._idle_threads = 0
         self._deadline = 0.0
 
     @property
     def finished(self) -> bool:
-        return not self.waiting and not self._dealt() and all(explorer.idle for explorer in self._explorers)
+        return not self.waiting and not self._assigned() and all(explorer.idle for explorer in self._explorers)
 
     @property
     def work(self) -> int:
@@ -58,7 +58,7 @@ class Driver:
     def open_subproblems(self) -> list[Subproblem]:
         """Return subproblems that together hold every subset not yet ruled out."""
         in_hand = [subproblem for explorer in self._explorers for subproblem in explorer.remaining()]
-        return self.waiting + self._dealt() + in_hand
+        return self.waiting + self._assigned() + in_hand
 
     def run_alone(self, work: int) -> bool:
         """Do a fixed amount of work on this thread, the same on every run. Say whether the tree is finished."""
@@ -76,20 +76,20 @@ class Driver:
                 return True
         return False
 
-    def _dealt(self) -> list[Subproblem]:
-        return [] if self._dealer is None else self._dealer.dealt()
+    def _assigned(self) -> list[Subproblem]:
+        return [] if self._scheduler is None else self._scheduler.assigned()
 
     def _cluster_round(self, seconds: float) -> None:
         """Keep the workers busy. Their tasks run on when the round ends."""
-        dealer = self._dealer = self._dealer or Dealer(Crew(self.search, self._make_explorer))
+        scheduler = self._scheduler = self._scheduler or Scheduler(Workers(self.search, self._make_explorer))
         self.waiting += self._explorers[0].unload()
         deadline = time.perf_counter() + seconds
-        while (self.waiting or dealer.crew.running) and (left := deadline - time.perf_counter()) > 0:
-            dealer.step(self.waiting, left)
+        while (self.waiting or scheduler.workers.running) and (left := deadline - time.perf_counter()) > 0:
+            scheduler.step(self.waiting, left)
 
     def _round(self, seconds: float) -> None:
         self._explorers += [self._make_explorer() for _ in range(self.search.options.threads - len(self._explorers))]
-        self._deadline, self._hungry = time.perf_counter() + seconds, 0
+        self._deadline, self._idle_threads = time.perf_counter() + seconds, 0
         others = [self.search.threads.submit(self._work, explorer) for explorer in self._explorers[1:]]
         try:
             self._work(self._explorers[0])
@@ -113,29 +113,29 @@ class Driver:
                         pool.offer(subset)
                     if time.perf_counter() > self._deadline or (explorer.idle and not self._take(explorer)):
                         return
-                    while self._hungry > len(self.waiting) and (spare := explorer.split()) is not None:
+                    while self._idle_threads > len(self.waiting) and (spare := explorer.split()) is not None:
                         self.waiting.append(spare)
                         self._turn.notify()
-                    goal, budget = pool.goal(), _HUNGRY_SLICE if self._hungry else _SLICE
+                    goal, budget = pool.goal(), _SHORT_SLICE if self._idle_threads else _SLICE
                 subset = explorer.run(goal, budget)
         finally:
             self._end_round()
 
     def _take(self, explorer: Explorer) -> bool:
         """Load the next subproblem, waiting for another thread to spare one. Fail when the round or the tree ends."""
-        self._hungry += 1
+        self._idle_threads += 1
         while not self.waiting:
-            if self._hungry == len(self._explorers) or not self._deadline:
+            if self._idle_threads == len(self._explorers) or not self._deadline:
                 return False
             self._turn.wait()
-        self._hungry -= 1
+        self._idle_threads -= 1
         explorer.load(self.waiting.pop())
         return True
 
     def _publish(self) -> bool:
         """Tell the search what is proven so far, and say whether that is everything."""
         search, nodes = self.search, sum(explorer.nodes for explorer in self._explorers)
-        nodes += 0 if self._dealer is None else self._dealer.nodes
+        nodes += 0 if self._scheduler is None else self._scheduler.nodes
         search.nodes, self._counted_nodes = search.nodes + nodes - self._counted_nodes, nodes
         least = np.full_like(search.bounds, np.inf)
         frontier = search.frontiers[self._name] = self.open_subproblems()
@@ -143,6 +143,6 @@ class Driver:
             np.minimum(least, subproblem.bounds, out=least)
         least[: self.sizes.start] = least[self.sizes.stop :] = 0.0
         search.bounds = np.maximum(search.bounds, least * search.fitter.unit)
-        if self._dealer is not None and not frontier:
-            self._dealer.crew.demand.close()
+        if self._scheduler is not None and not frontier:
+            self._scheduler.workers.demand.close()
         return self.finished

@@ -11,7 +11,7 @@ from subsetopt.families.quantile.many_rows import Merged
 from subsetopt.families.quantile.remerging import RemergingExplorer
 from subsetopt.families.squared.engine import Squared
 from subsetopt.kernels.linalg.geometry import Geometry
-from subsetopt.kernels.ols.state import Span
+from subsetopt.kernels.ols.state import OlsState
 from subsetopt.kernels.tree import KEEP, Tree
 from subsetopt.search.exact.explorer import Explorer, Subproblem, entailing
 from subsetopt.search.state import Search
@@ -56,20 +56,20 @@ def bounding_engine(search: Search) -> tuple[Squared | Quantile, Tree]:
     if isinstance(fitter, QuantileFitter):
         return _quantile_engine(search, fitter, merged=None)
     has_wide_terms = problem.n_columns > problem.n_terms >= _LEAST_REBASED and fitter.full.is_clear
-    span, tree = _span_and_tree(search, 0, *(search.rebased if has_wide_terms else (fitter.geometry, 0.0)))
-    return Squared.allocate(span), tree
+    ols, tree = _ols_and_tree(search, 0, *(search.rebased if has_wide_terms else (fitter.geometry, 0.0)))
+    return Squared.allocate(ols), tree
 
 
 def _quantile_engine(search: Search, fitter: QuantileFitter, merged: Merged | None) -> tuple[Quantile, Tree]:
-    span, tree = _span_and_tree(search, merged.n if merged else len(search.problem.y), fitter.geometry)
-    return Quantile.allocate(search.problem, fitter.rows, span, merged), tree
+    ols, tree = _ols_and_tree(search, merged.n if merged else len(search.problem.y), fitter.geometry)
+    return Quantile.allocate(search.problem, fitter.rows, ols, merged), tree
 
 
-def _span_and_tree(search: Search, tableau_rows: int, geometry: Geometry, errors: float = 0.0) -> tuple[Span, Tree]:
+def _ols_and_tree(search: Search, tableau_rows: int, geometry: Geometry, errors: float = 0.0) -> tuple[OlsState, Tree]:
     depth, m = search.problem.n_terms + 2, search.problem.n_columns + 16
     slots = max(4, min(depth, SAVED_BYTES // (8 * m * (3 * m + tableau_rows))))
     problem, forced = search.problem, search.problem.rules.forced
     is_plain = problem.n_terms == problem.n_columns and not problem.rules.requires
     is_plain = is_plain and (not forced or search.fitter.rank(forced) == len(forced))
-    span = Span.allocate(geometry, problem.starts, slots, search.pool.n_best == 1, is_plain, errors)
-    return span, Tree.allocate(search.implications, search.pool.sizes.stop, depth, slots)
+    ols = OlsState.allocate(geometry, problem.starts, slots, search.pool.n_best == 1, is_plain, errors)
+    return ols, Tree.allocate(search.implications, search.pool.sizes.stop, depth, slots)

@@ -1,4 +1,4 @@
-"""Plans tabu tours, runs them on threads, and offers what they find."""
+"""Plans tabu runs, runs them on threads, and offers what they find."""
 
 import contextlib
 import math
@@ -13,36 +13,36 @@ from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.outcome import Status
 from subsetopt.core.rules import Subset
 from subsetopt.families.quantile.fitter import QuantileFitter
-from subsetopt.families.quantile.moves import QuantileJudge
+from subsetopt.families.quantile.moves import QuantileScorer
 from subsetopt.kernels.linalg.sweep import Sweep
 from subsetopt.kernels.moves import NEVER, Neighbourhood
-from subsetopt.kernels.tabu import LeastSquaresJudge, Tour
+from subsetopt.kernels.tabu import SweepScorer, TabuRun
 from subsetopt.kernels.tree import NO_TERM
 from subsetopt.search.clock import GRACE_SECONDS, OutOfTime
 from subsetopt.search.state import Search, ending
 
-TOURS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
+RUNS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
 _PLANNING_WORK = 100_000
-_MANY_CELLS = 200_000  # from here on, a short tour may outlast the time limit
+_MANY_CELLS = 200_000  # from here on, a short run may outlast the time limit
 _NARROW = 32  # columns that a move may bring, however short the time
 _PATIENT_TERMS = 70  # on fewer, the search has seen all that it will see much sooner
-_MAX_RECORDS = 50  # for each size in one tour
+_MAX_RECORDS = 50  # for each size in one run
 
 
-class Scout:
+class IncumbentSearch:
     """Looks for good subsets with growing effort. It starts the exact search, and is the heuristic on its own."""
 
     def __init__(self, search: Search) -> None:
         self.search = search
-        self._judges: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        self._scorers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._halt = np.zeros(1, np.int64)
-        self._tours = self.work = 0
+        self._runs = self.work = 0
         self.is_spent = False  # whether it has already searched until it stalled
         self._seed = (
             search.rng.integers(1 << 62) if search.options.random_state is None else search.options.random_state
         )
         self._twin = search.fitter.twin if isinstance(search.fitter, QuantileFitter) else None
-        self._estimates = self._twin is not None  # whether a tour's losses are only estimates
+        self._estimates = self._twin is not None  # whether a run's losses are only estimates
         self._improvements_at_start = search.pool.improvements
         self._offered: set[Subset] = set()
         rules = search.problem.rules
@@ -51,25 +51,25 @@ class Scout:
 
     @property
     def work_to_descend(self) -> int:
-        """Roughly the work that a tour needs to build a subset from nothing, and to improve it a little."""
+        """Roughly the work that a run needs to build a subset from nothing, and to improve it a little."""
         rows, size = self.search.fitter.geometry.columns.shape[1], self.search.pool.sizes.stop
         return 2 * (size + 10) * self.search.problem.n_columns * (rows + 4 * size) // 12
 
-    def glance(self, moves: int, work: int) -> None:
-        """Make one short tour. On large data this thread watches the clock meanwhile."""
-        tour = self.plan(moves, work)
+    def run_once(self, moves: int, work: int) -> None:
+        """Make one short run. On large data this thread watches the clock meanwhile."""
+        run = self.plan(moves, work)
         if self.search.fitter.geometry.columns.size > _MANY_CELLS:
-            self._travel_on_threads([tour], least_seconds=GRACE_SECONDS)
+            self._execute_on_threads([run], least_seconds=GRACE_SECONDS)
         else:
-            self.travel(tour)
-            self.collect(tour)
+            self.execute(run)
+            self.collect(run)
 
-    def survey(self, moves: int, work: int) -> None:
-        """Make a round of tours on all threads, each with up to this many idle moves and this much work."""
-        self._travel_on_threads([self.plan(moves, work) for _ in range(TOURS)])
+    def run_round(self, moves: int, work: int) -> None:
+        """Make a round of runs on all threads, each with up to this many idle moves and this much work."""
+        self._execute_on_threads([self.plan(moves, work) for _ in range(RUNS)])
 
-    def _travel_on_threads(self, tours: list[Tour], least_seconds: float = 0.0) -> None:
-        running = [self.search.threads.submit(self.travel, tour) for tour in tours]
+    def _execute_on_threads(self, runs: list[TabuRun], least_seconds: float = 0.0) -> None:
+        running = [self.search.threads.submit(self.execute, run) for run in runs]
         try:
             wait(running, timeout=least_seconds)
             while wait(running, timeout=min(0.1, max(self.search.clock.remaining, 0))).not_done and self.search.pause():
@@ -78,66 +78,68 @@ class Scout:
             self._halt[0] = 1
             wait(running)
             self._halt[0] = 0
-            for tour in tours:
-                self.collect(tour)
+            for run in runs:
+                self.collect(run)
         for future in running:
             future.result()
 
     def launch(self, moves: int, work: int) -> None:
-        """Start a survey beside a tree. On threads they take turns, so it also ends here."""
-        self.survey(moves, work)
+        """Start a run_round beside a tree. On threads they take turns, so it also ends here."""
+        self.run_round(moves, work)
 
-    def plan(self, moves: int, work: int) -> Tour:
+    def plan(self, moves: int, work: int) -> TabuRun:
         pool = self.search.pool
         thresholds, records = pool.goal().ties, min(pool.n_best, _MAX_RECORDS)
         if self._estimates:  # they cannot be held against a threshold
             thresholds = np.where(thresholds > 0, np.inf, thresholds)
-        bars = self._bars()
+        scales = self._scales()
         longest = min(self.search.problem.n_terms, pool.sizes.stop + len(self.search.problem.rules.linked))
-        subsets = np.empty((len(bars), records, longest + 1), np.int64)
+        subsets = np.empty((len(scales), records, longest + 1), np.int64)
         subsets[:, :, 0] = -1
-        self._tours += 1
-        seed = np.array([(int(self._seed) << 20 | self._tours) * 0x9E3779B97F4A7C15 % (1 << 64) | 1], np.uint64)
+        self._runs += 1
+        seed = np.array([(int(self._seed) << 20 | self._runs) * 0x9E3779B97F4A7C15 % (1 << 64) | 1], np.uint64)
         losses = thresholds[:, None].repeat(records, axis=1)
-        return Tour(self._legs(bars, moves), bars, work, seed, self._halt, losses, subsets, np.zeros(1, np.int64))
+        return TabuRun(
+            self._phases(scales, moves), scales, work, seed, self._halt, losses, subsets, np.zeros(1, np.int64)
+        )
 
-    def _bars(self) -> Floats:
+    def _scales(self) -> Floats:
         """Return losses that are equally good at each size."""
         pool = self.search.pool
         if pool.best is not None and pool.best.fit.loss > 0 and pool.best.value < np.inf:
             return pool.criterion.thresholds(pool.best.value) / pool.fitter.unit
         return np.exp(np.arange(pool.sizes.stop) / -50)
 
-    def _legs(self, bars: Floats, moves: int) -> Ints:
+    def _phases(self, scales: Floats, moves: int) -> Ints:
         sizes = self.search.pool.sizes
         if not self.search.pool.each_size:
-            top = max(sizes.start, np.flatnonzero(bars > 0).max(initial=0))
-            # A criterion can rise with the size and then fall, so some tours come down from the largest.
-            return np.array([[top, top, 1], [sizes.start, top, moves]][self._tours % 4 != 0 :])
+            top = max(sizes.start, np.flatnonzero(scales > 0).max(initial=0))
+            # A criterion can rise with the size and then fall, so some runs come down from the largest.
+            return np.array([[top, top, 1], [sizes.start, top, moves]][self._runs % 4 != 0 :])
         there_and_back = np.array([*sizes, *sizes[-2::-1]])
         return np.column_stack([there_and_back, there_and_back, np.full_like(there_and_back, 1 + moves // 16)])
 
-    def travel(self, tour: Tour) -> None:
+    def execute(self, run: TabuRun) -> None:
         try:
-            judge = self._judges.get_nowait()
+            scorer = self._scorers.get_nowait()
         except queue.Empty:
-            judge = self._make_judge()
-        hood, best = judge.hood, self.search.pool.best
-        hood.member[:], hood.frozen_until[:] = False, 0
-        hood.member[list(self.search.problem.rules.smallest if best is None else best.fit.subset)] = True
-        hood.frozen_until[self._fixed] = NEVER
-        judge.travel(tour)
-        tour.spent[0] = hood.sweep.head["work"][0]
-        self._judges.put(judge)
+            scorer = self._make_scorer()
+        moves, best = scorer.moves, self.search.pool.best
+        moves.member[:], moves.frozen_until[:] = False, 0
+        moves.member[list(self.search.problem.rules.smallest if best is None else best.fit.subset)] = True
+        moves.frozen_until[self._fixed] = NEVER
+        scorer.execute(run)
+        run.spent[0] = moves.sweep.head["work"][0]
+        self._scorers.put(scorer)
 
-    def _make_judge(self) -> Any:
+    def _make_scorer(self) -> Any:
         search, fitter = self.search, self.search.fitter
         columns = fitter.geometry.columns if self._twin is None else self._twin
         sweep = Sweep.allocate(columns, search.pool.sizes.stop - 1)
-        hood = Neighbourhood.allocate(search.problem, sweep, search.implications, self._widest_move(columns))
+        moves = Neighbourhood.allocate(search.problem, sweep, search.implications, self._widest_move(columns))
         if self._estimates or not isinstance(fitter, QuantileFitter):
-            return LeastSquaresJudge(hood)
-        return QuantileJudge.allocate(search.problem, fitter.rows, hood)
+            return SweepScorer(moves)
+        return QuantileScorer.allocate(search.problem, fitter.rows, moves)
 
     def _widest_move(self, columns: Floats) -> int:
         """Return how many columns a move may bring. It cannot be stopped, so it gets an eighth of the time limit."""
@@ -147,18 +149,18 @@ class Scout:
             widest = min(widest, math.sqrt(seconds / search.fitter.seconds_to_fit(1)))
         return max(int(widest), _NARROW)
 
-    def collect(self, tour: Tour) -> None:
+    def collect(self, run: TabuRun) -> None:
         """Offer the records, the most promising first, since those may rule out the rest."""
         pool = self.search.pool
-        self.work += _PLANNING_WORK + int(tour.spent[0])
-        sizes, places = np.nonzero(tour.subsets[:, :, 0] >= 0)
-        losses, thresholds = tour.losses[sizes, places], pool.goal().thresholds
-        order = np.argsort(losses / np.maximum(tour.bars[sizes], 1e-300), kind="stable").tolist()
+        self.work += _PLANNING_WORK + int(run.spent[0])
+        sizes, places = np.nonzero(run.subsets[:, :, 0] >= 0)
+        losses, thresholds = run.losses[sizes, places], pool.goal().thresholds
+        order = np.argsort(losses / np.maximum(run.scales[sizes], 1e-300), kind="stable").tolist()
         for at in order[: pool.n_best] if self._estimates and not pool.each_size else order:
             if self.search.clock.remaining < -GRACE_SECONDS and pool.improvements > self._improvements_at_start:
                 return
             if self._estimates or losses[at] < thresholds[sizes[at]]:
-                terms = tour.subsets[sizes[at], places[at]].tolist()
+                terms = run.subsets[sizes[at], places[at]].tolist()
                 subset = tuple(terms[: terms.index(NO_TERM)])
                 if subset in self._offered:
                     continue
@@ -181,17 +183,17 @@ class Tabu:
     patience: float = 5.0
 
     def run(self, search: Search) -> Status:
-        self.improve(Scout(search))
+        self.improve(IncumbentSearch(search))
         return ending(search)
 
-    def improve(self, scout: Scout) -> None:
-        search, moves, idle = scout.search, 50, 0.0
+    def improve(self, incumbents: IncumbentSearch) -> None:
+        search, moves, idle = incumbents.search, 50, 0.0
         enough = max(self.patience, Tabu.patience) * (search.problem.n_terms / _PATIENT_TERMS) ** 4
         patience = 1e9 * min(self.patience, enough)
         while idle < patience and search.pause():
-            improvements, before = search.pool.improvements, scout.work
-            work = max(int(patience / TOURS / 2), scout.work_to_descend)
-            scout.survey(moves, work)
-            idle = 0.0 if search.pool.improvements > improvements else idle + scout.work - before
+            improvements, before = search.pool.improvements, incumbents.work
+            work = max(int(patience / RUNS / 2), incumbents.work_to_descend)
+            incumbents.run_round(moves, work)
+            idle = 0.0 if search.pool.improvements > improvements else idle + incumbents.work - before
             moves = min(4 * moves, 1 << 40)
-        scout.is_spent = True
+        incumbents.is_spent = True
