@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 import subsetopt as so
-from subsetopt.core.options import CRITERIA
+from subsetopt.core.registry import CRITERIA
 
 _ESTIMATORS = {"select": "BestSubsetRegressor", "mrmr": "MRMRSelector", "cross_validate": "BestSubsetRegressorCV"}
 _COMMANDS = {

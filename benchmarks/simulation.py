@@ -18,7 +18,6 @@ from subsetopt.core.arrays import Floats
 from subsetopt.search.cluster.scheduler import Report, Scheduler, explore
 from subsetopt.search.cluster.workers import Workers
 from subsetopt.search.exact.driver import Driver
-from subsetopt.search.exact.trees import bounding
 from subsetopt.search.heuristics.tabu import IncumbentSearch
 from subsetopt.search.state import Search
 
@@ -76,7 +75,7 @@ def measure_costs(client: Any, X: Floats, y: Floats, options: dict[str, Any], re
 
     def run(search: Search) -> str:
         search.options = so.Options(client=client)
-        workers = Workers(search, bounding(search))
+        workers = Workers(search, search.bounding_explorer)
         batches = itertools.cycle(record.batches)
 
         def send(tasks: int) -> None:
@@ -103,14 +102,14 @@ def measure_costs(client: Any, X: Floats, y: Floats, options: dict[str, Any], re
     )
 
 
-class VirtualCrew:
+class VirtualWorkers:
     """Stands in for `Workers`. It does each task at once, and holds back the report until its time has come."""
 
     def __init__(self, search: Search, workers: int, costs: Costs) -> None:
         self.search, self.threads, self._costs = search, Counter(anyone=workers), costs
         self.now, self.tasks = search.clock.elapsed, 0
         self.running: list[tuple[float, int, Report]] = []
-        self._explorer = bounding(search)()
+        self._explorer = search.bounding_explorer()
 
     def vacancies(self) -> list[str]:
         return ["anyone"] * (self.threads.total() - len(self.running))
@@ -130,17 +129,17 @@ class VirtualCrew:
 
 def simulate(X: Floats, y: Floats, options: dict[str, Any], workers: int, costs: Costs) -> Simulated:
     """Return the answer and the virtual time, which includes what the client does alone at the start."""
-    crews = []
+    clusters = []
 
     def run(search: Search) -> str:
         IncumbentSearch(search).run_once(moves=24, work=100_000_000)
-        driver = Driver(search, bounding(search))
+        driver = Driver(search, search.bounding_explorer)
         driver.run_alone(4_000_000)
-        crews.append(workers := VirtualCrew(search, workers, costs))
-        scheduler, waiting = Scheduler(workers), driver.open_subproblems()
-        while waiting or workers.running:
+        clusters.append(virtual := VirtualWorkers(search, workers, costs))
+        scheduler, waiting = Scheduler(virtual), driver.open_subproblems()
+        while waiting or virtual.running:
             scheduler.step(waiting, 0)
         return "heuristic"
 
     features = so.select(X, y, **options | {"method": _Method(run)}).features
-    return Simulated(features, crews[0].now, crews[0].tasks)
+    return Simulated(features, clusters[0].now, clusters[0].tasks)

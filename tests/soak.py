@@ -1,44 +1,26 @@
 """Awkward problems against enumeration. The tests run a few; `python tests/soak.py KIND FIRST COUNT` runs many."""
 
-import contextlib
 import faulthandler
 import itertools
 import sys
 import warnings
 from functools import partial
-from unittest import mock
 
 import numpy as np
 import soak_dependent
 from oracle import FLAWS, Oracle, chosen, flawed, squared_subsets, with_categoricals
 
 import subsetopt as so
+from subsetopt.search.exact.methods import Exact
+from subsetopt.search.tuning import Tuning
 
 CRITERIA = {
     True: ["ric", "mse", "mse_a", "aic", "aicc", "bic", "ebic"],
     False: ["ric", "mae", "mae_a", "aic", "aicc", "bic", "ebic"],
 }
 
-STRAINS = {
-    "engines.pricing.LEAST_PRICED": 4,
-    "engines.quantile_fit._LEAST_MERGED": 0,
-    "search.trees._LEAST_REBASED": 0,
-    "search.remerging._FAR": 1,
-    "search.exact._SOLO_WORK": 100,
-    "search.exact._CLOSING_SHARE": 0.7,
-    "search.driver._SLICE": 300,
-    "search.driver._SHORT_SLICE": 1,
-    "search.tabu.IncumbentSearch.run_once": lambda *_, **__: None,
-}
-
-
-@contextlib.contextmanager
-def strained():
-    """Give small problems the bounds and threads of large ones, and no first guess that would hide a false prune."""
-    with contextlib.ExitStack() as stack:
-        for name, value in STRAINS.items():
-            stack.enter_context(mock.patch(f"subsetopt.{name}", value))
-        yield
+# Small problems get the bounds and threads of large ones, and no first guess that would hide a false prune.
+STRAINED = Exact(Tuning(first_guess=False, every_bound=True, solo_work=100, slice_work=300, closing_share=0.7))
 
 
 def draw(seed, loss=None, rows=None):
@@ -83,9 +65,9 @@ def check_ranking(found, fits, score, rounding, exact_ties):
         assert chosen(found) == min((fit[1], subset) for subset, fit in fits.items() if score(*fit) <= tying)[1]
 
 
-def check(seed, loss=None, rows=None):
+def check(seed, loss=None, rows=None, method=None):
     X, y, problem, options = draw(seed, loss, rows)
-    oracle = Oracle(X, y, **problem)
+    oracle, options["method"] = Oracle(X, y, **problem), method or options["method"]
     if np.ptp(oracle.y) == 0:
         return
     fits = oracle.fits(options["max_size"])
@@ -102,11 +84,11 @@ def check(seed, loss=None, rows=None):
         check_ranking(selection, of_size, lambda loss, _: loss, rounding, exact_ties)
 
 
-def check_many_rows(seed):
-    check(seed, ["absolute", "quantile"][seed % 7 % 2], rows=600)
+def check_many_rows(seed, method=None):
+    check(seed, ["absolute", "quantile"][seed % 7 % 2], rows=600, method=method)
 
 
-def check_terms(seed):
+def check_terms(seed, method="auto"):
     """Up to sixteen columns in related categoricals. Half the searches are stopped, and must leave true bounds."""
     rng = np.random.default_rng(seed)
     X, y, starts = with_categoricals(seed, rng.integers(10, 17).item())
@@ -116,6 +98,7 @@ def check_terms(seed):
     options = {
         "together": [list(range(*ends)) for ends in itertools.pairwise(starts)],
         "criterion": criterion,
+        "method": method,
         "n_jobs": rng.integers(1, 4).item(),
         "time_limit": rng.uniform(0.001, 0.01) if is_stopped else None,
     }
@@ -129,16 +112,15 @@ def check_terms(seed):
         assert found.bound - 1e-8 * abs(true) <= true <= found.objective + 1e-8 * abs(true)
 
 
-def check_ordinary(seed):
-    (check_many_rows if seed % 100 in (1, 2) else check_terms if seed % 10 > 6 else check)(seed)
+def check_ordinary(seed, method="auto"):
+    (check_many_rows if seed % 100 in (1, 2) else check_terms if seed % 10 > 6 else check)(seed, method=method)
 
 
 KINDS = {"ordinary": check_ordinary, "dependent": soak_dependent.check}
 
 
 def check_any(kind, seed):
-    with strained() if seed % 3 else contextlib.nullcontext():
-        KINDS[kind](seed)
+    KINDS[kind](seed, method=STRAINED if seed % 3 else Exact() if seed % 2 else "auto")
 
 
 if __name__ == "__main__":

@@ -47,7 +47,7 @@ def answers(fits):
     return np.array(list(itertools.starmap(is_answer, ranks.items())))
 
 
-def check(seed, loss=None):
+def check(seed, loss=None, method="exact"):
     X, y, problem, most = draw(seed, loss)
     rng, oracle = np.random.default_rng([seed, 2]), Oracle(X, y, **problem)
     subsets = [s for k in range(most + 1) for s in itertools.combinations(range(oracle.m), k) if oracle.allows(s)]
@@ -70,7 +70,7 @@ def check(seed, loss=None):
                 assert each.loss_value == 0 or lowest[at] <= each.loss_value <= highest[at]
 
     largest, criterion = min(most, oracle.n - 2), rng.choice(["ric", "aic", "bic"]).item()
-    options = problem | {"n_best": rng.choice([1, 1, 3]).item(), "n_jobs": rng.integers(1, 3).item(), "method": "exact"}
+    options = problem | {"n_best": rng.choice([1, 1, 3]).item(), "n_jobs": rng.integers(1, 3).item(), "method": method}
     with warnings.catch_warnings(action="ignore", category=so.SubsetWarning):
         path = so.path(X, y, max_size=largest, **options)
         best = so.select(X, y, max_size=largest, criterion=criterion, **options)

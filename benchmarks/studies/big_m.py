@@ -12,17 +12,17 @@ from subsetopt.core import criteria
 from subsetopt.core.arrays import Floats
 from subsetopt.data import prepare
 from subsetopt.datasets import make_grouped
+from subsetopt.families.registry import family_of
 from subsetopt.mip.big_m import derived
 from subsetopt.mip.formulation import Formulation
 from subsetopt.mip.ratio import ratio_of
 from subsetopt.mip.scaling import Scaled
 from subsetopt.mip.solvers import Solver
 from subsetopt.search.clock import Clock
-from subsetopt.search.methods import fitter_for
 
 
 def scaled_instance(m: int, seed: int, criterion: str = "mae") -> Scaled:
-    return Scaled.of(fitter_for(prepare(*make_grouped(100, m, seed), so.Options(criterion=criterion)).problem))
+    return Scaled.of(family_of(prepare(*make_grouped(100, m, seed), so.Options(criterion=criterion)).problem).fitter)
 
 
 def valid_limits(data: Scaled) -> Floats:

@@ -23,16 +23,17 @@ if TYPE_CHECKING:
 
 # These load on first use, so that importing the package, asking for help and predicting need no compiler.
 _LAZY = {
-    "api": ("path", "select"),
+    "api.selection": ("path", "select"),
+    "api.mrmr": ("mrmr",),
     "estimators": ("BestSubsetRegressor", "BestSubsetRegressorCV", "BestSubsetSelector", "MRMRSelector"),
     "files": ("read_table",),
     "files.large": ("open_table",),
-    "inference": ("split_inference",),
+    "analysis.inference": ("split_inference",),
     "mip": ("Mip",),
-    "relevance": ("TradeOff", "mrmr"),
-    "resampling": ("cross_validate", "stability", "validate"),
-    "search.core": ("CoreHeuristic", "CoreRandom"),
-    "search.tabu": ("Tabu",),
+    "results.trade_off": ("TradeOff",),
+    "analysis.resampling": ("cross_validate", "stability", "validate"),
+    "search.heuristics.core": ("CoreHeuristic", "CoreRandom"),
+    "search.heuristics.tabu": ("Tabu",),
 }
 _MODULE_OF = {name: module for module, names in _LAZY.items() for name in names}
 

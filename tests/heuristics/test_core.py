@@ -11,14 +11,15 @@ from oracle import FLAWS, Oracle, chosen, flawed
 
 import subsetopt as so
 from subsetopt.core.criteria import named
-from subsetopt.core.problem import Loss, Problem
+from subsetopt.core.problem import Problem
+from subsetopt.core.registry import loss_named
 from subsetopt.datasets import make_grouped
+from subsetopt.families.registry import family_of
 from subsetopt.search.clock import Clock
 from subsetopt.search.exact.methods import Exact
 from subsetopt.search.heuristics.core import draw, probabilities
-from subsetopt.search.methods import fitter_for
 from subsetopt.search.pool import Pool
-from subsetopt.search.solving import begin
+from subsetopt.search.running import begin
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
 
@@ -43,14 +44,15 @@ class Spy:
 
 
 def problem_of(n, m, loss, seed=0):
-    return Problem(*make_grouped(n, m, seed), np.arange(m + 1), loss=Loss(loss))
+    return Problem(*make_grouped(n, m, seed), np.arange(m + 1), loss=loss_named(loss, {}))
 
 
 def iterations(method, problem, criterion, room):
     """Return each core, with the value at which the walk stood after it."""
     largest = len(problem.y) - 2
-    pool = Pool(fitter_for(problem), named(criterion, problem, largest), range(largest + 1), 1, False)
-    (walker,) = method.walkers(begin(pool, so.Options(n_jobs=1), Clock(None)), room, Exact())
+    family = family_of(problem)
+    pool = Pool(family.fitter, named(criterion, problem, largest), range(largest + 1), 1, False)
+    (walker,) = method.walkers(begin(family, pool, so.Options(n_jobs=1), Clock(None)), room, Exact())
     return [(core, walker.walk.best.value) for core in method.cores(walker)]
 
 

@@ -3,10 +3,10 @@ import pytest
 from oracle import FLAWS, Oracle, chosen, flawed
 
 import subsetopt as so
-from subsetopt.core.problem import Loss, Problem
+from subsetopt.core.loss import SQUARED, AbsoluteLoss, CheckLoss
+from subsetopt.core.problem import Problem
 from subsetopt.datasets import make_autocorrelated, make_grouped
-from subsetopt.families.squared.additions import losses_after_adding
-from subsetopt.search.methods import fitter_for
+from subsetopt.families.registry import family_of
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
 
@@ -31,14 +31,17 @@ def by_refitting(oracle, criterion, largest):
 
 
 @pytest.mark.parametrize("flaw", FLAWS)
-@pytest.mark.parametrize("loss", [Loss(), Loss("absolute"), Loss("quantile", 0.8)], ids=lambda loss: loss.name)
+@pytest.mark.parametrize(
+    "loss", [SQUARED, AbsoluteLoss("absolute"), CheckLoss("quantile", 0.8)], ids=lambda loss: loss.name
+)
 def test_scored_additions_equal_refits(flaw, loss):
     for seed in range(4):
         X, y = flawed(flaw, seed)
         weights = np.linspace(1, 3, len(y)) if seed % 2 else None
-        fitter = fitter_for(Problem(X, y, np.arange(8), weights, intercept=seed < 3, loss=loss))
+        family = family_of(Problem(X, y, np.arange(8), weights, intercept=seed < 3, loss=loss))
+        fitter = family.fitter
         base = fitter.fit(tuple(range(seed)))
-        scored = losses_after_adding(fitter, np.arange(seed), np.arange(seed, 7))
+        scored = family.losses_after_adding(np.arange(seed), np.arange(seed, 7))
         refits = [fitter.fit((*base.subset, j)) for j in range(seed, 7)]
         expected = [refit.loss if refit.size > base.size else np.nan for refit in refits]
         np.testing.assert_allclose(scored, expected, rtol=1e-6)

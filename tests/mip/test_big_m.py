@@ -8,16 +8,16 @@ from oracle import flawed
 
 from subsetopt.core.options import Options
 from subsetopt.data import prepare
+from subsetopt.families.registry import family_of
 from subsetopt.mip import big_m, size_bound_exponent
 from subsetopt.mip.scaling import Scaled
 from subsetopt.search.clock import Clock
-from subsetopt.search.methods import fitter_for
 
 
 @pytest.mark.parametrize("options", [{}, {"loss": "absolute"}, {"quantile": 0.2, "intercept": False}])
 @pytest.mark.parametrize("flaw", ["none", "scales", "offset", "counts"])
 def test_derived_limits_hold_for_every_subset_within_the_loss(flaw, options):
-    fitter = fitter_for(prepare(*flawed(flaw, m=6), Options(**options)).problem)
+    fitter = family_of(prepare(*flawed(flaw, m=6), Options(**options)).problem).fitter
     data = Scaled.of(fitter)
     fits = [fitter.fit(subset) for size in range(1, 7) for subset in itertools.combinations(range(6), size)]
     for limit in np.quantile([fit.loss for fit in fits], [0.1, 1]):
@@ -27,7 +27,7 @@ def test_derived_limits_hold_for_every_subset_within_the_loss(flaw, options):
 
 @pytest.mark.parametrize("loss", ["squared", "absolute"])
 def test_derived_limits_close_in_on_the_full_fit(loss):
-    fitter = fitter_for(prepare(*flawed("none", n=25), Options(loss=loss)).problem)
+    fitter = family_of(prepare(*flawed("none", n=25), Options(loss=loss)).problem).fitter
     data, full = Scaled.of(fitter), fitter.fit(tuple(range(7)))
     limits = big_m.derived(data, full.loss * (1 + 1e-9) / data.unit, Clock(None)) * data.coef_units
     assert limits == pytest.approx(np.abs(full.coef), abs=1e-3)

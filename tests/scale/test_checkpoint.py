@@ -150,7 +150,7 @@ def test_a_full_disk_keeps_the_last_checkpoint(file, monkeypatch, pauses):
             monkeypatch.setattr(os, "fsync", full)
             while pauses and search.pause():
                 pass
-            Driver(search, exact.bounding(search)).run_alone(10**12)
+            Driver(search, search.bounding_explorer).run_alone(10**12)
             return "time_limit"
 
     with (pytest.raises if pauses else pytest.warns)(so.InputError if pauses else so.SubsetWarning, match="No space"):

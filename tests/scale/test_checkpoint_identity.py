@@ -10,16 +10,17 @@ import pytest
 
 import subsetopt as so
 from subsetopt.core.criteria import least_loss
+from subsetopt.core.loss import SQUARED, CheckLoss, Loss
 from subsetopt.core.options import Options
-from subsetopt.core.problem import Loss, Problem
+from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Rules
-from subsetopt.families.linear.fitter import Fitter
 from subsetopt.families.mrmr.options import MrmrOptions
+from subsetopt.families.registry import family_of
 from subsetopt.search.checkpoint import file as checkpoint_file
 from subsetopt.search.checkpoint.identity import difference, identity_of
 from subsetopt.search.clock import Clock
 from subsetopt.search.pool import Pool
-from subsetopt.search.solving import begin
+from subsetopt.search.running import begin
 
 FILES = json.loads(Path(__file__).with_name("checkpoints_of_each_kind.json").read_text())
 
@@ -47,14 +48,18 @@ def identity(changed=None, **more):
         return kind(*arguments, **keywords, **(more if base is changed else {}))
 
     cells = np.random.default_rng(0).normal(size=(10, 4))
-    loss, rules = make(Loss), make(Rules, (1,))
-    defaults = [("loss", Loss, field(default_factory=type(loss))), ("rules", Rules, field(default_factory=type(rules)))]
+    loss, rules = make(Loss, "squared"), make(Rules, (1,))
+    defaults = [
+        ("loss", Loss, field(default_factory=lambda: type(loss)("squared"))),
+        ("rules", Rules, field(default_factory=type(rules))),
+    ]
     kind = make_dataclass("Problem", defaults, bases=(later(Problem) if changed is Problem else Problem,), frozen=True)
     problem = kind(
         cells[:, :3], cells[:, 3], np.arange(4), loss=loss, rules=rules, **more if changed is Problem else {}
     )
-    pool = make(Pool, Fitter(problem), least_loss(3), range(1, 4), 1, False)
-    return identity_of(begin(pool, make(Options), Clock(None)))
+    family = family_of(problem)
+    pool = make(Pool, family.fitter, least_loss(3), range(1, 4), 1, False)
+    return identity_of(begin(family, pool, make(Options), Clock(None)))
 
 
 @pytest.mark.parametrize("changed", [Problem, Loss, Rules, Pool, Options])
@@ -73,9 +78,9 @@ def test_a_value_that_cannot_be_told_from_another_is_refused():
 
 def test_the_defaults_that_files_leave_out_have_not_changed():
     defaults = {each.name: each.default for kind in (Loss, Problem, MrmrOptions) for each in fields(kind)}
-    pinned = {"name": "squared", "frequency": False, "intercept": True, "redundancy_weight": 1, "measure": "pearson"}
+    pinned = {"frequency": False, "intercept": True, "redundancy_weight": 1, "measure": "pearson"}
     assert pinned.items() <= defaults.items()
-    assert Loss().quantile == 0.5
+    assert (SQUARED.name, CheckLoss("quantile").quantile) == ("squared", 0.5)
 
 
 def table(kind):

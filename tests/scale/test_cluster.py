@@ -12,10 +12,12 @@ import subsetopt as so
 from subsetopt.cli import app
 from subsetopt.datasets import make_autocorrelated, make_grouped
 from subsetopt.files import large
+from subsetopt.search import state
 from subsetopt.search.cluster import demand
 from subsetopt.search.cluster import scheduler as scheduler
 from subsetopt.search.cluster import workers as cluster
 from subsetopt.search.exact import methods as exact
+from subsetopt.search.tuning import Tuning
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning", "ignore:Port 8787")
 LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, "protocol": "tcp://"}
@@ -30,7 +32,7 @@ def client():
 @pytest.fixture(autouse=True)
 def jobs(monkeypatch):
     """Send even small trees to the workers, in many pieces, and list the jobs."""
-    monkeypatch.setattr(exact, "_SOLO_WORK", 1)
+    monkeypatch.setattr(state, "TUNING", Tuning(solo_work=1))
     for name in ("_LEAST_WORK", "_WORK_PER_THREAD"):
         monkeypatch.setattr(scheduler, name, 100_000)
     sent, submit = [], cluster.Workers.submit

@@ -104,8 +104,7 @@ def test_many_rows(loss, flaw):
 @pytest.mark.parametrize("seed", range(25))
 @pytest.mark.parametrize("kind", [soak.check, soak.check_terms])
 def test_small_problems_under_the_machinery_of_large_ones(kind, seed):
-    with soak.strained():
-        kind(seed)
+    kind(seed, method=soak.STRAINED)
 
 
 def test_a_target_that_is_mostly_zero_on_many_rows():

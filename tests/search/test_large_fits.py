@@ -10,7 +10,7 @@ from oracle import FLAWS, Oracle, flawed
 
 import subsetopt as so
 from subsetopt.core.problem import Problem
-from subsetopt.families.linear import enumeration, fitter
+from subsetopt.families.linear import columns, enumeration, family, fitter
 from subsetopt.families.squared import forward_scan
 from subsetopt.kernels.linalg import blocked, geometry
 from subsetopt.search import clock
@@ -22,15 +22,15 @@ pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
 
 @pytest.fixture
 def all_blocked(monkeypatch):
-    for module in (fitter, geometry, forward_scan):
+    for module in (columns, geometry, forward_scan):
         monkeypatch.setattr(module, "_LEAST_BLOCKED", 1)
-    monkeypatch.setattr(fitter, "_LEAST_BLOCKED_WORK", 0)
+    monkeypatch.setattr(columns, "_LEAST_BLOCKED_WORK", 0)
     for module in (blocked, geometry):
         monkeypatch.setattr(module, "CHUNK_ROWS", 7)
 
 
 def fitter_of(X, y, **options):
-    return fitter.Fitter(Problem(X, y, np.arange(X.shape[1] + 1)), **options)
+    return fitter.LinearFitter(Problem(X, y, np.arange(X.shape[1] + 1)), **options)
 
 
 @pytest.mark.parametrize("flaw", FLAWS)
@@ -51,7 +51,7 @@ def test_blocked_fits_match_the_oracle(flaw, request):
 def test_blocked_fits_put_the_rank_tolerance_where_the_kernel_does(noise, all_blocked):
     X = np.random.default_rng(0).normal(size=(40, 7))
     X[:, 2] = X[:, 0] - X[:, 4] + noise * X[:, 2]
-    assert fitter_of(X[:, :6], X[:, 6]).rank(tuple(range(6))) == (6 if noise > 1e-12 else 5)
+    assert fitter_of(X[:, :6], X[:, 6]).size(tuple(range(6))) == (6 if noise > 1e-12 else 5)
 
 
 @pytest.mark.parametrize("route", ["kernels", "refits", "enumeration"])
@@ -59,7 +59,7 @@ def test_blocked_fits_put_the_rank_tolerance_where_the_kernel_does(noise, all_bl
 def test_awkward_problems_by_each_route(route, loss, seeds, all_blocked, monkeypatch):
     if route != "kernels":
         monkeypatch.setattr(exact, "_has_quick_nodes", lambda _: False)
-        monkeypatch.setattr(exact, "has_slow_leaves", lambda _: route == "refits")
+        monkeypatch.setattr(family.LinearFamily, "has_slow_fits", lambda _: route == "refits")
         monkeypatch.setattr(enumeration, "SLOW_FIT", 0)
     for seed in range(seeds):
         soak.check(seed, loss)
@@ -83,7 +83,7 @@ def test_a_fit_that_would_overrun_is_refused(loss, monkeypatch):
 
     monkeypatch.setattr(clock.Clock, "_now", staticmethod(lambda: 0.0))
     monkeypatch.setattr(blocked, "seconds_to_factor", lambda rows, columns: columns / 100)
-    monkeypatch.setattr(fitter, "seconds_to_factor", blocked.seconds_to_factor)
+    monkeypatch.setattr(columns, "seconds_to_factor", blocked.seconds_to_factor)
     with pytest.warns(so.UnprovenWarning):
         stopped = so.select(frame, y, loss=loss, criterion="aic", time_limit=0.01)
     assert (stopped.features, stopped.status) == (["x"], "time_limit")

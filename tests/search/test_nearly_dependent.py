@@ -19,8 +19,7 @@ pytestmark = [
 
 @pytest.mark.parametrize("seed", range(16, 112))
 def test_least_squares(seed):
-    with soak.strained():
-        soak_dependent.check(seed, "squared")
+    soak_dependent.check(seed, "squared", soak.STRAINED)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -33,8 +32,7 @@ def assert_path_is_true(X, y, largest):
     subsets = [s for k in range(largest + 1) for s in itertools.combinations(range(X.shape[1]), k)]
     fits = precise.precise_fits(X, y, subsets, np.ones(len(y)), intercept=True)
     is_sound = (fits.ranks == list(map(len, fits.subsets))) & (fits.sways < 1e4 * np.linalg.norm(y))
-    with soak.strained():
-        path = so.path(X, y, max_size=largest)
+    path = so.path(X, y, max_size=largest, method=soak.STRAINED)
     for size, found in path.items():
         assert found.bound <= fits.losses[is_sound & (fits.ranks == size)].min(initial=np.inf) * (1 + 1e-6)
 

@@ -13,7 +13,6 @@ from subsetopt.search.clock import Clock
 from subsetopt.search.exact import caps as ladder
 from subsetopt.search.exact import methods as exact
 from subsetopt.search.exact.driver import Driver
-from subsetopt.search.exact.trees import bounding
 
 HARD = {"squared": (make_grouped(100, 55), "bic"), "absolute": (make_grouped(100, 32), "mae")}
 
@@ -93,7 +92,7 @@ def test_every_rung_of_the_ladder_leaves_true_bounds(each_size):
     class Climb:
         def run(self, search):
             search.watchers.append(check)
-            ladder.narrow_gap(search, bounding(search))
+            ladder.narrow_gap(search)
             return "time_limit"
 
     def check(search):

@@ -13,15 +13,16 @@ from subsetopt.api.selection import takes
 from subsetopt.api.solving import solve
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.errors import InputError, gathered, warn
+from subsetopt.core.loss import CheckLoss
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
 from subsetopt.core.wording import counted, listing
 from subsetopt.data.table import as_table
+from subsetopt.families.registry import family_of
 from subsetopt.report.sections import Displayed, Section
 from subsetopt.report.summary import INTERCEPT
 from subsetopt.results.selection import Selection
 from subsetopt.search.clock import Clock
-from subsetopt.search.methods import fitter_for
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -89,7 +90,7 @@ class Inference(Displayed):
             X, y, weights = X[repeated], y[repeated], np.ones(len(repeated))
         columns = pd.DataFrame(X, columns=[str(name) for name in self.names])
         target = pd.Series(y, name=str(self.best.target or "y"))
-        if problem.loss.is_squared:
+        if not isinstance(problem.loss, CheckLoss):
             return sm.WLS(target, columns, weights).fit(cov_type="HC3", use_t=True)
         return sm.QuantReg(target * weights, columns.mul(weights, axis=0)).fit(problem.loss.quantile)
 
@@ -161,10 +162,14 @@ def _weights(problem: Problem) -> Floats:
 
 def _estimate(problem: Problem) -> tuple[Floats, Floats, int]:
     """Return coefficients, sandwich standard errors and the rank. What the rows do not determine is NaN."""
-    fit = fitter_for(problem).fit(tuple(range(problem.n_terms)))
+    fit = family_of(problem).fitter.fit(tuple(range(problem.n_terms)))
     residuals, weights = problem.y - problem.X @ fit.coef, _weights(problem)
     repeats = weights if problem.frequency else np.ones_like(weights)
-    curvature = weights if problem.loss.is_squared else weights * _densities(residuals, repeats, problem.loss.quantile)
+    curvature = (
+        weights
+        if not isinstance(problem.loss, CheckLoss)
+        else weights * _densities(residuals, repeats, problem.loss.quantile)
+    )
     lengths = np.linalg.norm(problem.X, axis=0)
     lengths[lengths == 0] = 1
     X = problem.X / lengths
@@ -174,7 +179,7 @@ def _estimate(problem: Problem) -> tuple[Floats, Floats, int]:
     influence = whitened @ root.T
     leverage = (whitened**2).sum(axis=1) * curvature / repeats
     exact = leverage > 1 - 1e-9  # such a row shows nothing of its own noise
-    if problem.loss.is_squared:
+    if not isinstance(problem.loss, CheckLoss):
         scores = residuals / np.where(exact, 1, 1 - leverage)  # HC3
     else:
         scores = np.where(residuals < 0, problem.loss.quantile - 1, problem.loss.quantile)

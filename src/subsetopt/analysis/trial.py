@@ -100,6 +100,6 @@ def _held_out_losses(design: Design, fits: list[Fit], test: Rows) -> list[float]
     for fit in fits:
         coef = np.zeros(len(columns))  # cheaper than copying the fit's own columns
         coef[columns.searchsorted(problem.columns_of(fit.subset))] = fit.coef
-        residuals = test.target - np.einsum("ij,j->i", matrix, coef) - fit.intercept
-        losses.append(problem.loss.total(residuals, test.weights) / total_weight(test))
+        predictor = np.einsum("ij,j->i", matrix, coef) + fit.intercept
+        losses.append(problem.loss.total(test.target, predictor, test.weights) / total_weight(test))
     return losses

@@ -14,22 +14,21 @@ from subsetopt.core.arrays import Floats
 from subsetopt.core.errors import InputError
 from subsetopt.core.outcome import Answer, Moment, Outcome
 from subsetopt.data import prepare
-from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.linear.family import LinearFamily
 from subsetopt.families.mrmr.best_score import BestScore
 from subsetopt.families.mrmr.least_loss import FloorPool, LeastLoss
 from subsetopt.families.mrmr.moves import greedy
 from subsetopt.families.mrmr.options import MrmrOptions
 from subsetopt.families.mrmr.shortfall import score_pool
 from subsetopt.families.mrmr.task import ScoreTask
+from subsetopt.families.registry import family_of
 from subsetopt.results.run import Run
 from subsetopt.results.selection import Selection
 from subsetopt.results.settings import settings_of
 from subsetopt.results.trade_off import TradeOff
 from subsetopt.search.claims import claim
 from subsetopt.search.clock import Clock
-from subsetopt.search.heuristics.restriction import restricted
-from subsetopt.search.methods import fitter_for
-from subsetopt.search.solving import begin, conduct
+from subsetopt.search.running import begin, conduct
 
 Rankings = tuple[tuple[Answer, ...], ...]
 
@@ -59,19 +58,20 @@ def mrmr(X: Any, y: Any, options: MrmrOptions) -> Selection | TradeOff:
             f"{design.problem.n:g} rows cannot tell the losses at size={size} apart. Lower it, or remove slack=."
         )
     problem = (
-        design.problem if len(terms) == design.problem.n_terms else restricted(design.problem, tuple(terms.tolist()))
+        design.problem if len(terms) == design.problem.n_terms else design.problem.restricted(tuple(terms.tolist()))
     )
-    task, fitter = task_of(problem, design, terms, size, options), fitter_for(design.problem)
+    task, family = task_of(problem, design, terms, size, options), family_of(design.problem)
+    fitter = family.fitter
     settings = settings_of(options)
     options, start = _with_digests(options, task), greedy(task)
 
     pool = score_pool(problem, task, 1 if slacks else options.n_best)
-    search = begin(pool, options, Clock(clock.limit / 2) if slacks else clock)
+    search = begin(family, pool, options, Clock(clock.limit / 2) if slacks else clock)
     rankings, history = conduct(search, BestScore(task, start))
     best, nodes = rankings[0][0], search.nodes
     if slacks:
-        own_fitter = fitter if problem is design.problem else fitter_for(problem)
-        rankings, history, more = _mix(own_fitter, task, best, options, clock)
+        own = family if problem is design.problem else family_of(problem)
+        rankings, history, more = _mix(own, task, best, options, clock)
         nodes += more
 
     name = "loss" if slacks else pool.criterion.name
@@ -87,15 +87,15 @@ def mrmr(X: Any, y: Any, options: MrmrOptions) -> Selection | TradeOff:
 
 
 def _mix(
-    fitter: Fitter, task: ScoreTask, best: Answer, options: MrmrOptions, clock: Clock
+    family: LinearFamily, task: ScoreTask, best: Answer, options: MrmrOptions, clock: Clock
 ) -> tuple[Rankings, tuple[Moment, ...], int]:
     """Minimise the loss at each slack. Return the rankings, the history and the number of nodes."""
     floors = _floors(task, task.score(best.fit.subset), options.slacks)
     is_settled = best.status == "optimal"  # otherwise the floors may yet move, and a saved tree would be wrong
     checkpoint = f"{os.fspath(options.checkpoint)}.loss" if options.checkpoint is not None and is_settled else None
-    pool = FloorPool(fitter, task, floors, options.n_best)
+    pool = FloorPool(family.fitter, task, floors, options.n_best)
     pool.offer(best.fit.subset)
-    search = begin(pool, replace(options, checkpoint=checkpoint), clock)
+    search = begin(family, pool, replace(options, checkpoint=checkpoint), clock)
     least = search.bounds.copy()
     rankings, history = ((), ()) if best.status == "interrupted" else conduct(search, LeastLoss(pool))
     if not is_settled:

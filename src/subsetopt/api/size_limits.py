@@ -1,4 +1,4 @@
-"""Turns the options into what a search aims for: a range of sizes and a criterion."""
+"""Turns the options into a range of sizes and a criterion."""
 
 import math
 
@@ -6,13 +6,13 @@ from subsetopt.core import criteria
 from subsetopt.core.criteria import Criterion
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
-from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.linear.fitter import LinearFitter
 
 
-def _allowed_sizes(fitter: Fitter, options: Options) -> range:
+def _allowed_sizes(fitter: LinearFitter, options: Options) -> range:
     """Return the sizes that the limits and the data allow."""
     n, rank, smallest = fitter.problem.n, fitter.full.rank, fitter.problem.rules.smallest
-    forced = fitter.rank(smallest) if smallest else 0
+    forced = fitter.size(smallest) if smallest else 0
     low_name, low = ("size", options.size) if options.size is not None else ("min_size", options.min_size or 0)
     high_name, high = ("size", options.size) if options.size is not None else ("max_size", options.max_size)
     if high is not None and forced > high:
@@ -28,7 +28,7 @@ def _allowed_sizes(fitter: Fitter, options: Options) -> range:
 
 
 def sizes_and_criterion(
-    fitter: Fitter, options: Options, each_size: bool = False
+    fitter: LinearFitter, options: Options, each_size: bool = False
 ) -> tuple[range, Criterion, int | None]:
     """Return the sizes to search, what to minimise among them, and the default cap on the size if it bites."""
     sizes = _allowed_sizes(fitter, options)
@@ -40,14 +40,14 @@ def sizes_and_criterion(
     return sizes, _criterion_of(fitter, options, sizes[-1]), cap
 
 
-def _default_cap(fitter: Fitter, options: Options, sizes: range) -> int | None:
+def _default_cap(fitter: LinearFitter, options: Options, sizes: range) -> int | None:
     """Return the size at which "ric" stops unless told otherwise, if that leaves out any of `sizes`."""
     cap = max(math.floor(fitter.problem.n / 2), sizes.start)
     capped = options.criterion == "ric" and options.size is None and options.max_size is None
     return cap if capped and cap < sizes[-1] else None
 
 
-def _criterion_of(fitter: Fitter, options: Options, largest: int) -> Criterion:
+def _criterion_of(fitter: LinearFitter, options: Options, largest: int) -> Criterion:
     """Return the criterion that was asked for, for the sizes up to `largest`."""
     problem = fitter.problem
     if callable(options.criterion):

@@ -9,7 +9,8 @@ from subsetopt.cli.output import Output
 from subsetopt.cli.search import EFFORT, GOAL, Search
 from subsetopt.cli.source import Source
 from subsetopt.core.errors import InputError
-from subsetopt.core.options import LOSSES, Options
+from subsetopt.core.options import Options
+from subsetopt.core.registry import LOSSES
 
 EXAMPLES = [
     "mrmr --example diabetes --size 4",

@@ -13,7 +13,8 @@ from subsetopt.cli.messages import announce_compilation
 from subsetopt.cli.names import formula_names, possible_names, split_names, split_requirements
 from subsetopt.cli.source import Source
 from subsetopt.core.errors import InputError
-from subsetopt.core.options import CRITERIA, LOSSES, METHODS, Options
+from subsetopt.core.options import Options
+from subsetopt.core.registry import CRITERIA, LOSSES, METHODS
 
 Result = TypeVar("Result")
 

@@ -6,7 +6,6 @@ The search asks two things of one: its value at a loss and size, and the loss at
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Protocol
 
 import numpy as np
@@ -109,20 +108,13 @@ def named(name: str, problem: Problem, largest: int, variance: float = math.nan)
         return Linear(name, 1 / (n - q), p * problem.loss_about_mean / ((n - 1) * (n - 2) * (n - q)))
     if name == "cp":
         return Linear(name, np.full(largest + 1, 1 / variance), 2 * q - n)
-
-    # Minus twice the log-likelihood, under normal or asymmetric Laplace errors, is slope * ln(loss) + constant.
-    loss, tau = problem.loss, problem.loss.quantile
-    if loss.is_squared:
-        slope, constant = n, n * (math.log(2 * math.pi / n) + 1) - problem.log_precision
-    else:
-        spread = 0.5 if loss.name == "absolute" else tau * (1 - tau)
-        slope, constant = 2 * n, 2 * n * (1 - math.log(n * spread)) - 2 * problem.log_precision
+    slope, constant = problem.loss.likelihood(n, problem.log_precision)
     return Logarithmic(name, slope, constant + _penalties(name, problem, p))
 
 
 def _penalties(name: str, problem: Problem, p: Floats) -> Floats:
     n, m, q = problem.n, max(problem.n_columns, 1), p + problem.intercept
-    parameters = q + problem.loss.is_squared
+    parameters = problem.loss.parameters(q)
     if name == "aic":
         return 2 * parameters
     if name == "aicc":
@@ -133,6 +125,4 @@ def _penalties(name: str, problem: Problem, p: Floats) -> Floats:
     if name == "ebic":
         log_subsets = np.append(0.0, np.log((m - p[:-1]) / p[1:]).cumsum())
         return parameters * math.log(n) + 2 * log_subsets
-    tau, normal = problem.loss.quantile, NormalDist()
-    inflation = 1.0 if problem.loss.is_squared else tau * (1 - tau) / normal.pdf(normal.inv_cdf(tau)) ** 2
-    return inflation * p * max(math.log(n), 2 * math.log(m)) * n / (n - q)
+    return problem.loss.inflation * p * max(math.log(n), 2 * math.log(m)) * n / (n - q)

@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from subsetopt.core.errors import InputError, nearest
+from subsetopt.core.registry import CRITERIA, LOSSES, METHODS, check_supported
 
-CRITERIA = ("ric", "mse", "mae", "mse_a", "mae_a", "aic", "aicc", "bic", "ebic", "cp")
-LOSSES = ("squared", "absolute", "quantile")
-METHODS = ("auto", "exact", "tabu", "stepwise", "core", "core_random", "mip")
 MAX_N_BEST = 10_000
 
 Names = Iterable[Hashable]
@@ -136,12 +134,7 @@ class Options:
         check_choice("loss", loss, LOSSES)
         if loss == "quantile" and not (isinstance(self.quantile, numbers.Real) and 0 < float(self.quantile) < 1):
             raise InputError(f"Quantile loss needs a quantile strictly between 0 and 1, not {self.quantile!r}.")
-        if loss != "quantile" and self.quantile is not None:
-            raise InputError(f"quantile does not apply to {loss} loss. Remove it, or set loss='quantile'.")
-        if self.criterion in ("mse", "mse_a", "cp") and loss != "squared":
-            raise InputError(f"The criterion {self.criterion!r} needs squared loss. For {loss} loss, try 'mae'.")
-        if self.criterion in ("mae", "mae_a") and loss == "squared":
-            raise InputError(f"The criterion {self.criterion!r} does not apply to squared loss. Try 'mse'.")
+        check_supported(loss, vars(self))
         if self.variance is not None and self.criterion != "cp":
             raise InputError("variance applies only to the criterion 'cp'. Remove it, or set criterion='cp'.")
         if self.variance is not None and not 0 < self.variance < math.inf:

@@ -1,36 +1,14 @@
 """A selection problem as numbers alone: no names, no gaps and no excluded columns."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.loss import SQUARED, Loss
 from subsetopt.core.rules import Rules, Subset
-
-
-@dataclass(frozen=True)
-class Loss:
-    """How residuals are scored: "squared", "absolute", or "quantile" at `quantile`."""
-
-    name: str = "squared"
-    quantile: float = 0.5
-
-    @property
-    def is_squared(self) -> bool:
-        return self.name == "squared"
-
-    @property
-    def slopes(self) -> tuple[float, float]:
-        """The slopes of a piecewise linear loss below and above zero."""
-        return (-1.0, 1.0) if self.name == "absolute" else (self.quantile - 1, self.quantile)
-
-    def total(self, residuals: Floats, weights: Floats | None = None) -> float:
-        """Return the weighted sum of the losses of these residuals."""
-        below, above = self.slopes
-        losses = residuals**2 if self.is_squared else np.maximum(below * residuals, above * residuals)
-        return float(losses.sum() if weights is None else (losses * weights).sum())
 
 
 class Digest:
@@ -66,7 +44,7 @@ class Problem:
     weights: Floats | None = None
     frequency: bool = False
     intercept: bool = True
-    loss: Loss = Loss()
+    loss: Loss = SQUARED
     rules: Rules = field(default_factory=Rules)
 
     def __post_init__(self) -> None:
@@ -105,7 +83,7 @@ class Problem:
     def loss_about_mean(self) -> float:
         """The loss about the weighted mean, or about zero without an intercept."""
         centre = np.average(self.y, weights=self.weights) if self.intercept else 0.0
-        return self.loss.total(self.y - centre, self.weights)
+        return self.loss.total(self.y, centre, self.weights)
 
     @cached_property
     def term_of_column(self) -> Ints:
@@ -118,3 +96,8 @@ class Problem:
         chosen = np.zeros(self.n_terms, bool)
         chosen[list(subset)] = True
         return np.flatnonzero(chosen[self.term_of_column])
+
+    def restricted(self, terms: Subset) -> "Problem":
+        """Return the problem on these terms, which must hold the forced ones and all that they require."""
+        starts = np.append(0, np.diff(self.starts)[list(terms)].cumsum())
+        return replace(self, X=self.X[:, self.columns_of(terms)], starts=starts, rules=self.rules.restricted(terms))

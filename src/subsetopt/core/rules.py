@@ -48,6 +48,16 @@ class Rules:
         """Return `terms` and everything that requires them."""
         return tuple(sorted(_reachable(terms, self.required_by)))
 
+    def restricted(self, terms: Subset) -> "Rules":
+        """Return the rules among these terms, by their positions among themselves."""
+        places = {term: place for place, term in enumerate(terms)}
+
+        def inside(subset: Subset) -> Subset:
+            return tuple(places[term] for term in subset if term in places)
+
+        requires = {places[term]: inside(needs) for term, needs in self.requires.items() if term in places}
+        return Rules(inside(self.forced), requires, tuple(r for r in map(inside, self.at_most_one) if len(r) > 1))
+
     def allows(self, subset: Iterable[int]) -> bool:
         """Say whether a subset meets every constraint."""
         chosen = set(subset)

@@ -11,8 +11,10 @@ from typing import Any, Generic, TypeVar
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.errors import InputError
+from subsetopt.core.loss import Loss
 from subsetopt.core.options import Options
-from subsetopt.core.problem import Loss, Problem
+from subsetopt.core.problem import Problem
+from subsetopt.core.registry import loss_named
 from subsetopt.data.candidates import Candidates
 from subsetopt.data.constraints import Constraints
 from subsetopt.data.encoding import Encoding
@@ -144,4 +146,4 @@ def _candidates(table: Table, y: Any, side: dict[str, int], options: Options) ->
 
 
 def loss_of(options: Options) -> Loss:
-    return Loss(options.loss_name, options.quantile or 0.5)
+    return loss_named(options.loss_name, vars(options))

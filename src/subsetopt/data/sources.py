@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
+from subsetopt.core.registry import LOSSES
 from subsetopt.data.expression import LEARNING_TRANSFORMS
 from subsetopt.data.names import several
 from subsetopt.data.sample import is_name
@@ -56,7 +57,7 @@ def is_source(X: Any) -> bool:
 def obstacle(y: Any, options: Options) -> str | None:
     """Name what keeps a call from taking its rows in batches, if anything does."""
     method = options.method if isinstance(options.method, str) else type(options.method).__name__
-    if options.loss_name != "squared":
+    if not LOSSES[options.loss_name].in_batches:
         return f"{options.loss_name.capitalize()} loss"
     if method.lower() not in _STREAMING_METHODS:
         return f"The method {method!r}"

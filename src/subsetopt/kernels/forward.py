@@ -1,6 +1,6 @@
 """Exact search by forward enumeration, for data so wide that the fit on all columns bounds nothing.
 
-Each kept set is fitted afresh. `forward_scan` adds to this for squared loss.
+Each kept set is fitted afresh. A family may close sizes sooner through `look_ahead`.
 """
 
 from typing import Any, NamedTuple, Self
@@ -9,7 +9,6 @@ import numpy as np
 
 from subsetopt.core.arrays import Ints
 from subsetopt.core.problem import Problem
-from subsetopt.families.quantile.fitter import QuantileWorkspace
 from subsetopt.kernels.compiler.jit import hook
 from subsetopt.kernels.leaves import fit_leaf
 from subsetopt.kernels.tree import (
@@ -54,8 +53,10 @@ class Forward(NamedTuple):
 
 
 class PlainForward(NamedTuple):
+    """Enumeration that fits every subset, in a workspace for `fit_leaf`."""
+
     forward: Forward
-    qr: QuantileWorkspace
+    workspace: Any
 
 
 @hook
@@ -81,7 +82,7 @@ def examine_forward(engine: Any, tree: Tree, goal: Goal, source: int, slot: int)
                 return CLOSED
             forward.chosen[count], count = column, count + 1
     if source == NOWHERE or count > head.columns:
-        loss, size = fit_leaf(engine.qr, tree, forward.chosen[:count])
+        loss, size = fit_leaf(engine.workspace, tree, forward.chosen[:count])
         is_padded = source != NOWHERE and size == head.size
         if size > node.high or (is_padded and entails_nothing(tree.implications, tree.trail[head.applied] | DROP)):
             return CLOSED

@@ -14,7 +14,7 @@ from subsetopt.kernels.tree import NO_TERM
 class TabuRun(NamedTuple):
     """One run of the search, and the best subsets that it met at each size."""
 
-    phases: Ints  # each is (least size, greatest size, moves)
+    phases: Ints  # each is (least size, greatest size, moves without a gain)
     scales: Floats  # by size: moves are compared by their loss over this
     budget: int  # of work
     seed: Any  # one unsigned 64-bit number, not zero
@@ -58,9 +58,9 @@ def execute(scorer: Any, run: TabuRun) -> None:
         return
     _record(run, moves, true_loss(scorer))
     for phase in range(len(run.phases)):
-        window, moves, best, stalled = run.phases[phase], 0, np.inf, 0
+        window, idle, best, stalled = run.phases[phase], 0, np.inf, 0
         now += 10  # thaws what the last phase froze
-        while moves < window[2]:
+        while idle < window[2]:
             if run.halt[0] or head.work > run.budget:
                 return
             now += 1
@@ -69,7 +69,7 @@ def execute(scorer: Any, run: TabuRun) -> None:
                 _jump(run, moves, now)
                 if run.halt[0]:
                     return
-                best, stalled, moves = np.inf, 0, moves + 1
+                best, stalled, idle = np.inf, 0, idle + 1
             else:
                 descending = not window[0] <= head.size <= window[1]
                 if move.dropped != NOTHING:
@@ -81,7 +81,7 @@ def execute(scorer: Any, run: TabuRun) -> None:
             if window[0] <= head.size <= window[1]:
                 score = loss / run.scales[head.size]
                 improved = score < best * (1 - 1e-9)
-                best, stalled, moves = min(best, score), 0 if improved else stalled + 1, moves + (not improved)
+                best, stalled, idle = min(best, score), 0 if improved else stalled + 1, idle + (not improved)
 
 
 @step

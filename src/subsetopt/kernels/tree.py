@@ -26,6 +26,8 @@ OFFER = -3  # the kept terms may win as they are
 NOWHERE = -1  # no slot, or no decision
 NO_TERM = np.iinfo(np.int64).max  # ends a list of terms
 
+SAVED_BYTES = 1 << 28  # for the nodes that one thread keeps
+
 NODE = np.dtype(
     [
         ("depth", np.int64),
@@ -101,6 +103,10 @@ class Tree(NamedTuple):
         return cls(np.zeros(1, CURSOR), np.zeros(depth, NODE), bounds, trail, states, owners, implications)
 
 
+def slots_for(depth: int, node_bytes: int) -> int:
+    return max(4, min(depth, SAVED_BYTES // max(node_bytes, 1)))
+
+
 @hook
 def examine(engine: Any, tree: Tree, goal: Goal, source: int, slot: int) -> Any:
     """Update the node saved at `source` (or NOWHERE) into `slot`, and bound it. Return a decision or a verdict."""
@@ -147,13 +153,13 @@ def _may_precede(tree: Tree, incumbent: Ints, has_room: bool) -> bool:
 
 
 @step
-def narrow(tree: Tree, goal: Goal, floor: float) -> bool:
-    """Raise every bound to `floor`, close the sizes that cannot win, and say whether any is left."""
+def narrow(tree: Tree, goal: Goal, least: float) -> bool:
+    """Raise every bound to `least`, close the sizes that cannot win, and say whether any is left."""
     node, thresholds, ties = current(tree), goal.thresholds, goal.ties
     bounds = tree.bounds[node.depth]
     low, high, ceiling, tied = NO_TERM, -1, -np.inf, True
     for size in range(max(node.low, node.size), node.high + 1):
-        bound = max(bounds[size], floor)
+        bound = max(bounds[size], least)
         if bound < ties[size]:
             tied = False
         elif bound > thresholds[size] or not _may_precede(tree, goal.incumbents[size], size > node.size):

@@ -15,7 +15,7 @@ from subsetopt.core.errors import InputError, nearest
 from subsetopt.core.options import Options
 from subsetopt.core.outcome import Outcome, Status
 from subsetopt.data import Design, prepare
-from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.registry import family_of
 from subsetopt.mip import writing
 from subsetopt.mip.choice import dot
 from subsetopt.mip.formulation import Formulation
@@ -26,9 +26,9 @@ from subsetopt.mip.refit import ConstrainedFitter
 from subsetopt.mip.scaling import Scaled
 from subsetopt.results.selection import Selection
 from subsetopt.search.clock import Clock
-from subsetopt.search.methods import fitter_for
+from subsetopt.search.family import Fitter
 from subsetopt.search.pool import Pool
-from subsetopt.search.solving import begin, conduct
+from subsetopt.search.running import begin, conduct
 from subsetopt.search.state import Search
 
 _WIDENINGS = (1.0, 1e2, 1e4)  # losses up to these multiples of the empty model's are tried in turn
@@ -51,7 +51,8 @@ class Model:
 
     def __init__(self, design: Design, options: Options, mip: Mip) -> None:
         self._design, self._options, self._mip = design, options, mip
-        fitter = self._fitter = fitter_for(design.problem)
+        self._family = family_of(design.problem)
+        fitter = self._fitter = self._family.fitter
         sizes, self._criterion, _ = sizes_and_criterion(fitter, options)
         ratio = ratio_of(self._criterion, sizes)
         if ratio is None:
@@ -86,7 +87,8 @@ class Model:
         clock, options = Clock(self._options.time_limit), self._options
         self._scale_added_rows()
         fitter = cast(Fitter, ConstrainedFitter(self._fitter, self._formulation))
-        search = begin(Pool(fitter, self._criterion, self._formulation.sizes, options.n_best, False), options, clock)
+        pool = Pool(fitter, self._criterion, self._formulation.sizes, options.n_best, each_size=False)
+        search = begin(self._family, pool, options, clock)
         rankings, history = conduct(search, self)
         facts = self._fitter.column_facts()
         outcome = Outcome(rankings, self._criterion.name, facts, search.nodes, clock.elapsed, history)
@@ -111,13 +113,11 @@ class Model:
         for widening in _WIDENINGS:
             limit = max(limit, widening * self._null_loss)
             try:
-                status = Proof(self._mip, search, self._formulation, search.pool.offer, is_sound, limit).run()
+                status = Proof(self._mip, search, self._formulation, search.pool.offer, is_sound, limit, False).run()
             finally:
                 self._unlink()
-                winning = search.pool.goal().ties * search.fitter.unit
-                beyond = winning > limit  # at these sizes a winner might lie outside the model
-                search.bounds[beyond] = np.minimum(search.bounds[beyond], limit)
-            if not beyond.any() or search.clock.remaining <= 0:
+            winning = search.pool.goal().ties * search.fitter.unit
+            if winning.max() <= limit or search.clock.remaining <= 0:
                 return status
             if np.isfinite(winning.max()):
                 limit = float(winning.max())

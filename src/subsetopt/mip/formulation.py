@@ -10,6 +10,7 @@ import numpy as np
 import pyomo.environ as pyo
 
 from subsetopt.core.arrays import Floats
+from subsetopt.core.loss import CheckLoss
 from subsetopt.core.rules import Subset
 from subsetopt.mip.choice import choice_model, dot
 from subsetopt.mip.ratio import Ratio
@@ -41,7 +42,9 @@ class Formulation:
         self._add_loss()
         self.switches, allowance = self._add_products()
         charged = model.loss + ratio.charge / data.unit * model.size
-        model.ratio = pyo.Constraint(expr=charged <= allowance if problem.loss.is_squared else charged == allowance)
+        model.ratio = pyo.Constraint(
+            expr=charged <= allowance if not isinstance(problem.loss, CheckLoss) else charged == allowance
+        )
 
     def link(self, sizes: range, ceiling: float | None, big_m: Floats | None) -> None:
         """Allow these sizes and u up to `ceiling`. Without `big_m`, use the logical form, which needs no ceiling."""
@@ -76,7 +79,7 @@ class Formulation:
     def _add_loss(self) -> None:
         model, data = self.model, self.data
         rows = range(len(data.target))
-        if data.problem.loss.is_squared:
+        if not isinstance(data.problem.loss, CheckLoss):
             model.t = pyo.Var(rows)
             residuals = list(model.t.values())
             model.loss = pyo.Expression(expr=pyo.quicksum(t**2 for t in residuals))

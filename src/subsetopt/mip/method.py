@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+from subsetopt.core.loss import CheckLoss
 from subsetopt.core.outcome import Status
 from subsetopt.core.rules import Subset
+from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.mip import score
 from subsetopt.mip.formulation import Formulation
 from subsetopt.mip.proof import Proof
@@ -35,7 +37,7 @@ class Mip(Settings):
     """
 
     def run(self, search: Search) -> Status:
-        if search.fitter.full.rank in search.pool.sizes:
+        if search.family.largest_size in search.pool.sizes:
             search.pool.offer(tuple(range(search.problem.n_terms)))
         if self.warm_start:
             IncumbentSearch(search).run_once(moves=500, work=100_000_000)
@@ -56,8 +58,10 @@ class Mip(Settings):
     def _prove(
         self, search: Search, offer: Callable[[Subset], object], constrain: Callable[[Any], None] | None = None
     ) -> Status:
-        data, null_loss = Scaled.of(search.fitter), search.fitter.fit(()).loss
-        self.solver_for(1, is_linear=not (self.is_logical(data) or search.problem.loss.is_squared))  # refuse early
+        data, null_loss = Scaled.of(cast(LinearFitter, search.fitter)), search.fitter.fit(()).loss
+        self.solver_for(
+            1, is_linear=not (self.is_logical(data) or not isinstance(search.problem.loss, CheckLoss))
+        )  # refuse early
         is_sound, optional = self.can_prove(data), _optional_columns(search)
         status: Status = "time_limit" if is_sound else "heuristic"
         for sizes, ratio in _parts(search):
@@ -81,7 +85,7 @@ def _parts(search: Search) -> list[tuple[range, Ratio]]:
 
 def _optional_columns(search: Search) -> list[int]:
     """Return the columns that a subset may have to hold although they add nothing to its rank."""
-    problem, full = search.problem, search.fitter.full
+    problem, full = search.problem, cast(LinearFitter, search.fitter).full
     is_tied = problem.n_terms < problem.n_columns or problem.rules.forced or problem.rules.requires
     if full.rank == problem.n_columns or not is_tied:
         return []

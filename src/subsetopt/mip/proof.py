@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from subsetopt.core.arrays import Floats
 from subsetopt.core.errors import UnprovenWarning, warn
 from subsetopt.core.outcome import Fit, Status
 from subsetopt.core.rules import Subset
@@ -35,6 +36,7 @@ class Proof:
         offer: Takes each subset that the solver finds.
         is_sound: Whether the solver's bounds hold for the true problem.
         loss_limit: The greatest loss of any subset, which limits the model until the pool can.
+        is_limit_proven: If not, a subset that could win may lie above that limit, and so outside the model.
     """
 
     settings: Settings
@@ -43,12 +45,12 @@ class Proof:
     offer: Callable[[Subset], object]
     is_sound: bool
     loss_limit: float
+    is_limit_proven: bool = True
     _cut: set[Subset] = field(default_factory=set)
 
     def run(self) -> Status:
         """Raise the bounds of the model's sizes as far as can be proven, and return the status of the rest."""
         search, ratio, unit = self.search, self.formulation.ratio, self.formulation.data.unit
-        sizes = slice(self.formulation.sizes.start, self.formulation.sizes.stop)
         while levels := self._levels():
             if not search.pause():
                 return "time_limit" if self.is_sound else "heuristic"
@@ -65,7 +67,7 @@ class Proof:
             bound = verdict.bound * unit
             self._check(verdict, witness)
             if self.is_sound:
-                np.maximum(search.bounds[sizes], ratio.losses(bound)[sizes], out=search.bounds[sizes])
+                self._claim(ratio.losses(bound))
             if verdict.ending == "interrupted":
                 raise KeyboardInterrupt
             if bound >= (1 - TOLERANCE) * max(self._levels().values(), default=-math.inf):
@@ -75,8 +77,17 @@ class Proof:
             self._rule_out(subset)
         if not self.is_sound:
             return "heuristic"
-        search.bounds[sizes] = np.inf
+        self._claim(np.inf)
         return "time_limit"
+
+    def _claim(self, bounds: Floats | float) -> None:
+        search, sizes = self.search, self.formulation.sizes
+        claims = np.zeros(len(search.bounds))
+        claims[sizes] = bounds if isinstance(bounds, float) else bounds[sizes]
+        if not self.is_limit_proven:
+            beyond = search.pool.goal().ties * search.fitter.unit > self.loss_limit
+            claims[beyond] = np.minimum(claims[beyond], self.loss_limit)
+        search.raise_bounds(claims)
 
     def _levels(self) -> dict[int, float]:
         """Return, for each size at which a subset might still win, the ratio that it must undercut."""

@@ -8,7 +8,7 @@ import pyomo.environ as pyo
 
 from subsetopt.core.outcome import Fit
 from subsetopt.core.rules import Subset
-from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.mip.formulation import Formulation
 from subsetopt.mip.solvers import Solver, is_linear
 from subsetopt.search.clock import Clock
@@ -20,7 +20,7 @@ _HIGHS = Solver("highs", options={"qp_regularization_value": 1e-12})
 class ConstrainedFitter:
     """A `Fitter` whose fits respect a model's constraints. Their size is their number of columns."""
 
-    def __init__(self, plain: Fitter, formulation: Formulation) -> None:
+    def __init__(self, plain: LinearFitter, formulation: Formulation) -> None:
         self._plain, self._formulation = plain, formulation
 
     def __getattr__(self, name: str) -> Any:
@@ -39,6 +39,10 @@ class ConstrainedFitter:
         coef = x * data.coef_units[columns]
         intercept = data.centres[-1] - coef @ data.centres[columns] + offset * data.offset_unit
         return Fit(subset, len(columns), loss if loss > self._plain.zero else 0.0, coef, float(intercept))
+
+    def canonical(self, fit: Fit) -> Fit:
+        """Under constraints, a column that adds no rank may still lower the loss."""
+        return fit
 
     def _solved(self, subset: Subset) -> Any:
         """Minimise the loss in a copy of the model that has no big M, so that nothing can leak."""

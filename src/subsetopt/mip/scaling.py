@@ -9,7 +9,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Flags, Floats
 from subsetopt.core.problem import Problem
-from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.families.quantile.fitter import QuantileFitter
 
 _MAX_ZOOM = 1e3
@@ -42,7 +42,7 @@ class Scaled:
     rank: int | None
 
     @classmethod
-    def of(cls, fitter: Fitter) -> Self:
+    def of(cls, fitter: LinearFitter) -> Self:
         """Give each column a root mean square of one, and the full fit a loss of about one in each row."""
         problem = fitter.problem
         geometry = fitter.rows if isinstance(fitter, QuantileFitter) else fitter.geometry

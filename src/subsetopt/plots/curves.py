@@ -10,7 +10,6 @@ from subsetopt.core.errors import InputError
 from subsetopt.data.sample import beside, is_name
 from subsetopt.data.table import as_table
 from subsetopt.plots.canvas import BLUE, GREY, ORANGE, axes, label, shortened
-from subsetopt.report.sections import mean_loss_name
 from subsetopt.results.resampling import CrossValidation
 from subsetopt.results.selection import Path, Selection
 
@@ -41,7 +40,7 @@ def cross_validation(result: CrossValidation, ax: Axes | None = None) -> Axes:
     if means.max() > 20 * means.min() > 0:  # the sizes that matter would be flattened by those that do not
         ax.set_yscale("log", nonpositive="mask")
     _mark_size(ax, result.size)
-    label(ax, "size", f"held-out {mean_loss_name(result.best)}", whole_x=True)
+    label(ax, "size", f"held-out {result.best.run.loss.mean_name}", whole_x=True)
     return ax
 
 

@@ -11,7 +11,6 @@ from subsetopt.report import summary
 if TYPE_CHECKING:
     from subsetopt.results.selection import Path, Selection
 
-_MEAN_LOSSES = {"squared": "mean squared error", "absolute": "mean absolute error", "quantile": "mean check loss"}
 _GOALS = {
     "ric": "risk inflation criterion (ric)",
     "mse": "mean squared error (mse)",
@@ -92,16 +91,12 @@ def changes(selections: Mapping[Any, "Selection"]) -> dict[Any, str]:
     return dict(zip(selections, map(summary.difference, [[], *subsets], subsets), strict=True))
 
 
-def mean_loss_name(selection: "Selection") -> str:
-    return _MEAN_LOSSES[selection.run.loss.name]
-
-
 def verdict(best: "Selection") -> str:
     """Say what is proven about the subset, in a sentence or two."""
-    goals = _GOALS | {"loss": f"{summary.loss_name(best.run)} at size {best.size}"}
+    goals = _GOALS | {"loss": f"{best.run.loss.total_name} at size {best.size}"}
     goal = goals.get(best.criterion, best.criterion)
     if best.mrmr_score is not None:
-        mixed = f"{summary.loss_name(best.run)} with as many terms and an mRMR score within the slack"
+        mixed = f"{best.run.loss.total_name} with as many terms and an mRMR score within the slack"
         goal = mixed if best.criterion == "loss" else "mRMR score"
     if best.status == "optimal":
         return f"No allowed subset has a better {goal}."

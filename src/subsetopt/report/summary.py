@@ -17,7 +17,6 @@ CAVEAT = (
 )
 _WIDTH = 100
 MOST_RUNNERS_UP = 20
-_LOSS_NAMES = {"squared": "sum of squared errors", "absolute": "sum of absolute errors", "quantile": "check loss"}
 VERDICTS = {
     "optimal": "proven",
     "time_limit": "not proven: time ran out",
@@ -46,7 +45,7 @@ def of_path(path: "Path") -> str:
         features = difference(previous.features, selection.features) if previous else _names(selection.features)
         rows.append(["*" if size == best.size else "", *numbers, proof_of(selection), features])
         previous = selection
-    heading = f"Least {loss_name(best.run)} at each size{_for_target(best.run)} (+ enters, - leaves)"
+    heading = f"Least {best.run.loss.total_name} at each size{_for_target(best.run)} (+ enters, - leaves)"
     caveat = "" if best.status == "optimal" else f" ({VERDICTS[best.status]})"
     choice = wrapped(f"* Best by {harmless(path.criterion)}{caveat}: {_names(best.features)}")
     table, effort = text_table(rows, "<>>><<"), text_table(_effort(best.run), "<<")
@@ -61,7 +60,7 @@ def of_trade_off(trade_off: Mapping[float, "Selection"]) -> str:
         rows.append([*numbers, proof_of(selection), features or "(the same)"])
         previous = selection
     run = selection.run
-    heading = f"Least {loss_name(run)} at each slack{_for_target(run)} (+ enters, - leaves)"
+    heading = f"Least {run.loss.total_name} at each slack{_for_target(run)} (+ enters, - leaves)"
     table, facts = text_table(rows, ">>><<"), text_table([*_rival_scores(run), *_effort(run)], "<<")
     return _page(heading, table, _runners_up_at_each("slack", trade_off), facts, _notes(run))
 
@@ -94,7 +93,11 @@ def facts_of(selection: "Selection") -> list[list[str]]:
     if selection.mrmr_score is not None and name == "loss":
         facts.append(["mRMR score", _number(selection.mrmr_score)])
     facts += _rival_scores(selection.run)
-    return [*facts, ["loss", f"{_number(selection.loss_value)} ({loss_name(selection.run)})"], *_effort(selection.run)]
+    return [
+        *facts,
+        ["loss", f"{_number(selection.loss_value)} ({selection.run.loss.total_name})"],
+        *_effort(selection.run),
+    ]
 
 
 def objective_of(selection: "Selection") -> tuple[str, int]:
@@ -148,10 +151,6 @@ def _names(names: Sequence[Hashable]) -> str:
 
 def _for_target(run: Run) -> str:
     return "" if run.target is None else f" for {harmless(run.target)}"
-
-
-def loss_name(run: Run) -> str:
-    return _LOSS_NAMES[run.loss.name] + (f" at quantile {run.loss.quantile:g}" if run.loss.name == "quantile" else "")
 
 
 def gap_of(selection: "Selection") -> str:

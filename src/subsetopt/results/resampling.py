@@ -11,7 +11,7 @@ from subsetopt.core.arrays import Floats
 from subsetopt.core.jsonable import jsonable
 from subsetopt.core.outcome import Status
 from subsetopt.core.wording import counted
-from subsetopt.report.sections import Displayed, Section, changes, mean_loss_name
+from subsetopt.report.sections import Displayed, Section, changes
 from subsetopt.results.selection import Path, Selection
 
 if TYPE_CHECKING:
@@ -89,7 +89,7 @@ class CrossValidation(Displayed):
         rule = "least held-out loss" if self.rule == "min" else "smallest within a standard error of the least loss"
         lead = (
             f"The search was repeated in each of {counted(len(self.losses[chosen]), 'fold')}. Size {chosen} is chosen "
-            f"({rule}). The loss is the {mean_loss_name(self.best)}; that of the chosen size is slightly optimistic."
+            f"({rule}). The loss is the {self.best.run.loss.mean_name}; that of the chosen size is slightly optimistic."
         )
         steps = changes(self.path)
         rows = [(k, mean, errors[k], steps[k]) for k, mean in self.means.items()]
@@ -184,7 +184,7 @@ class Validation(Stability):
             ("held out", self.loss, self.standard_error),
             ("training", float(self.training_losses.mean()), standard_error(self.training_losses)),
         ]
-        header = ("rows", mean_loss_name(self.best), "standard error")
+        header = ("rows", self.best.run.loss.mean_name, "standard error")
         return [Section("Validation", lead, header, rows), *super().sections()]
 
     def _figures(self) -> dict[str, float]:

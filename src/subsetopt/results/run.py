@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from subsetopt.core.errors import warn
+from subsetopt.core.loss import Loss
 from subsetopt.core.outcome import ColumnFacts, Moment, Outcome
-from subsetopt.core.problem import Loss
 from subsetopt.core.wording import listing
 from subsetopt.data import Design
 from subsetopt.data.encoding import Encoding

@@ -12,9 +12,8 @@ import numpy as np
 from subsetopt.core.atomic import write_text
 from subsetopt.core.errors import InputError
 from subsetopt.core.jsonable import jsonable
-from subsetopt.core.options import LOSSES
 from subsetopt.core.outcome import Answer, Fit, Moment, Status
-from subsetopt.core.problem import Loss
+from subsetopt.core.registry import LOSSES, loss_named
 from subsetopt.data.encoding import Encoding, Factor
 from subsetopt.data.expression import Expression, columns_in
 from subsetopt.data.factors import Category, Number
@@ -110,7 +109,7 @@ def _run(record: dict[str, Any], encoding: Encoding) -> Run:
     return Run(
         encoding=encoding,
         target=_name(record["target"]),
-        loss=Loss(record["loss"]["name"], float(record["loss"]["quantile"])),
+        loss=loss_named(record["loss"]["name"], {k: float(v) for k, v in record["loss"].items() if k != "name"}),
         has_intercept=bool(record["has_intercept"]),
         criterion=str(record["criterion"]),
         n_rows=int(record["n_rows"]),

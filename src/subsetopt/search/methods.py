@@ -1,35 +1,22 @@
 """The methods by name. Each is imported on first use, since "mip" needs an extra."""
 
-import importlib
-import math
+import functools
+import pkgutil
 
 from subsetopt.core.options import Options
-from subsetopt.core.problem import Problem
-from subsetopt.families.linear.fitter import Fitter
-from subsetopt.families.quantile.fitter import QuantileFitter
-from subsetopt.families.squared.reduced import ReducedProblem
 from subsetopt.search.state import Method
 
 _METHODS = {
-    "auto": ("search.exact", "Auto"),
-    "exact": ("search.exact", "Exact"),
-    "tabu": ("search.tabu", "Tabu"),
-    "stepwise": ("search.stepwise", "Stepwise"),
-    "core": ("search.core", "CoreHeuristic"),
-    "core_random": ("search.core", "CoreRandom"),
-    "mip": ("mip", "Mip"),
+    "auto": "search.exact.methods:Auto",
+    "exact": "search.exact.methods:Exact",
+    "tabu": "search.heuristics.tabu:Tabu",
+    "stepwise": "search.heuristics.stepwise:Stepwise",
+    "core": "search.heuristics.core:CoreHeuristic",
+    "core_random": "search.heuristics.core:CoreRandom",
+    "mip": "mip:Mip",
 }
-
-
-def fitter_for(problem: Problem, seconds: float = math.inf) -> Fitter:
-    """Return a fitter that spends at most about `seconds` on its preparation."""
-    if not problem.loss.is_squared:
-        return QuantileFitter(problem, seconds)
-    return Fitter(problem, problem.geometry if isinstance(problem, ReducedProblem) else None, seconds)
+_resolve = functools.cache(pkgutil.resolve_name)
 
 
 def method_for(options: Options) -> Method:
-    if not isinstance(options.method, str):
-        return options.method
-    module, name = _METHODS[options.method]
-    return getattr(importlib.import_module(f"subsetopt.{module}"), name)()
+    return _resolve(f"subsetopt.{_METHODS[options.method]}")() if isinstance(options.method, str) else options.method

@@ -11,8 +11,8 @@ from subsetopt.core.arrays import Floats
 from subsetopt.core.criteria import Criterion
 from subsetopt.core.outcome import Fit
 from subsetopt.core.rules import Subset
-from subsetopt.families.linear.fitter import Fitter
 from subsetopt.kernels.tree import NO_TERM, Goal
+from subsetopt.search.family import Fitter
 
 TOLERANCE = 1e-9
 """Losses within this fraction of each other tie."""
@@ -62,7 +62,7 @@ class Pool:
         """Consider a subset, and say whether it entered a ranking."""
         if not self.fitter.problem.rules.allows(subset):
             return False
-        fit = self.without_padding(self.fitter.fit(subset))
+        fit = self.refit(subset)
         if fit.size not in self.sizes:
             return False
         value = self.criterion.value
@@ -85,6 +85,9 @@ class Pool:
             self._set_cutoff(ranking[-1])
         self.improvements += 1
         return True
+
+    def refit(self, subset: Subset) -> Fit:
+        return self.fitter.canonical(self.fitter.fit(subset))
 
     def goal(self) -> Goal:
         """Return what a subset must do to enter a ranking, in the kernels' units. It is never changed in place."""
@@ -117,14 +120,3 @@ class Pool:
             self._incumbents = np.pad(self._incumbents, ((0, 0), (0, len(subset) + 1)))
         self._incumbents[size, : len(subset) + 1] = *subset, NO_TERM
         self._levels[size], self._cutoff, self._goal = last.fit.loss, None if self.each_size else last, None
-
-    def without_padding(self, fit: Fit) -> Fit:
-        """Remove the terms that add no rank, latest first, as far as the constraints allow."""
-        if fit.size == len(fit.coef):
-            return fit
-        subset, rules = fit.subset, self.fitter.problem.rules
-        for term in sorted(set(subset) - self.fitter.independent_terms(subset), reverse=True):
-            smaller = rules.removing(subset, [term])
-            if term in subset and rules.allows(smaller) and self.fitter.rank(smaller) == fit.size:
-                subset = smaller
-        return fit if subset == fit.subset else self.fitter.fit(subset)

@@ -13,21 +13,18 @@ from subsetopt.core.options import Options
 from subsetopt.core.outcome import Status
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
-from subsetopt.families.linear.fitter import Fitter
-from subsetopt.families.squared import term_basis
-from subsetopt.kernels.linalg.geometry import Geometry
-from subsetopt.kernels.tree import Implications
+from subsetopt.kernels.tree import KEEP, Implications
 from subsetopt.search.clock import GRACE_SECONDS, Clock, OutOfTime
-from subsetopt.search.exact.explorer import Subproblem
+from subsetopt.search.exact.explorer import Explorer, Subproblem, entailing
+from subsetopt.search.family import Family, Fitter
 from subsetopt.search.pool import Pool
+from subsetopt.search.tuning import TUNING, Tuning
 
 
 @dataclass
 class Search:
     """
     Attributes:
-        bounds: By size and in the data's units, a lower bound on the loss of every subset that has not been ruled
-            out against the pool. It must be true at every moment, since Ctrl-C can come at any.
         watchers: Called whenever a method pauses, several times a second.
         frontiers: The open subproblems of each tree, as its driver last published them. A new driver starts there.
         closers: Called when the search ends.
@@ -35,10 +32,11 @@ class Search:
         has_refused: Whether a step was left out for lack of time.
     """
 
+    family: Family
     pool: Pool
     options: Options
     clock: Clock
-    bounds: Floats
+    tuning: Tuning = field(default_factory=lambda: TUNING)
     nodes: int = 0
     watchers: list[Callable[["Search"], object]] = field(default_factory=list)
     frontiers: dict[str, list[Subproblem]] = field(default_factory=dict)
@@ -46,10 +44,42 @@ class Search:
     status: Status = "heuristic"
     has_refused: bool = False
 
+    def __post_init__(self) -> None:
+        self._bounds = np.zeros(self.pool.sizes.stop)
+        self.raise_bounds(np.inf, range(self.pool.sizes.start))
+        self.raise_bounds(self.fitter.floor)
+
     def __getstate__(self) -> dict[str, Any]:
         """A copy on a worker has the problem and the pool, and nothing that belongs to this process."""
         options = replace(self.options, client=None, checkpoint=None, weights=None, method="auto", n_jobs=1)
-        return vars(Search(self.pool, options, Clock(None), self.bounds))
+        return vars(Search(self.family, self.pool, options, Clock(None), self.tuning)) | {"_bounds": self._bounds}
+
+    @property
+    def bounds(self) -> Floats:
+        """By size and in the data's units, a lower bound on the loss of each subset that the pool has not ruled out."""
+        return self._bounds
+
+    def raise_bounds(self, bounds: Floats | float, sizes: range | None = None) -> None:
+        """Record a proof for these sizes, or for all. Nothing else changes the bounds, and nothing lowers them.
+
+        The array is replaced whole, since Ctrl-C or a checkpoint can come at any moment.
+        """
+        raised = np.maximum(self._bounds, bounds)
+        if sizes is not None:
+            raised[: sizes.start], raised[sizes.stop :] = self._bounds[: sizes.start], self._bounds[sizes.stop :]
+        raised.flags.writeable = False
+        self._bounds = raised
+
+    def whole_tree(self, sizes: range) -> Subproblem:
+        """Return the subproblem of all subsets of these sizes."""
+        decisions = entailing(np.arange(0), [2 * term + KEEP for term in self.problem.rules.forced], self.implications)
+        assert decisions is not None, "forced terms never contradict the rules"
+        bounds = np.full_like(self.bounds, np.inf)
+        bounds[sizes.start : sizes.stop] = self.bounds[sizes.start : sizes.stop] / self.fitter.unit
+        return Subproblem(decisions, bounds)
+
+    def bounding_explorer(self) -> Explorer:
+        return self.family.bounding_explorer(self)
 
     @property
     def fitter(self) -> Fitter:
@@ -62,10 +92,6 @@ class Search:
     @cached_property
     def implications(self) -> Implications:
         return Implications.of(self.problem.rules, self.problem.n_terms)
-
-    @cached_property
-    def rebased(self) -> tuple[Geometry, float]:
-        return term_basis.rebased(self.fitter)
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -98,14 +124,10 @@ class Search:
             self.threads.shutdown(cancel_futures=True)
 
 
-def ending(search: Search) -> Status:
-    """Return the status of a heuristic that has a natural end, unless the time limit came first."""
-    return "heuristic" if search.clock.remaining > 0 and not search.has_refused else "time_limit"
-
-
 class Method(Protocol):
-    def run(self, search: Search) -> Status:
+    def run(self, search: Search) -> Status | None:
         """Offer subsets to `search.pool`, and raise `search.bounds` as far as can be proven.
 
-        Return the status of any answer that the bounds leave unproven: "time_limit" or "heuristic".
+        An answer that stays unproven is "time_limit" if the time ran out, and otherwise "heuristic". A method that
+        knows better returns that status.
         """

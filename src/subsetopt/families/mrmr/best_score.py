@@ -74,7 +74,7 @@ class BestScore:
             if subset is not None:
                 pool.offer(subset)
             proven = np.inf if status == "optimal" else task.shortfall(limit)
-            search.bounds = np.maximum(search.bounds, proven)
+            search.raise_bounds(proven)
             return status
         self._climb(search)
         if method == "tabu":

@@ -2,7 +2,7 @@
 
 import itertools
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -10,20 +10,19 @@ from subsetopt.core.arrays import Floats
 from subsetopt.core.criteria import least_loss
 from subsetopt.core.outcome import Fit, Status
 from subsetopt.core.rules import Subset
-from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.linear.family import LinearFamily
+from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.families.mrmr.best_score import attempt, may_give_up, solver_of
 from subsetopt.families.mrmr.engine import Overlaps, Scorer
 from subsetopt.families.mrmr.mixed_engine import Mixed
 from subsetopt.families.mrmr.moves import Swaps
 from subsetopt.families.mrmr.shortfall import overlaps_of, score_tree
 from subsetopt.families.mrmr.task import ScoreTask
-from subsetopt.kernels.leaves import leaf_workspace
 from subsetopt.search.exact.driver import Driver
 from subsetopt.search.exact.explorer import Explorer
 from subsetopt.search.exact.methods import prove
-from subsetopt.search.exact.trees import bounding_engine, can_bound
 from subsetopt.search.pool import Pool
-from subsetopt.search.solving import begin
+from subsetopt.search.running import begin
 from subsetopt.search.state import Search
 
 _TRIED_SWAPS = 12  # refitted at each step of the descent
@@ -33,7 +32,9 @@ _NEVER_HOPELESS = 64  # terms; on more, "auto" makes only an attempt
 class FloorPool(Pool):
     """Keeps a ranking for each floor, from the highest down. Floor i has the "size" task.size + i. See `Mixed`."""
 
-    def __init__(self, fitter: Fitter, task: ScoreTask, floors: Floats, n_best: int) -> None:
+    fitter: LinearFitter
+
+    def __init__(self, fitter: LinearFitter, task: ScoreTask, floors: Floats, n_best: int) -> None:
         sizes = range(task.size, task.size + len(floors))
         super().__init__(fitter, least_loss(sizes[-1]), sizes, n_best, each_size=len(floors) > 1)
         self.task, self.floors, self._level = task, floors, task.size
@@ -51,9 +52,9 @@ class FloorPool(Pool):
     def leader(self, level: int) -> Subset:
         return self.rankings[level if self.each_size else 0][0].fit.subset
 
-    def without_padding(self, fit: Fit) -> Fit:
+    def refit(self, subset: Subset) -> Fit:
         """A term that adds no rank still counts in the score, so it stays."""
-        return fit._replace(size=self._level)
+        return self.fitter.fit(subset)._replace(size=self._level)
 
 
 @dataclass(frozen=True)
@@ -65,13 +66,14 @@ class Mixing:
     limits: Floats
 
     def __call__(self) -> Explorer:
-        search, problem, fitter = self.search, self.search.problem, self.search.fitter
+        family = cast(LinearFamily, self.search.family)
+        search, problem, fitter = self.search, self.search.problem, family.fitter
         loss: Any
-        if fitter.full.rank == problem.n_terms == problem.n_columns and fitter.full.is_clear and can_bound(search):
-            loss, tree = bounding_engine(search)
+        if fitter.full.rank == problem.n_terms == problem.n_columns and fitter.full.is_clear and family.can_bound():
+            loss, tree = family.engine(search)
         else:
             widest = np.sort(np.diff(problem.starts))[-self.overlaps.size :]
-            loss, tree = leaf_workspace(fitter, int(widest.sum())), score_tree(search, self.overlaps)
+            loss, tree = family.leaf_workspace(int(widest.sum())), score_tree(search, self.overlaps)
         scorer = Scorer.allocate(self.overlaps, len(tree.owners))
         return Explorer(Mixed.allocate(scorer, loss, self.limits, problem.starts), tree)
 
@@ -104,13 +106,17 @@ class LeastLoss:
             return solver.least_loss(pool.task, pool.floors[0], search)
         for level, floor in zip(pool.sizes, pool.floors, strict=True):
             part = begin(
-                FloorPool(pool.fitter, pool.task, np.array([floor]), pool.n_best), search.options, search.clock
+                search.family,
+                FloorPool(pool.fitter, pool.task, np.array([floor]), pool.n_best),
+                search.options,
+                search.clock,
             )
             part.pool.offer(pool.leader(level))
             statuses.add(solver.least_loss(pool.task, floor, part))
             for entry in part.pool.rankings[0]:
                 pool.offer(entry.fit.subset)
-            search.bounds[level], search.nodes = part.bounds[-1], search.nodes + part.nodes
+            search.raise_bounds(part.bounds[-1], range(level, level + 1))
+            search.nodes += part.nodes
         return "heuristic" if "heuristic" in statuses else "time_limit"
 
     def _descend(self, search: Search, level: int, floor: float) -> None:
@@ -124,7 +130,7 @@ class LeastLoss:
                 pool.offer(subset)
 
 
-def _explained(fitter: Fitter, subset: Subset) -> Floats:
+def _explained(fitter: LinearFitter, subset: Subset) -> Floats:
     """Return the share of the target's variance that is explained once each member gives way to each term.
 
     A term of several columns is credited with the sum of what they add alone.

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
-from subsetopt.core.problem import Loss, Problem
+from subsetopt.core.loss import SQUARED
+from subsetopt.core.problem import Problem
 from subsetopt.families.mrmr.information import Variables, joint_entropies
 from subsetopt.kernels.compiler.simd import padded_zeros
 from subsetopt.kernels.linalg.geometry import geometry_of
@@ -32,12 +33,12 @@ class Correlation:
 
     @classmethod
     def of(cls, problem: Problem) -> Self:
-        geometry = geometry_of(replace(problem, intercept=True, loss=Loss()))
+        geometry = geometry_of(replace(problem, intercept=True, loss=SQUARED))
         bases, starts = geometry.columns, np.append(problem.starts, problem.n_columns + 1)
         for term in np.flatnonzero(np.diff(starts) > 1):
             own = slice(starts[term], starts[term + 1])
             _, lengths, axes = np.linalg.svd(bases[own], full_matrices=False)
-            axes = axes[lengths > geometry.floors[own][bases[own].any(axis=1)].max(initial=0.0)]
+            axes = axes[lengths > geometry.tolerances[own][bases[own].any(axis=1)].max(initial=0.0)]
             bases[own] = np.pad(axes, ((0, len(bases[own]) - len(axes)), (0, 0)))
         return cls(bases, starts, np.add.reduceat(bases.any(axis=1), starts[:-1], dtype=np.int64))
 

@@ -21,7 +21,7 @@ from subsetopt.kernels.tree import CLOSED, NO_TERM, OFFER, Goal, Tree, current, 
 
 
 class Mixed(NamedTuple):
-    """`loss` bounds the loss at every node if it is an engine. If it is a qr, it only fits the leaves."""
+    """`loss` bounds the loss at every node if it is an engine. If it is a workspace, it only fits the leaves."""
 
     scorer: Scorer
     loss: Any

@@ -49,7 +49,7 @@ class Swaps:
         return gains
 
     def allowed(self, merits: Floats) -> Iterator[tuple[int, int, Subset]]:
-        """Yield the swaps that the rules allow, with their outcomes, by falling merit. Minus infinity scales one."""
+        """Yield the swaps that the rules allow, with their outcomes, by falling merit. Minus infinity bars one."""
         members, rules = self.terms[self.members].tolist(), self.task.rules
         merits[np.isin(members, rules.smallest)] = -np.inf
         for at in _best_first(merits.ravel()):

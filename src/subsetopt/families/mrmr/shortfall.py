@@ -5,7 +5,6 @@ A subset's shortfall is the greatest relevance of any term, less the subset's sc
 
 import math
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
@@ -13,7 +12,6 @@ from subsetopt.core.criteria import Linear
 from subsetopt.core.outcome import Fit
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
-from subsetopt.families.linear.fitter import Fitter
 from subsetopt.families.mrmr.engine import Overlaps, Scorer
 from subsetopt.families.mrmr.measures import directions_of
 from subsetopt.families.mrmr.task import ScoreTask
@@ -44,12 +42,15 @@ class ShortfallFitter:
         loss = self.task.shortfall(self.task.score(subset)) if len(subset) == self.task.size else math.inf
         return Fit(subset, len(subset), loss if loss > self.zero else 0.0, np.zeros(len(subset)), 0.0)
 
+    def canonical(self, fit: Fit) -> Fit:
+        return fit
+
 
 def score_pool(problem: Problem, task: ScoreTask, n_best: int) -> Pool:
     """Return a pool whose objective is the negative of the score."""
     sizes = range(task.size, task.size + 1)
     criterion = Linear("negative score", np.ones(sizes.stop), np.full(sizes.stop, -task.shortfall(0.0)))
-    return Pool(cast(Fitter, ShortfallFitter(problem, task)), criterion, sizes, n_best, each_size=False)
+    return Pool(ShortfallFitter(problem, task), criterion, sizes, n_best, each_size=False)
 
 
 def overlaps_of(task: ScoreTask, limit: float, clock: Clock) -> Overlaps:

@@ -29,11 +29,11 @@ class Rows(NamedTuple):
 
 @step
 def certified_bound(tableau: Tableau, slot: int, rows: Rows, head: Any) -> float:
-    """Return a lower bound on the loss of any fit on the `present` columns, which the span with this head covers.
+    """Return a lower bound on the loss of any fit on the `present` columns, which the `OlsState` with this head covers.
 
     For duals u between the slopes, a fit b has loss L >= u'y - (X'u)'b. Its fitted values are no longer than
-    1 + L / (the gentler slope), and |b|_1 is at most 1 + `head.conditioning` times that. The allowance for rounding in X'u
-    and u'y is 4 eps sqrt(n), and relations that are taken as exact move the fitted values by up to `head.excess`.
+    1 + L / (the gentler slope), and |b|_1 is at most 1 + `head.conditioning` times that. The allowance for rounding in
+    X'u and u'y is 4 eps sqrt(n), and relations that are taken as exact move the fitted values by `head.excess`.
     """
     duals, columns, n = rows.duals, rows.columns, tableau.n
     read_duals(tableau, slot, duals)

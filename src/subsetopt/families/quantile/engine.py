@@ -9,14 +9,13 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
-from subsetopt.core.problem import Problem
 from subsetopt.families.quantile import simplex
 from subsetopt.families.quantile.certificate import Rows, certified_bound
+from subsetopt.families.quantile.fitter import QuantileFitter
 from subsetopt.families.quantile.many_rows import Merged
 from subsetopt.families.quantile.tableau import LEAVING, SIDES, VALUES, Tableau, column_at, duplicate, forget, reset
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, padded_zeros
-from subsetopt.kernels.linalg.geometry import Geometry
 from subsetopt.kernels.ols.branching import branch
 from subsetopt.kernels.ols.groups import Grouping, plan_groups
 from subsetopt.kernels.ols.state import COEFFICIENTS, COLUMNS, COVARIANCES, NORMS, VARIANCES, OlsState
@@ -59,10 +58,11 @@ class Quantile(NamedTuple):
     spare: Floats
 
     @classmethod
-    def allocate(cls, problem: Problem, rows: Geometry, ols: OlsState, merged: Merged | None = None) -> Self:
+    def allocate(cls, fitter: QuantileFitter, ols: OlsState, merged: Merged | None = None) -> Self:
+        problem, rows = fitter.problem, fitter.rows
         m, slots, observations = problem.n_columns, len(ols.heads), len(problem.y)
         ones, columns, n = merged or (rows.ones, rows.columns, observations)
-        tableau = Tableau.allocate(n, m + 1, problem.loss.slopes, slots + 1)
+        tableau = Tableau.allocate(n, m + 1, fitter.loss.slopes, slots + 1)
         data = Rows.allocate(columns, ones, observations)
         parts = np.zeros(slots, _LOCATION), data, Grouping.allocate(m), problem.term_of_column
         return cls(ols, tableau, *parts, *padded_zeros(2, m + 2))
@@ -100,7 +100,7 @@ def examine_quantile(engine: Quantile, tree: Tree, goal: Goal, source: int, slot
 
 @inlined
 def _advance(engine: Quantile, tree: Tree, goal: Goal, source: int) -> bool:
-    """Bring the node's tableau and span up to date, and say whether any size is still live."""
+    """Bring the node's tableau and least-squares numbers up to date, and say whether any size is still live."""
     ols, node, locations = engine.ols, current(tree), engine.locations
     head = ols.heads[node.slot]
     solved = source != NOWHERE and locations[locations[source].slot].own_serial == locations[source].serial

@@ -1,23 +1,25 @@
 """Fresh fits for absolute and quantile loss."""
 
 import math
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.loss import CheckLoss
 from subsetopt.core.problem import Problem
-from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.families.quantile.many_rows import Anchor, ManyRows
 from subsetopt.families.quantile.simplex import add_column, primal
 from subsetopt.families.quantile.tableau import ROWS, SIDES, Tableau, column_at, reset
 from subsetopt.kernels.compiler.jit import kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
 from subsetopt.kernels.compiler.simd import blocks, broadcast, maximum, total
+from subsetopt.kernels.leaves import BELOW, fit_leaf
 from subsetopt.kernels.linalg.dense import subtract
-from subsetopt.kernels.linalg.geometry import Geometry, geometry_of
+from subsetopt.kernels.linalg.geometry import geometry_of
 from subsetopt.kernels.linalg.orthogonal import QrWorkspace, regress
+from subsetopt.kernels.tree import Tree
 
 _MAX_TABLEAU_WORK = 500_000_000  # rows times columns squared: about two seconds
 _LEAST_MERGED = 2_000_000  # the same; under this, a fit is quicker without merging
@@ -30,11 +32,6 @@ class QuantileWorkspace(NamedTuple):
     qr: QrWorkspace
     tableau: Tableau
     ones: Floats
-
-    @classmethod
-    def allocate(cls, problem: Problem, rows: Geometry, capacity: int, coordinates: bool = True) -> Self:
-        tableau = Tableau.allocate(len(problem.y), capacity + 1, problem.loss.slopes, slots=1)
-        return cls(QrWorkspace.allocate(rows.columns, rows.tolerances, capacity, coordinates), tableau, rows.ones)
 
 
 @step
@@ -79,7 +76,15 @@ def _fit_quantile(state: QuantileWorkspace, chosen: Ints) -> tuple[float, int, f
     return fit_quantile(by_reference(state), chosen, len(chosen))
 
 
-class QuantileFitter(Fitter):
+@fit_leaf.register(QuantileWorkspace)
+def _fit_leaf(workspace: QuantileWorkspace, tree: Tree, columns: Ints) -> tuple[float, int]:
+    loss, rank, _ = fit_quantile(workspace, columns, 0)
+    tree.cursor[0].work += 500 + workspace.tableau.work[0]
+    workspace.tableau.work[0] = 0
+    return loss * BELOW if loss > 0 else 0.0, rank  # a failure is NaN, and bounds nothing
+
+
+class QuantileFitter(LinearFitter):
     """Fits subsets under absolute or quantile loss.
 
     Attributes:
@@ -92,12 +97,12 @@ class QuantileFitter(Fitter):
 
     def __init__(self, problem: Problem, seconds: float = math.inf) -> None:
         super().__init__(problem, seconds=seconds)
-        n, m = len(problem.y), problem.n_columns
+        self.loss, n, m = cast(CheckLoss, problem.loss), len(problem.y), problem.n_columns
         self.rows = geometry_of(problem, reduce=False) if self.geometry.is_reduced else self.geometry
         is_tall = self.geometry.is_reduced and n >= max(500, 20 * m)
-        self.many_rows = ManyRows(self.rows, self.geometry, problem.loss, n) if is_tall else None
+        self.many_rows = ManyRows(self.rows, self.geometry, self.loss, n) if is_tall else None
         self.anchor: Anchor | None = None
-        self._state = QuantileWorkspace.allocate(problem, self.rows, min(m, 64))
+        self._state = self.workspace(min(m, 64))
 
     @property
     def can_fit_all(self) -> bool:
@@ -107,18 +112,13 @@ class QuantileFitter(Fitter):
     def seconds_to_fit(self, count: int) -> float:
         return (3e-9 if self.many_rows is None else 0.6e-9) * len(self.problem.y) * count**2
 
-    @cached_property
-    def twin(self) -> Floats | None:
-        """With an anchor, columns and a target on which least squares can stand in for this loss.
-
-        Many rows that had no time for an anchor have none for the simplex method either. Their own target must do.
-        """
-        if self.many_rows and not self.can_fit_all:
-            return self.geometry.columns
-        return self.many_rows.surrogate(self.anchor) if self.many_rows and self.anchor else None
+    def workspace(self, capacity: int, coordinates: bool = True, slots: int = 1) -> QuantileWorkspace:
+        rows, tableau = self.rows, Tableau.allocate(len(self.problem.y), capacity + 1, self.loss.slopes, slots)
+        qr = QrWorkspace.allocate(rows.columns, rows.tolerances, capacity, coordinates)
+        return QuantileWorkspace(qr, tableau, rows.ones)
 
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
-        self.guard(self.seconds_to_fit(len(columns)))
+        self.columns.guard(self.seconds_to_fit(len(columns)))
         many_rows, work = self.many_rows, len(self.problem.y) * (len(columns) + 2) ** 2
         solution = _fit_on_merged_rows(many_rows, columns) if many_rows and work >= _LEAST_MERGED else None
         loss, rank, coef, offset = solution or self._fit_on_all_rows(columns)
@@ -132,7 +132,7 @@ class QuantileFitter(Fitter):
 
     def _fit_on_all_rows(self, columns: Ints) -> tuple[float, int, Floats, float]:
         if len(columns) >= len(self._state.qr.order):
-            self._state = QuantileWorkspace.allocate(self.problem, self.rows, math.ceil(1.25 * len(columns)))
+            self._state = self.workspace(math.ceil(1.25 * len(columns)))
         loss, rank, offset = _fit_quantile(self._state, columns)
         if math.isnan(loss):
             raise ArithmeticError("The simplex method did not converge on these data.")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
-from subsetopt.core.problem import Loss
+from subsetopt.core.loss import CheckLoss
 from subsetopt.families.quantile.descent import Descent, descend
 from subsetopt.kernels.compiler.simd import padded_zeros
 from subsetopt.kernels.linalg.geometry import Geometry
@@ -41,7 +41,7 @@ class ManyRows:
 
     rows: Geometry
     reduced: Geometry
-    loss: Loss
+    loss: CheckLoss
     n: int
     offset: float = 0.0
 

@@ -1,19 +1,19 @@
-"""Tabu search under absolute or quantile loss: least squares screens the moves, and the warm simplex confirms them."""
+"""Moves under absolute or quantile loss: least squares screens the moves, and the warm simplex confirms them."""
 
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from subsetopt.core.arrays import Floats
-from subsetopt.core.problem import Problem
+from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.quantile import simplex
 from subsetopt.families.quantile.certificate import Rows
-from subsetopt.families.quantile.tableau import LABELS, LEAVING, SIDES, VALUES, Tableau, column_at, reset
+from subsetopt.families.quantile.fitter import QuantileFitter, QuantileWorkspace, fit_quantile
+from subsetopt.families.quantile.tableau import LABELS, LEAVING, SIDES, VALUES, Tableau, column_at, duplicate, reset
 from subsetopt.kernels.compiler.jit import inlined, kernel
 from subsetopt.kernels.compiler.reference import by_reference
 from subsetopt.kernels.compiler.simd import padded_zeros
 from subsetopt.kernels.linalg.dense import dot
-from subsetopt.kernels.linalg.geometry import Geometry
+from subsetopt.kernels.linalg.orthogonal import new_direction
 from subsetopt.kernels.linalg.sweep import retarget
 from subsetopt.kernels.moves import Neighbourhood
 from subsetopt.kernels.tabu import TabuRun, execute, true_loss
@@ -28,9 +28,9 @@ class QuantileScorer(NamedTuple):
     covariances: Floats
 
     @classmethod
-    def allocate(cls, problem: Problem, rows: Geometry, moves: Neighbourhood) -> Self:
-        n, m = len(problem.y), problem.n_columns
-        tableau = Tableau.allocate(n, min(m, 2 * len(moves.sweep.chosen) + 1) + 1, problem.loss.slopes, slots=1)
+    def allocate(cls, fitter: QuantileFitter, moves: Neighbourhood) -> Self:
+        rows, n, m = fitter.rows, len(fitter.problem.y), fitter.problem.n_columns
+        tableau = Tableau.allocate(n, min(m, 2 * len(moves.sweep.chosen) + 1) + 1, fitter.loss.slopes, slots=1)
         return cls(moves, tableau, Rows.allocate(rows.columns, rows.ones, n), padded_zeros(m))
 
     def execute(self, run: TabuRun) -> None:
@@ -88,3 +88,16 @@ def _loss_of_members(scorer: QuantileScorer) -> float:
     scorer.moves.sweep.head[0].work += tableau.work[0] + m * (30 + n) // 20
     tableau.work[0] = 0
     return head.objective
+
+
+@kernel
+def score_additions(state: QuantileWorkspace, chosen: Ints, candidates: Ints, losses: Floats) -> None:
+    """Each candidate starts from a copy of the optimal tableau, which leaves it a few pivots from its own optimum."""
+    fit, spare = by_reference(state), len(chosen) + 1
+    qr, tableau, rank = fit.qr, fit.tableau, fit_quantile(fit, chosen, 0)[1]
+    for at in range(len(candidates)):
+        if new_direction(qr, spare, candidates[at], rank):
+            duplicate(tableau, 0, 1)
+            simplex.add_column(tableau, 1, qr.work[spare], rank + 1)
+            simplex.primal(tableau, 1)
+            losses[at] = tableau.heads[1].objective

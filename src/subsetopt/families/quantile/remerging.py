@@ -13,7 +13,7 @@ from subsetopt.search.exact.explorer import Explorer
 Builder = Callable[[Merged | None], tuple[Quantile, Tree]]
 # Distances from the anchor's loss, in units of its flatness, which is what some four idle columns take off a loss
 _NEAR = 0.7  # up to which the merged rows are exact
-_FAR = 4.0  # from which they are too loose
+FAR = 4.0  # from which they are too loose
 
 
 class RemergingExplorer(Explorer):
@@ -22,8 +22,8 @@ class RemergingExplorer(Explorer):
 
     engine: Quantile
 
-    def __init__(self, build: Builder, many_rows: ManyRows, anchor: Anchor) -> None:
-        self._build, self._many_rows = build, many_rows
+    def __init__(self, build: Builder, many_rows: ManyRows, anchor: Anchor, far: float) -> None:
+        self._build, self._many_rows, self._far = build, many_rows, far
         self._anchor, self._anchored = anchor, np.arange(len(many_rows.rows.columns) - 1)
         self._doubt = 1.0  # how many times the anchors' flatness has proved too small
         super().__init__(*build(self._merged()))
@@ -47,7 +47,7 @@ class RemergingExplorer(Explorer):
         """Look at the node that has just branched, whose slot its child still names."""
         slot = self.tree.nodes["slot"][self._cursor["depth"]]
         loss = self.engine.tableau.heads["objective"][self.engine.locations["slot"][slot]]
-        return bool(abs(loss - self._anchor.loss) > _FAR * self._doubt * self._anchor.flatness)
+        return bool(abs(loss - self._anchor.loss) > self._far * self._doubt * self._anchor.flatness)
 
     def _merge_afresh(self) -> None:
         columns, n = np.flatnonzero(self.tree.states[self.engine.term_of] != DROP), self._many_rows.n

@@ -109,8 +109,8 @@ def _line_search(tableau: Tableau, slot: int, corner: int, direction: float, des
 def primal(tableau: Tableau, slot: int) -> bool:
     """Descend to the optimum from any fit, and say whether it was reached.
 
-    The perturbed target has hardly any ties, so nearly every step lowers its loss. The limit guards against the rest, and
-    against a ruined tableau.
+    The perturbed target has hardly any ties, so nearly every step lowers its loss. The limit guards against the rest,
+    and against a ruined tableau.
     """
     head, duals, excesses = tableau.heads[slot], tableau.corners[slot, DUALS], tableau.across[1]
     for _ in range(1000 + 200 * head.corners):

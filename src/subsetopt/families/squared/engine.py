@@ -1,7 +1,7 @@
 """The exact engine for least squares."""
 
 import math
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,10 +20,6 @@ _MAX_TRIPLE_SCAN = 100  # free columns
 class Squared(NamedTuple):
     ols: OlsState
     pricing: Pricing
-
-    @classmethod
-    def allocate(cls, ols: OlsState) -> Self:
-        return cls(ols, Pricing.allocate(len(ols.qr.columns) - 1))
 
 
 @examine.register(Squared)

@@ -24,7 +24,7 @@ _NORMS, _COVARIANCES = 0, 1  # the rows of `SquaredForward.vectors`. A column th
 
 class SquaredForward(NamedTuple):
     forward: Forward
-    qr: QrWorkspace
+    workspace: QrWorkspace
     triangle: Floats  # see `gram_triangle`; without it, only one level is scanned
     root: Floats
     vectors: Floats
@@ -106,7 +106,7 @@ def _scan_ahead(engine: SquaredForward, tree: Tree, goal: Goal, source: int) -> 
 def _update(engine: SquaredForward, tree: Tree, source: int, n: int) -> None:
     """Project the newly kept columns out of the first n, and mask every newly decided one."""
     forward, node = engine.forward, current(tree)
-    head, vectors, columns = forward.heads[node.slot], engine.vectors[node.slot], engine.qr.columns
+    head, vectors, columns = forward.heads[node.slot], engine.vectors[node.slot], engine.workspace.columns
     reach = n  # also covers the newly kept columns, since each must be projected out of the next
     for at in range(head.applied, node.decided):
         reach = max(reach, forward.starts[(tree.trail[at] >> 1) + 1] * (tree.trail[at] & 1 == KEEP))

@@ -39,10 +39,10 @@ class Pricing(NamedTuple):
     least: int  # free columns
 
     @classmethod
-    def allocate(cls, m: int) -> Self:
+    def allocate(cls, m: int, least: int) -> Self:
         spare, matrix = padded_zeros(perspective.SPARE_ROWS, m), padded_zeros(m + 2, m)
         rows = dict(zip(cls._fields, padded_zeros(7, m + 1), strict=False))
-        return cls(**rows, spare=spare, matrix=matrix, credit=np.zeros(1), least=LEAST_PRICED)
+        return cls(**rows, spare=spare, matrix=matrix, credit=np.zeros(1), least=least)
 
 
 @inlined

@@ -9,14 +9,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from subsetopt.families.linear.fitter import Fitter
+from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.kernels.linalg.geometry import Geometry
 from subsetopt.kernels.linalg.orthogonal import inverse_factor
 
 _CLEARANCE = 1e7  # a column that is nearer than this to adding no rank stays as it is
 
 
-def rebased(fitter: Fitter) -> tuple[Geometry, float]:
+def rebased(fitter: LinearFitter) -> tuple[Geometry, float]:
     """Return the columns with new bases, and how many rounding errors each new column may hold."""
     geometry, problem, m = fitter.geometry, fitter.problem, fitter.problem.n_columns
     factor = inverse_factor(geometry.columns, geometry.tolerances).T  # times its transpose, H

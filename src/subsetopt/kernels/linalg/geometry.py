@@ -73,7 +73,7 @@ def geometry_of(problem: Problem, reduce: bool = True, seconds: float = math.inf
     X, y, weights = problem.X, problem.y, problem.weights
     least, greatest = np.append(X.min(axis=0), y.min()), np.append(X.max(axis=0), y.max())
     scaling = Scaling.of(least, greatest, np.append(X[0], y[0]), problem.intercept)
-    row_scales = np.sqrt(weights) if weights is not None and problem.loss.is_squared else weights
+    row_scales = None if weights is None else weights**problem.loss.weight_power
     unit = 1.0 if row_scales is None else float(row_scales.max())
     row_scales = None if row_scales is None else row_scales / unit
     is_affordable = X.shape[1] < _LEAST_BLOCKED or seconds_to_factor(*X.shape) <= seconds

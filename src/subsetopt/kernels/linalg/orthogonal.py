@@ -59,7 +59,7 @@ class QrWorkspace(NamedTuple):
 
 @step
 def lay_out(qr: QrWorkspace, row: int, column: int, coordinate: int, coordinates: int) -> None:
-    """Put a column on the qr, with a one at `coordinate` if that is among the `coordinates`."""
+    """Put a column in a row, with a one at `coordinate` if that is among the `coordinates`."""
     work = qr.work[row]
     fill(work, 0.0, qr.height + coordinates)
     copy(qr.columns[column], work, qr.height)
@@ -101,6 +101,21 @@ def regress(qr: QrWorkspace, chosen: Ints, coordinates: int) -> tuple[float, int
     lay_out(qr, target, len(qr.columns) - 1, whole_blocks(coordinates), whole_blocks(coordinates))
     rank = orthogonalise(qr, 0, target, target, coordinates)
     return dot(qr.work[target], qr.work[target], qr.height), rank
+
+
+@step
+def new_direction(qr: QrWorkspace, row: int, column: int, rank: int) -> bool:
+    """Put in `row` the unit vector that a column adds to the last regression's basis. Say whether there is one."""
+    lay_out(qr, row, column, 0, 0)
+    left, height = qr.work[row], qr.height
+    for i in range(rank):
+        unit = qr.work[qr.order[i]]
+        subtract(left, dot(unit, left, height), unit, height)
+    length = math.sqrt(dot(left, left, height))
+    if length <= qr.tolerances[column]:
+        return False
+    rescale(left, 1 / length, height)
+    return True
 
 
 @kernel

@@ -33,7 +33,7 @@ COLUMNS = 4  # which column of the problem it is
 RELAXED = 5  # the perspective bound's x
 CURVATURES = 6  # its d
 EASE = 7  # how little the column needs a large d, from 0 to 1
-DIRECTIONS = 8  # four rows that lead to d
+DIRECTIONS = 8  # four rows: the unit vectors of the max-cut relaxation from which d comes
 N_VECTORS = 12
 
 HEAD = np.dtype(
@@ -42,7 +42,7 @@ HEAD = np.dtype(
         ("size", np.int64),  # the rank of the kept columns
         ("nullity", np.int64),  # the number of relations
         ("loss", np.float64),  # with every free column
-        ("kept_loss", np.float64),  # with none; never above the true value
+        ("kept_loss", np.float64),  # with the kept columns alone; never above the true value
         ("built_loss", np.float64),  # `kept_loss` at the last rebuild
         ("conditioning", np.float64),  # the sum of sqrt(H_jj) at the last rebuild, which scales rounding errors
         ("excess", np.float64),  # how far decisions about rank may have raised the root of a loss

@@ -25,8 +25,8 @@ from subsetopt.kernels.ols.state import (
 )
 from subsetopt.kernels.tree import DROP, FREE, KEEP, NOWHERE, Tree, current, decide, entails_nothing
 
-# A twin may stand in for another if it is not much nearer to the span of the kept columns, and if that changes the root
-# of a loss by under this share, or by under the rank tolerance.
+# A column may stand in for its duplicate if it is not much nearer to the span of the kept columns, and if that changes
+# the root of a loss by under this share, or by under the rank tolerance.
 _STAND_IN_NORMS, _STAND_IN_SHARE = 0.01, 1e-8
 
 

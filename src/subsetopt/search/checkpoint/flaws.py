@@ -51,4 +51,4 @@ def _flaws_in_decisions(decisions: Ints, search: Search) -> Iterator[str]:
 def _keeps_too_many(decisions: Ints, largest: int, search: Search) -> bool:
     rules, kept = search.problem.rules, sorted((decisions[decisions & 1 == KEEP] >> 1).tolist())
     excess = len(set(kept).difference(rules.linked, rules.forced)) - _SPARE_TERMS
-    return excess > 0 and (excess > largest or excess > search.fitter.rank(tuple(kept)))
+    return excess > 0 and (excess > largest or excess > search.fitter.fit(tuple(kept)).size)

@@ -68,11 +68,11 @@ def _agree(ours: Any, theirs: Any) -> bool:
     return np.allclose(np.array(ours, float), np.array(theirs, float), rtol=1e-10, atol=0, equal_nan=True)
 
 
-def _fields(record: Any, key: str, ignored: Collection[str] = ()) -> Iterator[tuple[str, str]]:
+def _fields(record: Any, key: str, ignored: Collection[str] = (), usual: Any = None) -> Iterator[tuple[str, str]]:
     for field in dataclasses.fields(record):
         if field.name not in ignored:
             default = field.default if field.default_factory is dataclasses.MISSING else field.default_factory()
-            yield from _entries(f"{key}.{field.name}", getattr(record, field.name), default)
+            yield from _entries(f"{key}.{field.name}", getattr(record, field.name), getattr(usual, field.name, default))
 
 
 def _arguments(pool: Pool) -> Iterator[tuple[str, str]]:
@@ -85,8 +85,8 @@ def _arguments(pool: Pool) -> Iterator[tuple[str, str]]:
 
 
 def _entries(key: str, value: Any, default: Any) -> Iterator[tuple[str, str]]:
-    if dataclasses.is_dataclass(value) and type(value) is type(default):
-        yield from _fields(value, key)
+    if dataclasses.is_dataclass(value) and dataclasses.is_dataclass(default):
+        yield from _fields(value, key, usual=default)
     elif value is not default:
         text = _text(value, key)
         if default is dataclasses.MISSING or text != _text(default, key):

@@ -18,7 +18,7 @@ _COVERED = {  # the parts of a version-2 identity for which one of version 1 vou
 }
 _TREES = {
     **dict.fromkeys(["Squared", "Quantile", "Scorer", "Mixed"], "bounding"),
-    **dict.fromkeys(["SquaredForward", "PlainForward"], "enumeration"),
+    **dict.fromkeys(["SquaredForward", "QuantileForward"], "enumeration"),
 }
 
 
@@ -31,7 +31,7 @@ def expected_identity(saved: Snapshot, search: Search) -> Identity:
     identity: Identity = {
         "data": problem.digest,
         "kind": "path" if pool.each_size else "selection",
-        "loss": f"{problem.loss.name} {float(problem.loss.quantile)}",
+        "loss": f"{problem.loss.name} {float(getattr(problem.loss, 'quantile', 0.5))}",
         "intercept": str(bool(problem.intercept)),
         "weight_kind": str(problem.frequency and problem.is_weighted),
         "constraints": hashlib.sha256(str([[int(t) for t in terms] for terms in structure]).encode()).hexdigest(),
@@ -40,7 +40,7 @@ def expected_identity(saved: Snapshot, search: Search) -> Identity:
         **{name: str(getattr(options, name)) for name in _MRMR_OPTIONS if hasattr(options, name)},
         "criterion": criterion_values(search, (0.01, 0.3, 0.9)),
     }
-    if options.size is None and _has_doubtful_rank(search):
+    if options.size is None and search.family.has_doubtful_rank:
         # The largest size and Cp's variance come from the fit on all columns, whose rank may be judged otherwise now.
         ours, theirs = identity["criterion"], saved.identity.get("criterion", [])
         if str(saved.identity.get("sizes")).startswith(f"{pool.sizes.start} to "):
@@ -61,15 +61,7 @@ def migrated(saved: Snapshot, search: Search, identity: Identity) -> Snapshot:
 def has_doubtful_proof(saved: Snapshot, search: Search) -> bool:
     """Say whether this is one of the cases in which the release that wrote version 1 could prune wrongly."""
     lists_one_twice = search.pool.n_best > 1 and len(set(saved.subsets)) < len(saved.subsets)
-    return lists_one_twice or _has_doubtful_rank(search) or _has_coarse_scores(search)
-
-
-def _has_doubtful_rank(search: Search) -> bool:
-    """It took near relations among columns for exact ones. In wide data, the rank of all columns cannot reveal them."""
-    if not hasattr(search.fitter, "full"):  # an mRMR score involves no fit
-        return False
-    full, problem = search.fitter.full, search.problem
-    return not full.is_clear or problem.n_columns > full.rank >= len(problem.y) - problem.intercept
+    return lists_one_twice or search.family.has_doubtful_rank or _has_coarse_scores(search)
 
 
 def _has_coarse_scores(search: Search) -> bool:

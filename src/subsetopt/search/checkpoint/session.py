@@ -8,8 +8,6 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from subsetopt.core.errors import InputError, warn
 from subsetopt.search.checkpoint import file as checkpoint_file
 from subsetopt.search.checkpoint import migration as checkpoint_migration
@@ -50,8 +48,8 @@ class Checkpoint:
             raise checkpoint_file.damaged(self._path, f"damaged: {flaw}")
         for subset in saved.subsets:
             search.pool.offer(subset)
-        search.bounds, search.nodes = np.maximum(search.bounds, saved.bounds), saved.nodes
-        search.frontiers = saved.frontiers
+        search.raise_bounds(saved.bounds)
+        search.nodes, search.frontiers = saved.nodes, saved.frontiers
 
     def _require(self, identity: Identity, saved: Snapshot) -> None:
         if aspect := difference(identity, saved.identity):

@@ -3,11 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property, partial
 
-from subsetopt.core.outcome import Status
 from subsetopt.kernels.tabu import TabuRun
 from subsetopt.search.cluster.workers import Workers
 from subsetopt.search.heuristics.tabu import RUNS, IncumbentSearch, Tabu
-from subsetopt.search.state import Search, ending
+from subsetopt.search.state import Search
 
 
 class RemoteIncumbentSearch(IncumbentSearch):
@@ -50,9 +49,8 @@ class RemoteTabu:
 
     tabu: Tabu
 
-    def run(self, search: Search) -> Status:
+    def run(self, search: Search) -> None:
         self.tabu.improve(RemoteIncumbentSearch(search))
-        return ending(search)
 
 
 def incumbent_search(search: Search) -> IncumbentSearch:

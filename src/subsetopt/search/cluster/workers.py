@@ -46,7 +46,7 @@ class Replicas:
         return Replicas, (self._recipe,)
 
     def perform(self, order: bytes) -> bytes:
-        """Orders and results execute as bytes, since Dask would search and measure every part of anything else."""
+        """Orders and results travel as bytes, since Dask would search and measure every part of anything else."""
         try:
             replica = self._idle.get_nowait()
         except queue.Empty:

@@ -36,7 +36,8 @@ def prove_caps(
     search: Search, make_explorer: Callable[[], Explorer], caps: Floats, run: Callable[[Driver], bool]
 ) -> bool:
     """Let `run` search the open subproblems below these caps, in the kernels' units. Say whether it finished."""
-    trial = Search(cast(Pool, _Capped(search.pool, caps)), search.options, search.clock, search.bounds.copy())
+    trial = Search(search.family, cast(Pool, _Capped(search.pool, caps)), search.options, search.clock, search.tuning)
+    trial.raise_bounds(search.bounds)
     trial.watchers.append(lambda _: search.pause())
     for tree, frontier in search.frontiers.items():
         trial.frontiers[tree] = [subproblem for subproblem in frontier if (subproblem.bounds < caps).any()]
@@ -46,12 +47,12 @@ def prove_caps(
         trial.close()
         search.nodes += trial.nodes
     if finished:
-        search.bounds = np.maximum(search.bounds, caps * search.fitter.unit)
+        search.raise_bounds(caps * search.fitter.unit)
     return finished
 
 
-def narrow_gap(search: Search, make_explorer: Callable[[], Explorer], work: int | None = None) -> None:
-    """Climb until the time is up, or with a result that repeats, until this much work is done."""
+def narrow_gap(search: Search, work: int | None = None) -> None:
+    """Prove rising caps until the time is up, or with a result that repeats, until this much work is done."""
 
     def run(driver: Driver) -> bool:
         nonlocal work
@@ -62,7 +63,7 @@ def narrow_gap(search: Search, make_explorer: Callable[[], Explorer], work: int 
         return finished
 
     for caps in _each_size(search) if search.pool.each_size else _ever_smaller_gaps(search):
-        if not prove_caps(search, make_explorer, caps, run):
+        if not prove_caps(search, search.bounding_explorer, caps, run):
             return
 
 
@@ -76,6 +77,6 @@ def _ever_smaller_gaps(search: Search) -> Iterator[Floats]:
     thresholds = search.pool.goal().thresholds
     has_threshold = (thresholds > 0) & (thresholds < np.inf)
     share = np.min(search.bounds[has_threshold] / search.fitter.unit / thresholds[has_threshold], initial=1.0)
-    for rung in np.linspace(share, 1, _CAPS + 1)[1:-1]:
-        yield np.where(has_threshold, rung * thresholds, -np.inf)
+    for fraction in np.linspace(share, 1, _CAPS + 1)[1:-1]:
+        yield np.where(has_threshold, fraction * thresholds, -np.inf)
     yield np.full_like(thresholds, np.inf)

@@ -11,12 +11,9 @@ from subsetopt.kernels.forward import Forward
 from subsetopt.search.cluster.scheduler import Scheduler
 from subsetopt.search.cluster.workers import Workers
 from subsetopt.search.exact.explorer import Explorer, Subproblem
-from subsetopt.search.exact.trees import whole_tree
 from subsetopt.search.state import Search
 
 _ROUND_SECONDS = 0.25
-_SLICE = 1_000_000  # of work between looks at the other threads: about a millisecond
-_SHORT_SLICE = 50_000  # the same just after a thread asked for work
 
 
 def _kind_of(explorer: Explorer) -> str:
@@ -28,7 +25,7 @@ def _kind_of(explorer: Explorer) -> str:
 
 
 class Driver:
-    """Owns the open subproblems of one tree, and batches them to as many explorers as there are threads."""
+    """Owns the open subproblems of one tree, and hands them to as many explorers as there are threads."""
 
     def __init__(self, search: Search, make_explorer: Callable[[], Explorer], sizes: range | None = None) -> None:
         """Start on the subsets of these sizes, by default all that are allowed, or where a checkpoint left off.
@@ -39,7 +36,7 @@ class Driver:
         self._make_explorer = make_explorer
         self._explorers = [make_explorer()]
         self._name = f"{_kind_of(self._explorers[0])} {self.sizes.start} to {self.sizes.stop - 1}"
-        self.waiting = list(search.frontiers.get(self._name, [whole_tree(search, self.sizes)]))
+        self.waiting = list(search.frontiers.get(self._name, [search.whole_tree(self.sizes)]))
         self._scheduler: Scheduler | None = None
         self._counted_nodes = 0
         self._turn = threading.Condition()  # guards the pool, `waiting` and what follows
@@ -116,7 +113,7 @@ class Driver:
                     while self._idle_threads > len(self.waiting) and (spare := explorer.split()) is not None:
                         self.waiting.append(spare)
                         self._turn.notify()
-                    goal, budget = pool.goal(), _SHORT_SLICE if self._idle_threads else _SLICE
+                    goal, budget = pool.goal(), self.search.tuning.slice_work // (20 if self._idle_threads else 1)
                 subset = explorer.run(goal, budget)
         finally:
             self._end_round()
@@ -141,8 +138,7 @@ class Driver:
         frontier = search.frontiers[self._name] = self.open_subproblems()
         for subproblem in frontier:
             np.minimum(least, subproblem.bounds, out=least)
-        least[: self.sizes.start] = least[self.sizes.stop :] = 0.0
-        search.bounds = np.maximum(search.bounds, least * search.fitter.unit)
+        search.raise_bounds(least * search.fitter.unit, self.sizes)
         if self._scheduler is not None and not frontier:
             self._scheduler.workers.demand.close()
         return self.finished

@@ -6,12 +6,11 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats
 from subsetopt.search.exact.explorer import Explorer, Subproblem
-from subsetopt.search.exact.trees import bounding, whole_tree
 from subsetopt.search.state import Search
 
 _MARGIN = 20  # the estimate is noisy, so give up only if it is this many times too long
 
-Family = tuple[list[Subproblem], float]
+Siblings = tuple[list[Subproblem], float]
 """A node's children, and the number of nodes that it stands for."""
 
 
@@ -29,11 +28,9 @@ def _takes_longer(search: Search, sizes: range, seconds: float) -> bool:
     Each sampled node stands for all those left out, which gives an unbiased count (Rubinstein's stochastic
     enumeration). Times come from the problem's shape and not from the clock, so the verdict is reproducible.
     """
-    problem, explorer = search.problem, bounding(search)()
-    m = problem.n_columns
-    node_seconds = 2e-9 * m * (m if problem.loss.is_squared else m + 2 * len(problem.y))
+    m, explorer, node_seconds = search.problem.n_columns, search.bounding_explorer(), search.family.node_seconds()
     sample_size = max(1, min(8, int(0.08 / (m * node_seconds))))  # each node is rebuilt, at m times the cost
-    level, nodes = [(whole_tree(search, sizes), 1.0)], 0.0
+    level, nodes = [(search.whole_tree(sizes), 1.0)], 0.0
     while level and nodes * node_seconds < seconds and search.pause():
         timely = takewhile(lambda _: search.clock.remaining > 0, level)
         survivors = [(children, weight) for node, weight in timely if (children := _children(search, explorer, node))]
@@ -51,7 +48,7 @@ def _children(search: Search, explorer: Explorer, node: Subproblem) -> list[Subp
     return explorer.remaining()
 
 
-def _thin(search: Search, survivors: list[Family], size: int) -> list[Family]:
+def _thin(search: Search, survivors: list[Siblings], size: int) -> list[Siblings]:
     """Sample about `size` nodes and reweight them. Those that are far from closed lead to most of the tree."""
     if len(survivors) <= size:
         return survivors

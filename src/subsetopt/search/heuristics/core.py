@@ -23,7 +23,7 @@ from subsetopt.search.heuristics.neighbours import Neighbours
 from subsetopt.search.heuristics.restriction import search_within
 from subsetopt.search.heuristics.stepwise import Walk, stepwise
 from subsetopt.search.methods import method_for
-from subsetopt.search.state import Method, Search, ending
+from subsetopt.search.state import Method, Search
 
 _HOUR = 3600
 _MAX_FIRST_ROOM = 500  # factoring a larger core takes seconds, during which the clock cannot stop it
@@ -102,10 +102,12 @@ class _CoreMethod:
         pool, neighbours = search.pool, Neighbours(search)
         stepwise(neighbours, min(max(room, pool.sizes.start), pool.sizes[-1]))
         if pool.each_size:
-            aims = {size: (least_loss(size), range(size, size + 1)) for size in pool.sizes if size}
+            goals = {size: (least_loss(size), range(size, size + 1)) for size in pool.sizes if size}
         else:
-            aims = {0: (pool.criterion, pool.sizes)}
-        walks = (Walk(neighbours, *aims[key], pool.rankings.get(key, [])[:1]) for key in aims if neighbours.has_time())
+            goals = {0: (pool.criterion, pool.sizes)}
+        walks = (
+            Walk(neighbours, *goals[key], pool.rankings.get(key, [])[:1]) for key in goals if neighbours.has_time()
+        )
         return [CoreWalk(walk, method, room) for walk in walks]
 
     def _search(self, search: Search) -> Status | None:
@@ -134,12 +136,12 @@ class CoreHeuristic(_CoreMethod):
         method: What solves each core: a method's name, or an object such as `Mip()`.
     """
 
-    def run(self, search: Search) -> Status:
-        return self._search(search) or ending(search)
+    def run(self, search: Search) -> Status | None:
+        return self._search(search)
 
     def default_theta(self, problem: Problem, seconds: float) -> float:
         has_many_rows = problem.n / problem.n_columns >= (0.4 if problem.n <= 40 else 0.5)
-        return 1.0 if has_many_rows and not problem.loss.is_squared else 0.8
+        return 1.0 if has_many_rows and problem.loss.weight_power == 1 else 0.8
 
     def cores(self, walker: CoreWalk) -> Iterator[Subset]:
         while True:
@@ -170,12 +172,12 @@ class CoreRandom(_CoreMethod):
         if self.iterations is not None:
             check_count("iterations", self.iterations, least=1)
 
-    def run(self, search: Search) -> Status:
+    def run(self, search: Search) -> Status | None:
         if self.iterations is None and search.clock.limit == math.inf:
             raise InputError("Core-Random never ends by itself. Set time_limit=, or give CoreRandom its iterations.")
         if status := self._search(search):
             return status
-        return "heuristic" if self.iterations is None and search.pool.rankings else ending(search)
+        return "heuristic" if self.iterations is None and search.pool.rankings else None
 
     def default_theta(self, problem: Problem, seconds: float) -> float:
         return 0.8 if seconds >= _HOUR and problem.n * problem.n_columns >= 9000 else 1.0

@@ -10,12 +10,10 @@ import numpy as np
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.outcome import Fit
 from subsetopt.core.rules import Subset
-from subsetopt.families.squared.additions import batch_size, losses_after_adding
 from subsetopt.search.clock import GRACE_SECONDS, OutOfTime
 from subsetopt.search.pool import TOLERANCE
 from subsetopt.search.state import Search
 
-_MANY_ROWS = 20_000  # from here on, a fresh quantile fit is quicker than a warm one on all rows
 _FITS_PER_BATCH = 3  # a batch starts with a fit in a kernel, which on many columns costs this many blocked ones
 _PAUSE_SECONDS = 0.1  # between the watchers' looks, which cost more than most moves
 
@@ -34,7 +32,7 @@ class Neighbours:
         self.search, self.rules = search, search.problem.rules
         self._is_single = np.diff(search.problem.starts) == 1
         self._is_single[list(self.rules.requires)] = False
-        self._is_single &= search.problem.loss.is_squared or len(search.problem.y) < _MANY_ROWS
+        self._is_single &= search.family.addition_batch(0) > 0
         self._next_pause = 0.0
         self._scored: tuple[Subset, Additions] | None = None
 
@@ -75,17 +73,17 @@ class Neighbours:
         is_outside[list(fit.subset)] = False
 
         chosen, is_batched = problem.columns_of(fit.subset), is_outside & self._is_single
-        batch_seconds = _FITS_PER_BATCH * fitter.seconds_to_fit(len(chosen))
+        batch_seconds = _FITS_PER_BATCH * self.search.family.fit_seconds(len(chosen))
         if batch_seconds > GRACE_SECONDS and is_batched.sum() <= _FITS_PER_BATCH:
             is_batched[:] = False
         singles = np.flatnonzero(is_batched)
-        batch = batch_size(fitter, len(chosen))
+        batch = self.search.family.addition_batch(len(chosen)) or 1
         for begin in range(0, len(singles), batch):
             if not self.has_time():
                 break
             self.search.guard(batch_seconds)
             terms = singles[begin : begin + batch]
-            scored = losses_after_adding(fitter, chosen, problem.starts[terms])
+            scored = self.search.family.losses_after_adding(chosen, problem.starts[terms])
             adds_rank = ~np.isnan(scored)
             losses[terms[adds_rank]], sizes[terms[adds_rank]] = scored[adds_rank], fit.size + 1
 

@@ -4,31 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from subsetopt.core.problem import Problem
-from subsetopt.core.rules import Rules, Subset
+from subsetopt.core.rules import Subset
 from subsetopt.search.clock import Clock
 from subsetopt.search.heuristics.stepwise import Walk
-from subsetopt.search.methods import fitter_for
 from subsetopt.search.pool import Pool
-from subsetopt.search.solving import begin
+from subsetopt.search.running import begin
 from subsetopt.search.state import Method, Search
-
-
-def restricted(problem: Problem, terms: Subset) -> Problem:
-    """Return the problem on these terms, which must hold the forced ones and all that they require."""
-    rules, places = problem.rules, {term: place for place, term in enumerate(terms)}
-
-    def inside(subset: Subset) -> Subset:
-        return tuple(places[term] for term in subset if term in places)
-
-    requires = {places[term]: inside(needs) for term, needs in rules.requires.items() if term in places}
-    at_most_one = tuple(rivals for rivals in map(inside, rules.at_most_one) if len(rivals) > 1)
-    return replace(
-        problem,
-        X=problem.X[:, problem.columns_of(terms)],
-        starts=np.append(0, np.diff(problem.starts)[list(terms)].cumsum()),
-        rules=Rules(inside(rules.forced), requires, at_most_one),
-    )
 
 
 def search_within(terms: Subset, method: Method, seconds: float, walk: Walk, seed: Subset) -> None:
@@ -39,13 +20,13 @@ def search_within(terms: Subset, method: Method, seconds: float, walk: Walk, see
     if not terms:
         return
     parent, clock = walk.search, Clock(seconds)
-    fitter = fitter_for(restricted(parent.problem, terms), parent.clock.preparation)
-    fitter.guard = parent.guard
-    if fitter.full.rank < walk.sizes.start:
+    family = parent.family.restricted(terms, parent.clock.preparation)
+    family.watch(parent.guard)
+    if family.largest_size < walk.sizes.start:
         return
-    pool = Pool(fitter, walk.criterion, walk.sizes, parent.pool.n_best, each_size=False)
-    search = begin(pool, replace(parent.options, checkpoint=None, client=None), clock)
-    search.bounds[fitter.full.rank + 1 :] = np.inf  # no subset of these terms is so large
+    pool = Pool(family.fitter, walk.criterion, walk.sizes, parent.pool.n_best, each_size=False)
+    search = begin(family, pool, replace(parent.options, checkpoint=None, client=None), clock)
+    search.raise_bounds(np.inf, range(family.largest_size + 1, pool.sizes.stop))
     pool.offer(tuple(place for place, term in enumerate(terms) if term in seed))
     handed: set[Subset] = set()
 

@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from subsetopt.core.criteria import Criterion, least_loss
-from subsetopt.core.outcome import Fit, Status
+from subsetopt.core.outcome import Fit
 from subsetopt.core.rules import Subset
 from subsetopt.search.heuristics.neighbours import Neighbours
 from subsetopt.search.pool import Entry, Pool
-from subsetopt.search.state import Search, ending
+from subsetopt.search.state import Search
 
 
 class Walk:
@@ -49,15 +49,15 @@ class Walk:
         return self.best is not before
 
 
-def climb(neighbours: Neighbours, top: int) -> None:
+def select_forwards(neighbours: Neighbours, top: int) -> None:
     """Select forwards by loss alone, up to size `top`. A size that a wide term jumps over is reached from below."""
     search = neighbours.search
     largest = search.pool.sizes[-1]
-    ladder = Pool(search.fitter, least_loss(largest), range(largest + 1), n_best=1, each_size=True)
-    ladder.offer(search.problem.rules.smallest)
+    by_size = Pool(search.fitter, least_loss(largest), range(largest + 1), n_best=1, each_size=True)
+    by_size.offer(search.problem.rules.smallest)
     for size in range(top):
-        for subset in neighbours.larger(ladder.rankings[size][0].fit, largest) if size in ladder.rankings else ():
-            ladder.offer(subset)
+        for subset in neighbours.larger(by_size.rankings[size][0].fit, largest) if size in by_size.rankings else ():
+            by_size.offer(subset)
             search.pool.offer(subset)
             if not neighbours.has_time():
                 return
@@ -66,7 +66,7 @@ def climb(neighbours: Neighbours, top: int) -> None:
 def stepwise(neighbours: Neighbours, largest: int) -> None:
     """Add terms while that improves the criterion, then add or delete while that does, up to size `largest`."""
     pool = neighbours.search.pool
-    climb(neighbours, pool.sizes[-1] if pool.each_size else pool.sizes.start)
+    select_forwards(neighbours, pool.sizes[-1] if pool.each_size else pool.sizes.start)
     if not pool.each_size:
         walk = Walk(neighbours, pool.criterion, range(pool.sizes.start, largest + 1), pool.rankings.get(0, ()))
         while walk.step(deleting=False):
@@ -79,6 +79,5 @@ def stepwise(neighbours: Neighbours, largest: int) -> None:
 class Stepwise:
     """Forward selection, then single additions and deletions until none improves. It proves nothing."""
 
-    def run(self, search: Search) -> Status:
+    def run(self, search: Search) -> None:
         stepwise(Neighbours(search), search.pool.sizes[-1])
-        return ending(search)

@@ -1,7 +1,6 @@
-"""Plans tabu runs, runs them on threads, and offers what they find."""
+"""Plans tabu runs, executes them on threads, and offers what they find."""
 
 import contextlib
-import math
 import queue
 from concurrent.futures import wait
 from dataclasses import dataclass
@@ -10,21 +9,16 @@ from typing import Any
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
-from subsetopt.core.outcome import Status
 from subsetopt.core.rules import Subset
-from subsetopt.families.quantile.fitter import QuantileFitter
-from subsetopt.families.quantile.moves import QuantileScorer
-from subsetopt.kernels.linalg.sweep import Sweep
-from subsetopt.kernels.moves import NEVER, Neighbourhood
-from subsetopt.kernels.tabu import SweepScorer, TabuRun
+from subsetopt.kernels.moves import NEVER
+from subsetopt.kernels.tabu import TabuRun
 from subsetopt.kernels.tree import NO_TERM
 from subsetopt.search.clock import GRACE_SECONDS, OutOfTime
-from subsetopt.search.state import Search, ending
+from subsetopt.search.state import Search
 
 RUNS = 8  # in a round, whatever the number of threads, so that the answer does not depend on it
 _PLANNING_WORK = 100_000
 _MANY_CELLS = 200_000  # from here on, a short run may outlast the time limit
-_NARROW = 32  # columns that a move may bring, however short the time
 _PATIENT_TERMS = 70  # on fewer, the search has seen all that it will see much sooner
 _MAX_RECORDS = 50  # for each size in one run
 
@@ -41,8 +35,7 @@ class IncumbentSearch:
         self._seed = (
             search.rng.integers(1 << 62) if search.options.random_state is None else search.options.random_state
         )
-        self._twin = search.fitter.twin if isinstance(search.fitter, QuantileFitter) else None
-        self._estimates = self._twin is not None  # whether a run's losses are only estimates
+        self._estimates = search.family.estimates_moves
         self._improvements_at_start = search.pool.improvements
         self._offered: set[Subset] = set()
         rules = search.problem.rules
@@ -52,13 +45,13 @@ class IncumbentSearch:
     @property
     def work_to_descend(self) -> int:
         """Roughly the work that a run needs to build a subset from nothing, and to improve it a little."""
-        rows, size = self.search.fitter.geometry.columns.shape[1], self.search.pool.sizes.stop
+        rows, size = self.search.family.height, self.search.pool.sizes.stop
         return 2 * (size + 10) * self.search.problem.n_columns * (rows + 4 * size) // 12
 
     def run_once(self, moves: int, work: int) -> None:
         """Make one short run. On large data this thread watches the clock meanwhile."""
         run = self.plan(moves, work)
-        if self.search.fitter.geometry.columns.size > _MANY_CELLS:
+        if self.search.family.height * (self.search.problem.n_columns + 1) > _MANY_CELLS:
             self._execute_on_threads([run], least_seconds=GRACE_SECONDS)
         else:
             self.execute(run)
@@ -84,7 +77,7 @@ class IncumbentSearch:
             future.result()
 
     def launch(self, moves: int, work: int) -> None:
-        """Start a run_round beside a tree. On threads they take turns, so it also ends here."""
+        """Start a round beside a tree. On threads they take turns, so it also ends here."""
         self.run_round(moves, work)
 
     def plan(self, moves: int, work: int) -> TabuRun:
@@ -123,7 +116,7 @@ class IncumbentSearch:
         try:
             scorer = self._scorers.get_nowait()
         except queue.Empty:
-            scorer = self._make_scorer()
+            scorer = self.search.family.move_scorer(self.search)
         moves, best = scorer.moves, self.search.pool.best
         moves.member[:], moves.frozen_until[:] = False, 0
         moves.member[list(self.search.problem.rules.smallest if best is None else best.fit.subset)] = True
@@ -131,23 +124,6 @@ class IncumbentSearch:
         scorer.execute(run)
         run.spent[0] = moves.sweep.head["work"][0]
         self._scorers.put(scorer)
-
-    def _make_scorer(self) -> Any:
-        search, fitter = self.search, self.search.fitter
-        columns = fitter.geometry.columns if self._twin is None else self._twin
-        sweep = Sweep.allocate(columns, search.pool.sizes.stop - 1)
-        moves = Neighbourhood.allocate(search.problem, sweep, search.implications, self._widest_move(columns))
-        if self._estimates or not isinstance(fitter, QuantileFitter):
-            return SweepScorer(moves)
-        return QuantileScorer.allocate(search.problem, fitter.rows, moves)
-
-    def _widest_move(self, columns: Floats) -> int:
-        """Return how many columns a move may bring. It cannot be stopped, so it gets an eighth of the time limit."""
-        search, seconds = self.search, self.search.clock.limit / 8
-        widest = min(seconds / (0.5e-9 * columns.size), search.problem.n_columns)
-        if not (search.problem.loss.is_squared or self._estimates):
-            widest = min(widest, math.sqrt(seconds / search.fitter.seconds_to_fit(1)))
-        return max(int(widest), _NARROW)
 
     def collect(self, run: TabuRun) -> None:
         """Offer the records, the most promising first, since those may rule out the rest."""
@@ -182,9 +158,8 @@ class Tabu:
 
     patience: float = 5.0
 
-    def run(self, search: Search) -> Status:
+    def run(self, search: Search) -> None:
         self.improve(IncumbentSearch(search))
-        return ending(search)
 
     def improve(self, incumbents: IncumbentSearch) -> None:
         search, moves, idle = incumbents.search, 50, 0.0

@@ -9,9 +9,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from oracle import FLAWS, Oracle, flawed
 
-from subsetopt.core.problem import Loss, Problem
+from subsetopt.core.loss import AbsoluteLoss, CheckLoss
+from subsetopt.core.problem import Problem
+from subsetopt.core.registry import loss_named
 from subsetopt.datasets import make_grouped
 from subsetopt.families.quantile import fitter as quantile_fit
+from subsetopt.families.registry import family_of
 from subsetopt.families.squared import perspective, scan
 from subsetopt.kernels.compiler import jit
 from subsetopt.kernels.compiler.reference import by_reference
@@ -20,8 +23,6 @@ from subsetopt.kernels.linalg import dense, sweep
 from subsetopt.kernels.linalg.geometry import geometry_of
 from subsetopt.kernels.ols import state as ols
 from subsetopt.kernels.tree import FREE, KEEP
-from subsetopt.search.exact import trees
-from subsetopt.search.methods import fitter_for
 
 compiled = numba.njit(**jit._KERNEL | {"fastmath": False})
 seeded = settings(max_examples=30, deadline=None, derandomize=True, database=None)
@@ -85,8 +86,8 @@ def test_fits(seed, flaw, loss, n):
     X, y = flawed(flaw, seed, n)
     rng = np.random.default_rng(seed)
     weights, subset = rng.integers(1, 4, n) * 1.0, tuple(np.flatnonzero(rng.random(7) < 0.7).tolist())
-    problem = Problem(X, y, np.arange(8), weights, loss=Loss(loss, 0.2))
-    fit = fitter_for(problem).fit(subset)
+    problem = Problem(X, y, np.arange(8), weights, loss=loss_named(loss, {"quantile": 0.2}))
+    fit = family_of(problem).fitter.fit(subset)
     expected, rank = Oracle(X, y, loss, 0.2, weights).fit(subset)
     assert (fit.loss, fit.size) == (pytest.approx(expected, rel=1e-7, abs=0), rank)
     from_coefficients = problem.loss.total(y - fit.intercept - X[:, subset] @ fit.coef, weights)
@@ -130,8 +131,8 @@ def test_the_perspective_inequality(start_path, seed):
     search = start_path(*make_grouped(100, 30, seed))
     for size in range(31):
         search.pool.offer(tuple(range(size)))
-    explorer = trees.bounding(search)()
-    explorer.load(trees.whole_tree(search, search.pool.sizes))
+    explorer = search.bounding_explorer()
+    explorer.load(search.whole_tree(search.pool.sizes))
     while not explorer.nodes:
         explorer.run(search.pool.goal(), 1)
     node, (costs, ordered) = explorer.engine.ols, padded_zeros(2, 30)
@@ -147,8 +148,8 @@ def test_the_perspective_inequality(start_path, seed):
 @pytest.mark.parametrize("flaw", ["none", "sum", "dummies", "twins"])
 def test_updated_nodes_equal_fresh_ones(start_path, flaw):
     search = start_path(*flawed(flaw, n=60, m=14))
-    explorer, columns = trees.bounding(search)(), search.fitter.geometry.columns
-    explorer.load(trees.whole_tree(search, search.pool.sizes))
+    explorer, columns = search.bounding_explorer(), search.fitter.geometry.columns
+    explorer.load(search.whole_tree(search.pool.sizes))
     compared = 0
     while not explorer.idle:
         if (subset := explorer.run(search.pool.goal(), 1)) is None:
@@ -184,7 +185,7 @@ def swept(state, added, places, block):
 @seeded
 @given(seeds)
 def test_the_sweep_predicts_refits(seed):
-    fitter = fitter_for(Problem(*make_grouped(30, 50, seed), np.arange(51)))
+    fitter = family_of(Problem(*make_grouped(30, 50, seed), np.arange(51))).fitter
     state, added = sweep.Sweep.allocate(fitter.geometry.columns, 12), np.random.default_rng(seed).permutation(50)[:13]
     gain, cost = swept(state, added, np.array([0, 3]), np.empty((3, 2)))
     inside = state.chosen[:10]
@@ -197,12 +198,12 @@ def test_the_sweep_predicts_refits(seed):
     assert cost == pytest.approx(loss(np.delete(inside, [0, 3])) - loss(inside))
 
 
-@pytest.mark.parametrize("loss", [Loss("absolute"), Loss("quantile", 0.9)], ids=lambda loss: loss.name)
+@pytest.mark.parametrize("loss", [AbsoluteLoss("absolute"), CheckLoss("quantile", 0.9)], ids=lambda loss: loss.name)
 @pytest.mark.parametrize("flaw", FLAWS)
 def test_fits_on_merged_rows_equal_those_on_all(monkeypatch, loss, flaw):
     X, y = flawed(flaw, n=5000)
     problem = Problem(X, y, np.arange(8), np.linspace(1, 3, 5000), intercept=flaw != "twins", loss=loss)
-    fitter, subsets = fitter_for(problem), [(), (2,), (0, 3, 4, 6), tuple(range(7))]
+    fitter, subsets = family_of(problem).fitter, [(), (2,), (0, 3, 4, 6), tuple(range(7))]
     monkeypatch.setattr(quantile_fit, "_LEAST_MERGED", 0)
     merged = [fitter.fit(subset) for subset in subsets]
     monkeypatch.setattr(quantile_fit, "_LEAST_MERGED", np.inf)
@@ -214,7 +215,7 @@ def test_fits_on_merged_rows_equal_those_on_all(monkeypatch, loss, flaw):
 
 def test_descent_comes_near_the_optimum_under_uneven_noise():
     X, y = make_grouped(20_000, 10)
-    fitter = fitter_for(Problem(X, y * np.exp(X[:, 0]), np.arange(11), loss=Loss("quantile", 0.8)))
+    fitter = family_of(Problem(X, y * np.exp(X[:, 0]), np.arange(11), loss=CheckLoss("quantile", 0.8))).fitter
     anchor, basis = fitter.many_rows.approach(np.arange(10))
     assert basis.tolist() == list(range(10))
     assert 0 <= anchor.loss - fitter.full.loss / fitter.unit < anchor.flatness

@@ -6,16 +6,19 @@ import numpy as np
 import pytest
 from oracle import flawed, squared_subsets, with_categoricals
 
-from subsetopt.core.problem import Loss
+from subsetopt.core.criteria import least_loss
+from subsetopt.core.loss import SQUARED, AbsoluteLoss, CheckLoss
+from subsetopt.core.options import Options
 from subsetopt.datasets import make_grouped
-from subsetopt.families.linear.enumeration import Enumeration
-from subsetopt.families.linear.fitter import Fitter
-from subsetopt.families.quantile import remerging
-from subsetopt.families.squared import pricing
+from subsetopt.families.linear.fitter import LinearFitter
+from subsetopt.families.quantile import family
 from subsetopt.families.squared.term_basis import rebased
+from subsetopt.kernels import tree
 from subsetopt.kernels.ols.state import CURVATURES
 from subsetopt.kernels.tree import NO_TERM, Goal
-from subsetopt.search.exact import trees
+from subsetopt.search.pool import Pool
+from subsetopt.search.state import Search
+from subsetopt.search.tuning import Tuning
 
 
 def goal_near_the_best(losses, ranks, sizes, margin):
@@ -34,7 +37,7 @@ def audit(search, explorer, masks, losses, ranks, margin, budget):
         mask: (loss, rank) for mask, loss, rank in zip(masks[winning], losses[winning], ranks[winning], strict=True)
     }
     offered = set()
-    explorer.load(trees.whole_tree(search, sizes))
+    explorer.load(search.whole_tree(sizes))
     while not explorer.idle:
         if (subset := explorer.run(goal, budget)) is not None:
             offered.add(subset)
@@ -71,7 +74,7 @@ def test_least_squares_bounds(start_path, kind, seed):
     starts = np.array([0, 1, 2, 5, 6, 7, 9, 10, 11, 12, 16, 17, 18, 19, 20]) if "terms" in kind else np.arange(21)
     search = start_path(X, y, starts=starts)
     search.pool.n_best = 2  # so that one of two twins is not enough
-    explorer = trees.bounding(search)()
+    explorer = search.bounding_explorer()
     masks, losses, ranks = squared_subsets(X, y, starts)
     offered = audit(search, explorer, masks, losses, ranks, margin=0.001, budget=3000)
     assert explorer.engine.ols.vectors[:, CURVATURES].any(), "the perspective bound never ran"
@@ -79,13 +82,12 @@ def test_least_squares_bounds(start_path, kind, seed):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_bounds_on_categoricals_that_share_levels(start_path, monkeypatch, seed):
-    monkeypatch.setattr(pricing, "LEAST_PRICED", 5)
-    monkeypatch.setattr(trees, "_LEAST_REBASED", 0)
+def test_bounds_on_categoricals_that_share_levels(start_path, seed):
     X, y, starts = with_categoricals(seed)
     search = start_path(X, y, starts=starts)
+    search.tuning = Tuning(every_bound=True)
     search.pool.n_best = 2
-    explorer = trees.bounding(search)()
+    explorer = search.bounding_explorer()
     audit(search, explorer, *squared_subsets(X, y, starts), margin=0.002, budget=1)
     assert explorer.engine.pricing.widths.any(), "the perspective bound never ran"
 
@@ -95,7 +97,7 @@ def test_new_bases_keep_every_fit_and_are_orthonormal(start_path, seed):
     X, y, starts = with_categoricals(seed)
     fitter = start_path(X, y, starts=starts).fitter
     geometry, _ = rebased(fitter)
-    twin = Fitter(fitter.problem, geometry)
+    twin = LinearFitter(fitter.problem, geometry)
     for chosen in np.random.default_rng(seed).random((50, len(starts) - 1)) < 0.5:
         ours, theirs = (each.fit(tuple(np.flatnonzero(chosen))) for each in (twin, fitter))
         assert (ours.size, ours.loss) == (theirs.size, pytest.approx(theirs.loss, rel=1e-11))
@@ -109,9 +111,11 @@ def test_new_bases_keep_every_fit_and_are_orthonormal(start_path, seed):
 def test_forward_enumeration_bounds(start_path, flaw, largest):
     X, y = flawed(flaw, n=9, m=14)
     search = start_path(X, y)
-    search.pool.sizes, search.bounds = range(largest + 1), search.bounds[: largest + 1]
+    search = Search(
+        search.family, Pool(search.fitter, least_loss(largest), range(largest + 1), 1, True), Options(), search.clock
+    )
     masks, losses, ranks = squared_subsets(X, y, np.arange(15))
-    offered = audit(search, Enumeration(search, largest)(), masks, losses, ranks, margin=0.2, budget=300)
+    offered = audit(search, search.family.enumeration(search, largest)(), masks, losses, ranks, margin=0.2, budget=300)
     assert len(offered) < (ranks <= largest).sum() / 2
 
 
@@ -119,7 +123,7 @@ def test_enumeration_closes_a_loaded_node_that_overfills_its_bench(start_path):
     X, y = flawed("none", n=9, m=14)
     X[:, 1:8] = X[:, :1]
     search = start_path(X, y)
-    explorer, whole = Enumeration(search, 2)(), trees.whole_tree(search, range(3))
+    explorer, whole = search.family.enumeration(search, 2)(), search.whole_tree(range(3))
     kept = np.arange(len(explorer.engine.forward.chosen) + 1)
     explorer.load(whole._replace(decisions=2 * kept))
     assert explorer.run(search.pool.goal(), 10**6) is None
@@ -129,24 +133,24 @@ def test_enumeration_closes_a_loaded_node_that_overfills_its_bench(start_path):
     assert not ((masks & held == held) & (ranks <= 2)).any()
 
 
-@pytest.mark.parametrize("loss", [Loss("absolute"), Loss("quantile", 0.8)], ids=lambda loss: loss.name)
+@pytest.mark.parametrize("loss", [AbsoluteLoss("absolute"), CheckLoss("quantile", 0.8)], ids=lambda loss: loss.name)
 @pytest.mark.parametrize("flaw", ["none", "sum", "dummies", "counts", "repeats", "near twins"])
 def test_quantile_bounds(start_path, loss, flaw):
     search = start_path(*flawed(flaw, n=40, m=10), loss)
     search.pool.n_best = 2
     masks, losses, ranks = refitted_subsets(search.fitter)
-    offered = audit(search, trees.bounding(search)(), masks, losses, ranks, margin=0.002, budget=3000)
+    offered = audit(search, search.bounding_explorer(), masks, losses, ranks, margin=0.002, budget=3000)
     assert len(offered) < len(masks) / 3
 
 
-@pytest.mark.parametrize("loss", [Loss(), Loss("absolute")], ids=lambda loss: loss.name)
+@pytest.mark.parametrize("loss", [SQUARED, AbsoluteLoss("absolute")], ids=lambda loss: loss.name)
 def test_nodes_whose_slots_were_taken_are_rebuilt(start_path, monkeypatch, loss):
     offered = []
     for saved_bytes in (1 << 28, 1):
-        monkeypatch.setattr(trees, "SAVED_BYTES", saved_bytes)
+        monkeypatch.setattr(tree, "SAVED_BYTES", saved_bytes)
         search = start_path(*make_grouped(60, 15), loss)
-        explorer = trees.bounding(search)()
-        explorer.load(trees.whole_tree(search, search.pool.sizes))
+        explorer = search.bounding_explorer()
+        explorer.load(search.whole_tree(search.pool.sizes))
         while not explorer.idle:
             if (subset := explorer.run(search.pool.goal(), 10**6)) is not None:
                 search.pool.offer(subset)
@@ -157,9 +161,9 @@ def test_nodes_whose_slots_were_taken_are_rebuilt(start_path, monkeypatch, loss)
 
 def test_a_ruined_tableau_prunes_nothing_that_could_win(start_path):
     X, y = make_grouped(50, 12)
-    search, rng = start_path(X, y, Loss("absolute")), np.random.default_rng(0)
-    explorer = trees.bounding(search)()
-    explorer.load(trees.whole_tree(search, search.pool.sizes))
+    search, rng = start_path(X, y, AbsoluteLoss("absolute")), np.random.default_rng(0)
+    explorer = search.bounding_explorer()
+    explorer.load(search.whole_tree(search.pool.sizes))
     while not explorer.idle:
         if (subset := explorer.run(search.pool.goal(), 20_000)) is not None:
             search.pool.offer(subset)
@@ -170,15 +174,15 @@ def test_a_ruined_tableau_prunes_nothing_that_could_win(start_path):
         assert search.pool.rankings[size][0].fit.loss == pytest.approx(least, rel=1e-9)
 
 
-@pytest.mark.parametrize("loss", [Loss("absolute"), Loss("quantile", 0.8)], ids=lambda loss: loss.name)
+@pytest.mark.parametrize("loss", [AbsoluteLoss("absolute"), CheckLoss("quantile", 0.8)], ids=lambda loss: loss.name)
 @pytest.mark.parametrize("flaw", ["none", "dummies", "counts"])
 @pytest.mark.parametrize("far", [0.0, np.inf])
 def test_bounds_on_merged_rows(start_path, monkeypatch, loss, flaw, far):
     """The small sizes lie far from where the first merged rows are exact, whether or not those are renewed."""
-    monkeypatch.setattr(remerging, "_FAR", far)
+    monkeypatch.setattr(family, "FAR", far)
     search = start_path(*flawed(flaw, n=2000, m=8), loss)
     search.pool.n_best = 2
-    explorer = trees.bounding(search)()
+    explorer = search.bounding_explorer()
     first = explorer.engine
     assert first.tableau.n < 2000, "no rows were merged"
     audit(search, explorer, *refitted_subsets(search.fitter), margin=0.0005, budget=20_000)

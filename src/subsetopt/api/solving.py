@@ -1,0 +1,69 @@
+"""One search for a regression: from a problem and the options to an outcome."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from subsetopt.api.size_limits import sizes_and_criterion
+from subsetopt.core.criteria import Criterion, least_loss
+from subsetopt.core.errors import warn
+from subsetopt.core.options import Options
+from subsetopt.core.outcome import Outcome
+from subsetopt.core.problem import Problem
+from subsetopt.families.linear.fitter import LinearFitter
+from subsetopt.families.registry import family_of
+from subsetopt.search.clock import Clock
+from subsetopt.search.methods import method_for
+from subsetopt.search.pool import Pool
+from subsetopt.search.running import begin, conduct, unreached_sizes
+from subsetopt.search.state import Search
+
+
+def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = False) -> Outcome:
+    """Find the best subset, or with `each_size` the subset of least loss at every size."""
+    family = family_of(problem, _seconds_to_prepare(options, clock))
+    fitter = family.fitter
+    sizes, criterion, cap = sizes_and_criterion(fitter, options, each_size)
+    pool = Pool(fitter, least_loss(sizes[-1]) if each_size else criterion, sizes, options.n_best, each_size)
+    search = begin(family, pool, options, clock)
+    if fitter.size(problem.rules.smallest) == sizes.start:
+        search.raise_bounds(np.inf, sizes[:1])  # the one subset of that size is in the pool already
+    rankings, history = conduct(search, method_for(options))
+
+    fits = [ranking[0].fit for ranking in rankings]
+    scores = [math.inf if cap is not None and fit.size > cap else criterion.value(fit.loss, fit.size) for fit in fits]
+    if not each_size:
+        _warn_of_overfitting(fitter, options, at_cap=fits[0].size == cap)
+    facts = fitter.column_facts()
+    outcome = Outcome(rankings, pool.criterion.name, facts, search.nodes, clock.elapsed, history, tuple(scores))
+    return _with_path_statuses(outcome, search, criterion, cap) if each_size else outcome
+
+
+def _seconds_to_prepare(options: Options, clock: Clock) -> float:
+    """Return the work that the reduction and the full fit may take. The sittings of a checkpoint must agree on them."""
+    needs_full_fit = options.checkpoint is not None or (options.criterion == "cp" and options.variance is None)
+    return math.inf if needs_full_fit else clock.preparation
+
+
+def _with_path_statuses(outcome: Outcome, search: Search, criterion: Criterion, cap: int | None) -> Outcome:
+    """Say whether a path is complete, and whether its open sizes could still win under the criterion."""
+    bounds = {size: float(search.bounds[size]) for size in unreached_sizes(search)}
+    bounds |= {best.fit.size: best.bound for best, *_ in outcome.rankings if best.status != "optimal"}
+    if not bounds:
+        return outcome
+    least = min(outcome.scores)
+    may_win = any(criterion.value(bound, size) <= least for size, bound in bounds.items() if cap is None or size <= cap)
+    return replace(outcome, status=search.status, choice_status=search.status if may_win else "optimal")
+
+
+def _warn_of_overfitting(fitter: LinearFitter, options: Options, at_cap: bool) -> None:
+    problem = fitter.problem
+    if at_cap:
+        warn("The best subset is as large as 'ric' allows by default, half the rows. Set max_size= to look further.")
+    is_wide = problem.n_columns >= problem.n - problem.intercept
+    if is_wide and options.size is None and options.criterion != "ric":
+        warn(
+            f"With {problem.n_columns:,} columns and {problem.n:g} rows, this criterion can choose many columns that "
+            "fit only noise. Prefer the default criterion, or cross-validate."
+        )

@@ -1,0 +1,62 @@
+"""Every loss, the family that solves it, and what it can be combined with."""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any, NamedTuple
+
+from subsetopt.core.errors import InputError
+from subsetopt.core.loss import AbsoluteLoss, CheckLoss, Loss, SquaredLoss
+from subsetopt.core.wording import listing
+
+CRITERIA = ("ric", "mse", "mae", "mse_a", "mae_a", "aic", "aicc", "bic", "ebic", "cp")
+METHODS = ("auto", "exact", "tabu", "stepwise", "core", "core_random", "mip")
+_INFORMATION = ("ric", "aic", "aicc", "bic", "ebic")
+
+
+class Support(NamedTuple):
+    """
+    Attributes:
+        family: The module and the class, which are imported only when a search needs them.
+        options: Those that only some losses take.
+        in_batches: Whether it can search a table that is larger than memory.
+    """
+
+    loss: type[Loss]
+    family: str
+    criteria: tuple[str, ...]
+    methods: tuple[str, ...] = METHODS
+    options: tuple[str, ...] = ()
+    in_batches: bool = False
+
+
+_SQUARED = "subsetopt.families.squared.family:SquaredFamily"
+_QUANTILE = "subsetopt.families.quantile.family:QuantileFamily"
+LOSSES = {
+    "squared": Support(SquaredLoss, _SQUARED, (*_INFORMATION, "mse", "mse_a", "cp"), in_batches=True),
+    "absolute": Support(AbsoluteLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a")),
+    "quantile": Support(CheckLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a"), options=("quantile",)),
+}
+_PARTICULAR = sorted({option for support in LOSSES.values() for option in support.options})
+
+
+def loss_named(name: str, values: Mapping[str, Any]) -> Loss:
+    """Build a loss from the options, or from its saved form."""
+    kind = LOSSES[name].loss
+    return kind(
+        name, **{each.name: values[each.name] for each in fields(kind)[1:] if values.get(each.name) is not None}
+    )
+
+
+def check_supported(name: str, options: Mapping[str, Any]) -> None:
+    """Refuse the options that a loss cannot work with."""
+    asked = [("options", option, f"{option}=") for option in _PARTICULAR if options[option] is not None]
+    for kind, option in (("criteria", "criterion"), ("methods", "method")):
+        if isinstance(options[option], str):
+            asked.append((kind, options[option], f"The {option} {options[option]!r}"))
+    for kind, choice, words in asked:
+        if choice not in getattr(LOSSES[name], kind):
+            takers = " or ".join(loss for loss, support in LOSSES.items() if choice in getattr(support, kind))
+            others = (
+                "Remove it" if kind == "options" else f"Choose from {listing(getattr(LOSSES[name], kind), most=20)}"
+            )
+            raise InputError(f"{words} does not apply to {name} loss: it needs {takers} loss. {others}, or set loss=.")

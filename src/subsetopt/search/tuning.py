@@ -1,0 +1,25 @@
+"""How the exact search spends its effort. None of it changes an answer."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """Work is counted in units of about a nanosecond.
+
+    Attributes:
+        first_guess: Whether a tabu run comes before the tree.
+        every_bound: Whether small problems also get the bounds that pay only on large ones.
+        solo_work: Done on one thread first. It finishes most small problems before threads would pay.
+        slice_work: Between a thread's looks at the others, or a twentieth of this just after one asked for work.
+        closing_share: Of the time limit, kept for narrowing the gap of a proof that does not finish.
+    """
+
+    first_guess: bool = True
+    every_bound: bool = False
+    solo_work: int = 2_000_000
+    slice_work: int = 1_000_000
+    closing_share: float = 0.1
+
+
+TUNING = Tuning()
