@@ -71,7 +71,7 @@ def test_a_float_array_is_not_copied(options):
 
 def test_arrays_need_no_heavy_library():
     script = (
-        "import sys, numpy as np; from subsetopt.data import prepare; from subsetopt.options import Options;"
+        "import sys, numpy as np; from subsetopt.data import prepare; from subsetopt.core.options import Options;"
         "prepare(np.eye(5), [1, 2, 3, 4, 6], Options(exclude=[1], weights=[1, 2, 0, 1, 1]));"
         "print(sys.modules.keys() & {'pandas', 'formulaic', 'rich', 'sklearn', 'matplotlib'})"
     )

@@ -90,7 +90,7 @@ def test_fits(seed, flaw, loss, n):
     fit = family_of(problem).fitter.fit(subset)
     expected, rank = Oracle(X, y, loss, 0.2, weights).fit(subset)
     assert (fit.loss, fit.size) == (pytest.approx(expected, rel=1e-7, abs=0), rank)
-    from_coefficients = problem.loss.total(y - fit.intercept - X[:, subset] @ fit.coef, weights)
+    from_coefficients = problem.loss.total(y, fit.intercept + X[:, subset] @ fit.coef, weights)
     assert from_coefficients == pytest.approx(fit.loss, rel=1e-7, abs=1e-12 * problem.loss_about_mean)
 
 
@@ -210,7 +210,7 @@ def test_fits_on_merged_rows_equal_those_on_all(monkeypatch, loss, flaw):
     for fit, whole in zip(merged, map(fitter.fit, subsets), strict=True):
         assert (fit.size, fit.loss) == (whole.size, pytest.approx(whole.loss, rel=1e-9))
         residuals = y - X[:, list(fit.subset)] @ fit.coef - fit.intercept
-        assert loss.total(residuals, problem.weights) == pytest.approx(fit.loss, rel=1e-8)
+        assert loss.total(residuals, 0.0, problem.weights) == pytest.approx(fit.loss, rel=1e-8)
 
 
 def test_descent_comes_near_the_optimum_under_uneven_noise():

@@ -173,7 +173,7 @@ def test_sigterm_saves_and_then_ends_the_process(file):
     program = f"""
 import os, signal, subsetopt as so
 from subsetopt.datasets import make_grouped
-from subsetopt.search import exact
+from subsetopt.search.exact import methods as exact
 def prove(driver, *_):
     driver.run_alone(200_000)
     os.kill(os.getpid(), signal.SIGTERM)

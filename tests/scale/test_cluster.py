@@ -13,8 +13,7 @@ from subsetopt.cli import app
 from subsetopt.datasets import make_autocorrelated, make_grouped
 from subsetopt.files import large
 from subsetopt.search import state
-from subsetopt.search.cluster import demand
-from subsetopt.search.cluster import scheduler as scheduler
+from subsetopt.search.cluster import demand, scheduler
 from subsetopt.search.cluster import workers as cluster
 from subsetopt.search.exact import methods as exact
 from subsetopt.search.tuning import Tuning
@@ -25,7 +24,10 @@ LOOPBACK = {"host": "127.0.0.1", "dashboard_address": None, "processes": False, 
 
 @pytest.fixture(scope="module")
 def client():
-    with LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as workers, Client(workers) as connection:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as workers,
+        Client(workers, set_as_default=False) as connection,
+    ):
         yield connection
 
 
@@ -73,7 +75,10 @@ def test_workers_prove_a_path(client):
 
 def test_workers_may_leave_and_join(jobs):
     X, y = make_grouped(80, 32)
-    with LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as workers, Client(workers) as connection:
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as workers,
+        Client(workers, set_as_default=False) as connection,
+    ):
         replaced = threading.Event()
 
         class Disturbed(exact.Exact):
@@ -114,7 +119,7 @@ def test_tours_on_workers_find_what_threads_find(client, jobs):
 def test_a_cluster_without_workers_ends_at_the_time_limit():
     with (
         LocalCluster(n_workers=0, **LOOPBACK) as empty,
-        Client(empty) as connection,
+        Client(empty, set_as_default=False) as connection,
         pytest.warns(so.SubsetWarning, match="no workers"),
     ):
         assert so.select(*make_grouped(60, 30), client=connection, time_limit=0.2).status == "time_limit"
@@ -124,7 +129,7 @@ def test_a_cluster_without_workers_ends_at_the_time_limit():
 def test_resampling_without_workers_ends_at_the_time_limit(function):
     with (
         LocalCluster(n_workers=0, **LOOPBACK) as empty,
-        Client(empty) as connection,
+        Client(empty, set_as_default=False) as connection,
         pytest.warns(so.SubsetWarning, match="cluster finished 0"),
     ):
         found = function(*make_grouped(60, 12), client=connection, time_limit=0.3)
@@ -134,7 +139,10 @@ def test_resampling_without_workers_ends_at_the_time_limit(function):
 
 def test_resampling_gives_up_on_workers_that_never_answer(monkeypatch):
     monkeypatch.setattr("subsetopt.analysis.executors._GRACE_SECONDS", 0.1)
-    with LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as workers, Client(workers) as connection:
+    with (
+        LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as workers,
+        Client(workers, set_as_default=False) as connection,
+    ):
         release = Event()
         blocker = connection.submit(Event.wait, release, priority=100)
         with pytest.warns(so.SubsetWarning, match="cluster finished 0"):
@@ -156,7 +164,10 @@ def test_an_adaptive_cluster_grows_and_is_released(function, monkeypatch):
     monkeypatch.setattr(demand.Demand, "update", stop_once_grown)
     hard = (make_grouped(150, 100), {"criterion": "aic", "method": "exact"})
     data, options = hard if function is so.select else (make_grouped(40, 6), {"samples": 100_000})
-    with LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as workers, Client(workers) as connection:
+    with (
+        LocalCluster(n_workers=0, threads_per_worker=1, **LOOPBACK) as workers,
+        Client(workers, set_as_default=False) as connection,
+    ):
         workers.adapt(minimum=0, maximum=3, interval="50ms")
         with pytest.raises(Grown):
             function(*data, client=connection, time_limit=30, **options)

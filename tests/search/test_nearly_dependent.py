@@ -60,6 +60,47 @@ def test_a_twin_that_is_nearly_spanned_does_not_stand_in(part):
     assert_path_is_true(X, 3 * X[:, 0] + X[:, 2] + 1e-6 * np.sin(np.arange(30) ** 2), 4)
 
 
+@pytest.mark.parametrize("jitter", [1e-2, 1e-3, 1e-4])
+def test_a_copy_with_a_large_offset_does_not_stand_in(jitter):
+    rng = np.random.default_rng(0)
+    X, hidden = rng.normal(size=(60, 8)), rng.normal(size=60)
+    X[:, 1] = rng.integers(0, 3600, 60)
+    X[:, 0], X[:, 2] = X[:, 1] + 1.7e9, X[:, 1] + jitter * hidden
+    y = hidden + 0.3 * X[:, 3] + 0.1 * rng.normal(size=60)
+    least = precise.precise_fits(X, y, [(1, 2)], np.ones(60), intercept=True).losses[0]
+    assert so.select(X, y, size=2, method=soak.STRAINED).bound <= least * (1 + 1e-3)
+
+
+def test_scans_on_wide_data_count_only_the_columns_that_add_rank():
+    rng = np.random.default_rng(0)
+    X, (u, w) = rng.normal(size=(30, 40)), rng.normal(size=(2, 30))
+    X[:, 0] += 1e10
+    X[:, 1], X[:, 3], X[:, 5] = X[:, 0] + 1e-4 * w, X[:, 2] + 1e-6 * u, X[:, 4] + 0.01 * X[:, 5]
+    y = 2 * u + 100 * (X[:, 5] - X[:, 4]) + 0.01 * rng.normal(size=30)
+    assert so.select(X, y, size=5, include=[0, 1, 2, 3], method=soak.STRAINED).features == [0, 1, 2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+def test_start_end_and_duration_cost_few_nodes(loss):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(200, 20))
+    X[:, 0], X[:, 2] = 1.7e9 + rng.integers(0, 86400 * 30, 200), rng.integers(1, 30, 200)
+    X[:, 1] = X[:, 0] + X[:, 2]
+    y = X[:, 3:] @ rng.normal(0, 0.15, 17) + X[:, 2] / 10 + X[:, 0] / 1e6 + rng.normal(size=200)
+    best = so.select(X, y, loss=loss, criterion="aic", n_jobs=1)
+    assert (best.status, best.nodes < 2000) == ("optimal", True)
+
+
+@pytest.mark.parametrize("loss", ["squared", "absolute"])
+def test_a_solver_claims_nothing_if_a_relation_has_tiny_parts(loss):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(30, 7))
+    X[:, 1] = X[:, 0] + 1e-9 * X[:, 2:].sum(axis=1)
+    y = X[:, 2:].sum(axis=1) + 0.3 * rng.normal(size=30)
+    with pytest.warns(so.SubsetWarning, match="collinear"):
+        assert so.select(X, y, size=2, loss=loss, method="mip", time_limit=1).status == "heuristic"
+
+
 def test_a_solver_claims_nothing_without_a_gap():
     rng = np.random.default_rng(3)
     X = rng.normal(size=(20, 5))

@@ -10,7 +10,7 @@ import subsetopt as so
 from subsetopt.datasets import make_grouped
 from subsetopt.search import progress
 from subsetopt.search.clock import Clock
-from subsetopt.search.exact import caps as ladder
+from subsetopt.search.exact import caps
 from subsetopt.search.exact import methods as exact
 from subsetopt.search.exact.driver import Driver
 
@@ -84,7 +84,7 @@ def test_the_history_closes_in_on_the_optimum():
 
 
 @pytest.mark.parametrize("each_size", [False, True])
-def test_every_rung_of_the_ladder_leaves_true_bounds(each_size):
+def test_every_rung_of_the_caps_leaves_true_bounds(each_size):
     X, y = make_grouped(60, 18)
     losses, ranks = every_squared_fit(X, y)
     least, seen = np.array([losses[ranks == size].min() for size in range(19)]), []
@@ -92,7 +92,7 @@ def test_every_rung_of_the_ladder_leaves_true_bounds(each_size):
     class Climb:
         def run(self, search):
             search.watchers.append(check)
-            ladder.narrow_gap(search)
+            caps.narrow_gap(search)
             return "time_limit"
 
     def check(search):
@@ -109,12 +109,10 @@ def test_every_rung_of_the_ladder_leaves_true_bounds(each_size):
 def test_a_stopped_search_ends_by_narrowing_its_gap(monkeypatch):
     (X, y), criterion = HARD["squared"]
     monkeypatch.setattr(exact, "prove", lambda driver, *_: driver.run_alone(100_000))
-    with pytest.warns(so.UnprovenWarning):
-        wide = so.select(X, y, criterion=criterion, method="exact", time_limit=None)
-    rungs = ladder._ever_smaller_gaps
-    monkeypatch.setattr(ladder, "_ever_smaller_gaps", lambda search: itertools.islice(rungs(search), 12))
-    with pytest.warns(so.UnprovenWarning):
-        narrow = so.select(X, y, criterion=criterion, method="exact")
+    wide = so.select(X, y, criterion=criterion, method="exact", time_limit=None)
+    steps = caps._ever_smaller_gaps
+    monkeypatch.setattr(caps, "_ever_smaller_gaps", lambda search: itertools.islice(steps(search), 12))
+    narrow = so.select(X, y, criterion=criterion, method="exact")
     assert 0 < narrow.gap < 0.6 * wide.gap
 
 

@@ -48,7 +48,7 @@ class MrmrSearch(Search):
 
 def mrmr(source: Source, score: Score, search: MrmrSearch, output: Output) -> None:
     """Find the columns of minimum redundancy and maximum relevance at one --size, and prove it."""
-    from subsetopt.relevance import MrmrOptions  # the other commands need not load it
+    from subsetopt.families.mrmr.options import MrmrOptions  # the other commands need not load it
 
     slack = None if score.slack is None else _slacks(score.slack)
     if isinstance(slack, list) and output.save:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from scipy import linalg
 
 from subsetopt.core.arrays import Flags, Floats
 from subsetopt.core.problem import Problem
@@ -15,6 +16,7 @@ from subsetopt.families.quantile.fitter import QuantileFitter
 _MAX_ZOOM = 1e3
 _ROUNDING = 1e-14  # a singular value under this share of the largest stands for an exact relation
 _MAX_CONDITION = 1e5
+_LEAST_PART = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +81,17 @@ class Scaled:
     @property
     def is_well_conditioned(self) -> bool:
         """Whether a solver's tolerances are fine enough to tell the columns apart."""
-        return bool((self._singular_values > 1 / _MAX_CONDITION).all())
+        if not (self._singular_values > 1 / _MAX_CONDITION).all():
+            return False
+        if self.is_independent:
+            return True
+        # A column that has only a tiny part in a relation leaves the others of that relation nearly dependent.
+        triangle, rank = (
+            linalg.qr(self.columns[:, self.varying], mode="r", pivoting=True)[0],
+            len(self._singular_values),
+        )
+        parts = np.abs(linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]))
+        return not ((parts > 100 * _ROUNDING / self._singular_values[-1]) & (parts < _LEAST_PART)).any()
 
     @cached_property
     def _singular_values(self) -> Floats:

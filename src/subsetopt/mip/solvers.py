@@ -98,7 +98,12 @@ class Solver:
             if (seconds := min(clock.remaining, 1e9)) <= 0:
                 return Verdict("time_limit")
             run = self._run_cplex if self.name == "cplex" else self._run
-            return run(model, vendor.interface, {**vendor.defaults, **self.options}, seconds, warm)
+            try:
+                return run(model, vendor.interface, {**vendor.defaults, **self.options}, seconds, warm)
+            except Exception as error:
+                if not str(error).startswith("SCIP: error in LP solver"):  # it has no class of its own
+                    raise
+                return Verdict("failed")
 
     def _run(self, model: Any, interface: str, options: dict[str, Any], seconds: float, warm: bool) -> Verdict:
         solver = SolverFactory(interface)

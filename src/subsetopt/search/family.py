@@ -55,10 +55,8 @@ class Family(Protocol):
         estimates_moves: Whether the losses of a tabu run are only estimates.
     """
 
+    fitter: Fitter
     always_tried: int
-
-    @property
-    def fitter(self) -> Fitter: ...
 
     @property
     def largest_size(self) -> int: ...

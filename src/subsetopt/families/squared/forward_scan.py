@@ -15,6 +15,7 @@ from subsetopt.kernels.compiler.simd import WIDTH, blocks, broadcast, largest, m
 from subsetopt.kernels.forward import Forward, examine_forward, look_ahead
 from subsetopt.kernels.linalg.dense import EPSILON, argmax, copy_rows, dot, subtract
 from subsetopt.kernels.linalg.orthogonal import QrWorkspace
+from subsetopt.kernels.linalg.rank import APART
 from subsetopt.kernels.tree import KEEP, NOWHERE, Goal, Tree, current, examine
 
 _LEAST_BLOCKED = 1_000_000_000  # rows times columns squared, from which BLAS builds the Gram matrix
@@ -35,7 +36,9 @@ class SquaredForward(NamedTuple):
     def allocate(cls, forward: Forward, qr: QrWorkspace, triangle: Floats) -> Self:
         columns, m, capacity = qr.columns, len(forward.term_of), len(forward.chosen)
         root, vectors = padded_zeros(2, m), padded_zeros(len(forward.heads), 2, m)
-        root[_NORMS, :m] = np.where(columns[:m].any(axis=1), 1 - _shift(columns), np.inf)
+        # Taking off the rank tolerance too means that a column is eliminated only if it adds rank.
+        norms = 1 - _shift(columns) - (APART * qr.tolerances[:m]) ** 2
+        root[_NORMS, :m] = np.where(columns[:m].any(axis=1), norms, np.inf)
         root[_COVARIANCES, :m] = np.einsum("ij,j->i", columns[:m], columns[m])
         return cls(forward, qr, triangle, root, vectors, padded_zeros(min(capacity, qr.height) + 2, m), padded_zeros(m))
 

@@ -22,7 +22,7 @@ NEGLIGIBLE = 1e-14
 
 # Lengths, as multiples of the rank tolerance
 APART = 2.0  # a column this far from the span of the others adds rank in every subset
-_GAP = 1e4  # what a basis needs instead before relations to it are trusted
+_GAP = 1e4  # what it needs instead before a relation in which it has a part is trusted
 _ROUNDING = 0.01  # a column whose part in a relation is under this has none
 _EXACT = 0.03  # a relation holds if it leaves less than this
 
@@ -59,7 +59,7 @@ def certify(qr: QrWorkspace, rank: int, count: int, coordinates: int, conditioni
     which it has only a small part, and the estimate allows for two such exchanges.
     """
     for j in range(coordinates):
-        if not nearness(qr, j) * (APART if rank == count else _GAP) < 1:
+        if not nearness(qr, j) * APART < 1:
             return math.inf
     left, closeness, height = qr.work[-1], qr.work[-1][qr.height :], qr.height
     remainder = exchanged = exchange = 0.0
@@ -69,6 +69,8 @@ def certify(qr: QrWorkspace, rank: int, count: int, coordinates: int, conditioni
         fill(left, 0.0, height)
         for j in range(coordinates):
             if abs(relation[j]) > _ROUNDING * tolerance * closeness[j]:
+                if not nearness(qr, j) * _GAP < 1:
+                    return math.inf
                 subtract(left, relation[j], qr.columns[qr.sources[j]], height)
                 growth = max(growth, closeness[j] / abs(relation[j]))
         length = math.sqrt(dot(left, left, height))  # from the columns, since parts that are small alone can add up

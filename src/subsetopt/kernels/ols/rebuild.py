@@ -122,5 +122,5 @@ def _read_without_gap(ols: OlsState, slot: int, count: int, coordinates: int) ->
         vectors[COEFFICIENTS, j], vectors[VARIANCES, j] = -residual[height + j], qr.work[-1, height + j] ** 2
         if not nearness(qr, j) * APART < 1:  # it may add no rank, and a cost would count it towards the size
             vectors[VARIANCES, j] = math.inf
-            if nearness(qr, j) > nearest:
-                head.suspect, nearest = j, nearness(qr, j)
+        if vectors[VARIANCES, j] > COVERED**2 and nearness(qr, j) > nearest:
+            head.suspect, nearest = j, nearness(qr, j)

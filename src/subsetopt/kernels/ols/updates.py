@@ -25,9 +25,9 @@ from subsetopt.kernels.ols.state import (
 )
 from subsetopt.kernels.tree import DROP, FREE, KEEP, NOWHERE, Tree, current, decide, entails_nothing
 
-# A column may stand in for its duplicate if it is not much nearer to the span of the kept columns, and if that changes
-# the root of a loss by under this share, or by under the rank tolerance.
-_STAND_IN_NORMS, _STAND_IN_SHARE = 0.01, 1e-8
+# A column may stand in for its duplicate if it is not much nearer to the span of the kept columns, in length or in rank
+# tolerances, and if that changes the root of a loss by under this share, or by under the rank tolerance.
+_STAND_IN_NORMS, _STAND_IN_SHARE = 0.04, 1e-8
 
 
 @step
@@ -186,7 +186,13 @@ def _can_stand_in(ols: OlsState, tree: Tree, slot: int, j: int, other: int) -> b
     head, terms, norms = ols.heads[slot], ols.terms[slot], ols.vectors[slot, NORMS]
     is_exact = head.excess < max(_STAND_IN_SHARE * math.sqrt(head.loss), RANK_TOLERANCE)
     are_simple = _is_simple(ols, tree, terms[j]) and _is_simple(ols, tree, terms[other])
-    return is_exact and are_simple and norms[j] > _STAND_IN_NORMS * norms[other] > 0
+    coarseness = max(_tolerance(ols, slot, j) / _tolerance(ols, slot, other), 1.0)
+    return is_exact and are_simple and norms[j] > _STAND_IN_NORMS * coarseness**2 * norms[other] > 0
+
+
+@inlined
+def _tolerance(ols: OlsState, slot: int, j: int) -> float:
+    return ols.qr.tolerances[int(ols.vectors[slot, COLUMNS, j])]
 
 
 @step
@@ -194,7 +200,7 @@ def _drop_spanned_columns(ols: OlsState, tree: Tree, slot: int) -> None:
     """Drop each column that is within its rank tolerance of the kept ones, since it could only pad a subset."""
     vectors, terms = ols.vectors[slot], ols.terms[slot]
     for j in range(ols.heads[slot].free):
-        if vectors[NORMS, j] < ols.qr.tolerances[int(vectors[COLUMNS, j])] ** 2 and _is_simple(ols, tree, terms[j]):
+        if vectors[NORMS, j] < _tolerance(ols, slot, j) ** 2 and _is_simple(ols, tree, terms[j]):
             decide(tree, 2 * terms[j] + DROP)
 
 
