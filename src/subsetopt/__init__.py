@@ -5,8 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from subsetopt.core.errors import InputError, SubsetWarning, UnprovenWarning
 from subsetopt.core.options import Options
-from subsetopt.results.saving import load
-from subsetopt.results.selection import Path, Selection
+from subsetopt.results.selection import Path, Selection, load
 
 if TYPE_CHECKING:
     from subsetopt.analysis.inference import split_inference

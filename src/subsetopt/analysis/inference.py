@@ -1,9 +1,8 @@
 """Intervals that stay valid after selection, because the rows that choose are not the rows that estimate."""
 
 import numbers
-from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from scipy import stats
@@ -11,7 +10,7 @@ from scipy import stats
 from subsetopt.analysis.rows import Rows
 from subsetopt.api.selection import takes
 from subsetopt.api.solving import solve
-from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.arrays import Floats
 from subsetopt.core.errors import InputError, gathered, warn
 from subsetopt.core.loss import CheckLoss
 from subsetopt.core.options import Options
@@ -19,13 +18,10 @@ from subsetopt.core.problem import Problem
 from subsetopt.core.wording import counted, listing
 from subsetopt.data.table import as_table
 from subsetopt.families.registry import family_of
-from subsetopt.report.sections import Displayed, Section
-from subsetopt.report.summary import INTERCEPT
+from subsetopt.results.displayed import INTERCEPT
+from subsetopt.results.inference import Inference, weights_of
 from subsetopt.results.selection import Selection
 from subsetopt.search.clock import Clock
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,68 +40,6 @@ class SplitOptions(Options):
         for name, value in (("fraction", self.fraction), ("level", self.level)):
             if not (isinstance(value, numbers.Real) and 0 < value < 1):
                 raise InputError(f"{name}= must be strictly between 0 and 1, not {value!r}.")
-
-
-@dataclass(eq=False, repr=False, kw_only=True)
-class Inference(Displayed):
-    """A subset chosen on some rows, and its coefficients estimated on the others.
-
-    Attributes:
-        best: The selection. Its own coefficients come from the rows that chose it.
-        names: The intercept, if there is one, and the chosen encoded columns.
-        held_out: The estimating rows, with one column for each name.
-        rows: Their positions in the user's table.
-    """
-
-    best: Selection
-    names: list[Hashable]
-    estimates: Floats
-    standard_errors: Floats
-    freedom: float
-    level: float
-    held_out: Problem
-    rows: Ints
-
-    def to_frame(self) -> "pd.DataFrame":
-        """Return each coefficient's estimate, standard error, interval and p-value."""
-        import pandas as pd
-
-        estimates, errors = self.estimates, self.standard_errors
-        margins = stats.t.ppf((1 + self.level) / 2, self.freedom) * errors
-        with np.errstate(divide="ignore", invalid="ignore"):
-            p_values = 2 * stats.t.sf(np.abs(estimates / errors), self.freedom)
-        columns = {"estimate": estimates, "standard_error": errors, "low": estimates - margins}
-        columns |= {"high": estimates + margins, "p_value": p_values}
-        return pd.DataFrame(columns, pd.Index(self.names, name="column", tupleize_cols=False))
-
-    def to_statsmodels(self) -> Any:
-        """Fit the chosen columns to the estimating rows with statsmodels, for its tests and diagnostics."""
-        import pandas as pd
-        import statsmodels.api as sm
-
-        problem = self.held_out
-        X, y, weights = problem.X, problem.y, _weights(problem)
-        if problem.frequency:
-            repeated = np.repeat(np.arange(len(y)), weights.astype(np.int64))
-            X, y, weights = X[repeated], y[repeated], np.ones(len(repeated))
-        columns = pd.DataFrame(X, columns=[str(name) for name in self.names])
-        target = pd.Series(y, name=str(self.best.target or "y"))
-        if not isinstance(problem.loss, CheckLoss):
-            return sm.WLS(target, columns, weights).fit(cov_type="HC3", use_t=True)
-        return sm.QuantReg(target * weights, columns.mul(weights, axis=0)).fit(problem.loss.quantile)
-
-    def sections(self) -> list[Section]:
-        lead = (
-            f"From {counted(len(self.rows), 'row')} that took no part in the choice, so these {100 * self.level:g}% "
-            "intervals hold, each on its own. Trying other splits until they please would void them. "
-            "The selection's own coefficients come from the other rows."
-        )
-        rows = [(str(name), *values) for name, *values in self.to_frame().itertuples()]
-        header = ("column", "estimate", "standard error", "low", "high", "p-value")
-        return [Section("Estimates on held-out rows", lead, header, rows)]
-
-    def __repr__(self) -> str:
-        return f"Inference(features={self.best.features}, estimated on {counted(len(self.rows), 'row')})"
 
 
 @takes(SplitOptions)
@@ -156,14 +90,10 @@ def split_inference(X: Any, y: Any, options: SplitOptions) -> Inference:
     )
 
 
-def _weights(problem: Problem) -> Floats:
-    return np.ones(len(problem.y)) if problem.weights is None else problem.weights
-
-
 def _estimate(problem: Problem) -> tuple[Floats, Floats, int]:
     """Return coefficients, sandwich standard errors and the rank. What the rows do not determine is NaN."""
     fit = family_of(problem).fitter.fit(tuple(range(problem.n_terms)))
-    residuals, weights = problem.y - problem.X @ fit.coef, _weights(problem)
+    residuals, weights = problem.y - problem.X @ fit.coef, weights_of(problem)
     repeats = weights if problem.frequency else np.ones_like(weights)
     curvature = (
         weights

@@ -16,7 +16,7 @@ from subsetopt.cli.messages import as_flags
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
 from subsetopt.data.sources import is_source
-from subsetopt.report.sections import answer_of
+from subsetopt.results.displayed import answer_of
 
 if TYPE_CHECKING:
     from subsetopt.cli.search import Search
@@ -67,7 +67,7 @@ class Output:
             if self.report:
                 from subsetopt.report.page import write_report  # Matplotlib is slow to import
 
-                write_report(self.report, found, best, X, y, command=shlex.join(["subsetopt", *sys.argv[1:]]))
+                write_report(self.report, found, X, y, command=shlex.join(["subsetopt", *sys.argv[1:]]))
         finally:
             print(to_json(found.to_dict()) if self.json else _summary(found), flush=True)
 

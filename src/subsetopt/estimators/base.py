@@ -12,7 +12,7 @@ from sklearn.utils.validation import _check_sample_weight, check_array, column_o
 from subsetopt.core.errors import UnprovenWarning, gathered, warn
 from subsetopt.core.options import Options
 from subsetopt.data.limits import MIN_ROWS
-from subsetopt.report.sections import answer_of
+from subsetopt.results.displayed import answer_of
 
 Estimator = TypeVar("Estimator")
 

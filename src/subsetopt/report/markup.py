@@ -1,14 +1,14 @@
 """HTML for notebooks and for the report. Every value passes through the templates, which escape it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 
 from subsetopt.core.wording import harmless
 from subsetopt.report import sections
-
-if TYPE_CHECKING:
-    from subsetopt.results.selection import Selection
+from subsetopt.report.details import sections_of
+from subsetopt.results.displayed import answer_of
+from subsetopt.results.selection import Selection
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("subsetopt.report"),
@@ -20,17 +20,17 @@ _TEMPLATES = jinja2.Environment(
 _TEMPLATES.filters["harmless"] = harmless
 
 
-def fragment(found: Any, best: "Selection") -> str:
+def fragment(found: Any) -> str:
     """Return what a notebook shows."""
-    return render("notebook.html", found, best)
+    return render("notebook.html", found, answer_of(found))
 
 
-def render(template: str, found: Any, best: "Selection", **values: Any) -> str:
+def render(template: str, found: Any, best: Selection, **values: Any) -> str:
     return _TEMPLATES.get_template(template).render(
         best=best,
         verdict=sections.verdict(best),
         answer=sections.of_answer(best),
-        extra=found.sections(),
+        extra=sections_of(found),
         notes=sections.of_notes(best),
         **values,
     )

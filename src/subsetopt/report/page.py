@@ -17,6 +17,7 @@ from subsetopt.core.atomic import write_text
 from subsetopt.plots.canvas import SIZE, fit_height
 from subsetopt.report.markup import render
 from subsetopt.report.sections import Section
+from subsetopt.results.displayed import answer_of
 from subsetopt.results.resampling import CrossValidation, Stability
 from subsetopt.results.selection import Path, Selection
 
@@ -26,10 +27,9 @@ class Picture(NamedTuple):
     svg: str
 
 
-def write_report(
-    path: str | os.PathLike[str], found: Any, best: Selection, X: Any = None, y: Any = None, command: str = ""
-) -> None:
-    """Write the page for a result and its best selection. `command` is the command line that made them."""
+def write_report(path: str | os.PathLike[str], found: Any, X: Any = None, y: Any = None, command: str = "") -> None:
+    """Write the page for a result. `command` is the command line that made it."""
+    best = answer_of(found)
     pictures = [Picture(caption, _svg(draw)) for caption, draw in _plots(found, best, X, y)]
     lead = f"Made by subsetopt {version('subsetopt')}. "
     if best.settings is None:

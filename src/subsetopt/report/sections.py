@@ -1,15 +1,12 @@
 """A result as titled tables, which a terminal, a notebook and the report each lay out in their own way."""
 
-import os
 import re
-from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 from subsetopt.core.wording import counted, harmless
 from subsetopt.report import summary
-
-if TYPE_CHECKING:
-    from subsetopt.results.selection import Path, Selection
+from subsetopt.results.selection import Selection
 
 _GOALS = {
     "ric": "risk inflation criterion (ric)",
@@ -57,41 +54,7 @@ class Section(NamedTuple):
         return "\n".join([*lines, *(summary.wrapped(f"- {harmless(note)}") for note in self.notes)])
 
 
-class Displayed:
-    """A result that adds some sections to those of its `best` selection."""
-
-    def sections(self) -> list[Section]:
-        return []
-
-    def summary(self) -> str:
-        """Describe the result in plain text."""
-        answer, heading, notes = answer_of(self).summary().partition("\nNotes\n")
-        return "\n".join([answer, *(section.text() + "\n" for section in self.sections())]) + heading + notes
-
-    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
-        """Write one self-contained HTML page. With rows and their target, it also plots their residuals."""
-        from subsetopt.report.page import write_report
-
-        write_report(path, self, answer_of(self), X, y)
-
-    def _repr_html_(self) -> str:
-        from subsetopt.report.markup import fragment
-
-        return fragment(self, answer_of(self))
-
-
-def answer_of(result: Any) -> "Selection":
-    """Return a result's best selection. A selection is its own."""
-    return getattr(result, "best", result)
-
-
-def changes(selections: Mapping[Any, "Selection"]) -> dict[Any, str]:
-    """Say for each selection which terms enter (+) and leave (-) after the one before."""
-    subsets = [selection.features for selection in selections.values()]
-    return dict(zip(selections, map(summary.difference, [[], *subsets], subsets), strict=True))
-
-
-def verdict(best: "Selection") -> str:
+def verdict(best: Selection) -> str:
     """Say what is proven about the subset, in a sentence or two."""
     goals = _GOALS | {"loss": f"{best.run.loss.total_name} at size {best.size}"}
     goal = goals.get(best.criterion, best.criterion)
@@ -106,7 +69,7 @@ def verdict(best: "Selection") -> str:
     return f"{cause}, so a subset with a better {goal} may exist ({summary.gap_of(best)})."
 
 
-def of_answer(best: "Selection") -> list[Section]:
+def of_answer(best: Selection) -> list[Section]:
     run = best.run
     candidates = counted(len(run.encoding.order), "candidate")
     lead = f"{len(best.features):,} of {candidates} chosen. Values are in the data's units."
@@ -137,27 +100,5 @@ def of_answer(best: "Selection") -> list[Section]:
     return sections
 
 
-def of_path(path: "Path") -> Section:
-    steps = changes(path)
-    rows = [
-        (size, each.loss_value, path.scores[size], "yes" if each.status == "optimal" else "no", steps[size])
-        for size, each in path.items()
-    ]
-    choice = f"{path.criterion} prefers size {path.best.size}{'' if path.best.status == 'optimal' else ' so far'}"
-    lead = f"The subset of least loss at each size; {choice}. + enters, - leaves."
-    header = ("size", "loss", path.criterion, "proven", "change")
-    return Section("Each size", lead, header, rows, list(path).index(path.best.size))
-
-
-def of_trade_off(selections: Mapping[float, "Selection"]) -> Section:
-    steps = changes(selections)
-    rows = [(slack, s.mrmr_score, s.loss_value, summary.proof_of(s), steps[slack]) for slack, s in selections.items()]
-    lead = (
-        "The subset of least loss at each slack. + enters, - leaves. "
-        f"The coefficients and the fit are those of the largest slack, {max(selections):g}."
-    )
-    return Section("Each slack", lead, ("slack", "mRMR score", "loss", "status", "change"), rows, marked=len(rows) - 1)
-
-
-def of_notes(best: "Selection") -> Section:
+def of_notes(best: Selection) -> Section:
     return Section("Notes", notes=[*best.notes, summary.CAVEAT])

@@ -2,15 +2,13 @@
 
 import textwrap
 from collections.abc import Hashable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from subsetopt.core.wording import counted, harmless, listing
+from subsetopt.results.displayed import INTERCEPT
 from subsetopt.results.run import Run
+from subsetopt.results.selection import Path, Selection
 
-if TYPE_CHECKING:
-    from subsetopt.results.selection import Path, Selection
-
-INTERCEPT = "(intercept)"
 CAVEAT = (
     "Fit statistics after selection are optimistic, and ordinary p-values do not apply. "
     "The best subset for these rows need not be the true one."
@@ -25,7 +23,7 @@ VERDICTS = {
 }
 
 
-def of_selection(selection: "Selection") -> str:
+def of_selection(selection: Selection) -> str:
     run = selection.run
     heading = (
         f"Best subset{'' if selection.status == 'optimal' else ' found'}{_for_target(run)}: "
@@ -37,7 +35,7 @@ def of_selection(selection: "Selection") -> str:
     return _page(heading, table, text_table(facts_of(selection), "<<"), _runners_up(selection), _notes(run))
 
 
-def of_path(path: "Path") -> str:
+def of_path(path: Path) -> str:
     best, previous = path.best, None
     rows = [["", "size", "loss", harmless(path.criterion), "status", "features"]]
     for size, selection in path.items():
@@ -52,7 +50,7 @@ def of_path(path: "Path") -> str:
     return _page(heading, table, choice, _runners_up_at_each("size", path), effort, _notes(best.run))
 
 
-def of_trade_off(trade_off: Mapping[float, "Selection"]) -> str:
+def of_trade_off(trade_off: Mapping[float, Selection]) -> str:
     rows, previous = [["slack", "mRMR score", "loss", "status", "features"]], None
     for slack, selection in trade_off.items():
         numbers = [f"{slack:g}", _number(selection.mrmr_score or 0.0), _number(selection.loss_value)]
@@ -65,11 +63,11 @@ def of_trade_off(trade_off: Mapping[float, "Selection"]) -> str:
     return _page(heading, table, _runners_up_at_each("slack", trade_off), facts, _notes(run))
 
 
-def proof_of(selection: "Selection") -> str:
+def proof_of(selection: Selection) -> str:
     return "proven" if selection.status == "optimal" else f"not proven ({selection.status}, {gap_of(selection)})"
 
 
-def only_size_is_unproven(selection: "Selection") -> bool:
+def only_size_is_unproven(selection: Selection) -> bool:
     """Say whether a subset is the best of its size, which was chosen from unproven sizes or folds."""
     is_closed = selection.criterion == "loss" and selection.mrmr_score is None and selection.gap == 0
     return is_closed and selection.status != "optimal"
@@ -81,7 +79,7 @@ def _rival_scores(run: Run) -> list[list[str]]:
     return [[name, _number(score)] for name, score in scores.items() if score is not None]
 
 
-def facts_of(selection: "Selection") -> list[list[str]]:
+def facts_of(selection: Selection) -> list[list[str]]:
     facts = [["status", f"{selection.status} ({VERDICTS[selection.status]})"]]
     name, sign = objective_of(selection)
     if name != "loss":
@@ -100,7 +98,7 @@ def facts_of(selection: "Selection") -> list[list[str]]:
     ]
 
 
-def objective_of(selection: "Selection") -> tuple[str, int]:
+def objective_of(selection: Selection) -> tuple[str, int]:
     """Return the name and the sign under which to show the objective. People read an mRMR score, not its negative."""
     is_score = selection.mrmr_score is not None and selection.criterion != "loss"
     return ("mRMR score", -1) if is_score else (harmless(selection.criterion), 1)
@@ -110,7 +108,7 @@ def _effort(run: Run) -> list[list[str]]:
     return [["rows", f"{run.n_rows:,}"], ["search", f"{counted(run.nodes, 'node')} in {run.seconds:.3f} s"]]
 
 
-def _runners_up(selection: "Selection") -> str:
+def _runners_up(selection: Selection) -> str:
     name, sign = objective_of(selection)
     rows = []
     for rank, other in enumerate(selection.runners_up[:MOST_RUNNERS_UP], start=2):
@@ -119,7 +117,7 @@ def _runners_up(selection: "Selection") -> str:
     return _runners_up_table(["rank", "size", name], rows, len(selection.runners_up) - len(rows))
 
 
-def _runners_up_at_each(name: str, selections: Mapping[Any, "Selection"]) -> str:
+def _runners_up_at_each(name: str, selections: Mapping[Any, Selection]) -> str:
     rows = [
         [f"{at:g}", str(rank), _number(other.loss_value), difference(selection.features, other.features)]
         for at, selection in selections.items()
@@ -153,7 +151,7 @@ def _for_target(run: Run) -> str:
     return "" if run.target is None else f" for {harmless(run.target)}"
 
 
-def gap_of(selection: "Selection") -> str:
+def gap_of(selection: Selection) -> str:
     return f"gap {100 * selection.gap:.3g}%"
 
 

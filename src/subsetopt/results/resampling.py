@@ -10,14 +10,11 @@ import numpy as np
 from subsetopt.core.arrays import Floats
 from subsetopt.core.jsonable import jsonable
 from subsetopt.core.outcome import Status
-from subsetopt.core.wording import counted
-from subsetopt.report.sections import Displayed, Section, changes
+from subsetopt.results.displayed import Displayed
 from subsetopt.results.selection import Path, Selection
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_MOST_TERMS = 30
 
 
 def standard_error(losses: Floats) -> float:
@@ -84,18 +81,6 @@ class CrossValidation(Displayed):
         details = {"rule": self.rule, "status": self.status, "notes": self.notes, "sizes": sizes}
         return {**self.best.to_dict(), "cv": jsonable(details)}
 
-    def sections(self) -> list[Section]:
-        chosen, errors = self.size, self.standard_errors
-        rule = "least held-out loss" if self.rule == "min" else "smallest within a standard error of the least loss"
-        lead = (
-            f"The search was repeated in each of {counted(len(self.losses[chosen]), 'fold')}. Size {chosen} is chosen "
-            f"({rule}). The loss is the {self.best.run.loss.mean_name}; that of the chosen size is slightly optimistic."
-        )
-        steps = changes(self.path)
-        rows = [(k, mean, errors[k], steps[k]) for k, mean in self.means.items()]
-        header = ("size", "held-out loss", "standard error", "change on all rows")
-        return [Section("Cross-validation", lead, header, rows, list(self.path).index(chosen), self.notes)]
-
     def __repr__(self) -> str:
         return f"CrossValidation(size={self.size}, features={self.best.features}, status={self.status!r})"
 
@@ -137,18 +122,6 @@ class Stability(Displayed):
         details = {name: value for name, value in vars(self).items() if name != "best"}
         return {**self.best.to_dict(), type(self).__name__.lower(): jsonable(details | self._figures())}
 
-    def sections(self) -> list[Section]:
-        chosen = set(self.best.features)
-        seen = [(name, share) for name, share in self.frequencies.items() if share or name in chosen]
-        shown = [(name, share) for rank, (name, share) in enumerate(seen) if rank < _MOST_TERMS or name in chosen]
-        rows = [(str(name), f"{share:.0%}", "yes" if name in chosen else "no") for name, share in shown]
-        lead = (
-            f"The search was repeated on {counted(len(self.subsets), self.unit)}, "
-            f"of which {self.agreement:.0%} chose exactly the same subset."
-        )
-        rarer = [f"Not shown: {counted(len(seen) - len(shown), 'rarer term')}."] if len(seen) > len(shown) else []
-        return [Section("Stability", lead, ("term", "chosen", "in the answer"), rows, notes=rarer + self.notes)]
-
     def _figures(self) -> dict[str, float]:
         return {"agreement": self.agreement}
 
@@ -177,15 +150,6 @@ class Validation(Stability):
     @property
     def standard_error(self) -> float:
         return standard_error(self.losses)
-
-    def sections(self) -> list[Section]:
-        lead = f"Each of {counted(len(self.losses), 'fold')} chose and fitted its own subset."
-        rows = [
-            ("held out", self.loss, self.standard_error),
-            ("training", float(self.training_losses.mean()), standard_error(self.training_losses)),
-        ]
-        header = ("rows", self.best.run.loss.mean_name, "standard error")
-        return [Section("Validation", lead, header, rows), *super().sections()]
 
     def _figures(self) -> dict[str, float]:
         return {"loss": self.loss, "standard_error": self.standard_error, **super()._figures()}

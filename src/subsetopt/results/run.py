@@ -3,17 +3,25 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from subsetopt.core.errors import warn
 from subsetopt.core.loss import Loss
-from subsetopt.core.outcome import ColumnFacts, Moment, Outcome
+from subsetopt.core.outcome import Answer, ColumnFacts, Moment, Outcome
 from subsetopt.core.wording import listing
 from subsetopt.data import Design
 from subsetopt.data.encoding import Encoding
 
 NEAR_COPY = 0.99
+
+
+class Ranked(NamedTuple):
+    """What is a selection's own, beside the run that it shares."""
+
+    answer: Answer
+    mrmr_score: float | None
 
 
 @dataclass(frozen=True, eq=False)

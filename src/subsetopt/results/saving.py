@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any, get_args
 
@@ -18,23 +18,22 @@ from subsetopt.data.encoding import Encoding, Factor
 from subsetopt.data.expression import Expression, columns_in
 from subsetopt.data.factors import Category, Number
 from subsetopt.data.limits import check_columns
-from subsetopt.results.run import Run
-from subsetopt.results.selection import Selection
+from subsetopt.results.run import Ranked, Run
 
 FORMAT = "subsetopt-model"
 VERSION = 2
 _SCORES = ("best_score", "greedy_score")  # only after mRMR
 
 
-def save(selection: Selection, path: str | os.PathLike[str]) -> None:
-    """Write a selection, with its runners-up, so that `load` restores it."""
-    run, encoding = selection.run, selection.run.encoding
+def save(run: Run, ranking: Sequence[Ranked], path: str | os.PathLike[str]) -> None:
+    """Write a selection, with its runners-up, so that `read` restores it."""
+    encoding = run.encoding
     shared = ("target", "has_intercept", "criterion", "n_rows", "nodes", "seconds", "history", "notes")
     scores = {name: getattr(run, name) for name in _SCORES if getattr(run, name) is not None}
     document = {
         "format": FORMAT,
         "version": VERSION,
-        "ranking": [_answer_record(each) for each in (selection, *selection.runners_up)],
+        "ranking": [_answer_record(each) for each in ranking],
         "run": {"loss": asdict(run.loss), **{name: getattr(run, name) for name in shared}, **scores},
         "encoding": {
             "columns": len(encoding.columns) if isinstance(encoding.columns, range) else encoding.columns,
@@ -50,8 +49,8 @@ def save(selection: Selection, path: str | os.PathLike[str]) -> None:
     write_text(path, json.dumps(jsonable(document, not_finite=str), indent=1) + "\n")
 
 
-def load(path: str | os.PathLike[str]) -> Selection:
-    """Read a model that `Selection.save` wrote."""
+def read(path: str | os.PathLike[str]) -> tuple[Run, list[Ranked]]:
+    """Return what `save` wrote."""
     shown = repr(os.fspath(path))
     try:
         document = json.loads(Path(path).read_bytes())
@@ -68,11 +67,11 @@ def load(path: str | os.PathLike[str]) -> Selection:
         if document["version"] == 1:
             _upgrade(document["encoding"])
         run = _run(document["run"], _encoding(document["encoding"]))
-        best, *runners_up = [_selection(record, run) for record in document["ranking"]]
+        best, *runners_up = [_ranked(record, run) for record in document["ranking"]]
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(f"The model in {shown} is damaged: {cause}. Save it again.") from error
-    return replace(best, runners_up=runners_up)
+    return run, [best, *runners_up]
 
 
 def _upgrade(encoding: dict[str, Any]) -> None:
@@ -84,12 +83,12 @@ def _upgrade(encoding: dict[str, Any]) -> None:
                 factor["has_pool"] = len(factor["groups"][-1]) > 1
 
 
-def _answer_record(selection: Selection) -> dict[str, Any]:
-    claims = {name: getattr(selection, name) for name in ("objective", "bound", "gap", "status", "mrmr_score")}
-    return {**selection.answer.fit._asdict(), **claims}
+def _answer_record(ranked: Ranked) -> dict[str, Any]:
+    claims = {name: getattr(ranked.answer, name) for name in ("objective", "bound", "gap", "status")}
+    return {**ranked.answer.fit._asdict(), **claims, "mrmr_score": ranked.mrmr_score}
 
 
-def _selection(record: dict[str, Any], run: Run) -> Selection:
+def _ranked(record: dict[str, Any], run: Run) -> Ranked:
     subset = tuple(_positions(record["subset"], len(run.encoding.cuts) - 1))
     coef, intercept = np.array(record["coef"], np.float64), float(record["intercept"])
     _require(coef.shape == run.encoding.places(run.encoding.features_of(subset)).shape, "the number of coefficients")
@@ -97,7 +96,7 @@ def _selection(record: dict[str, Any], run: Run) -> Selection:
     _require(record["status"] in get_args(Status), "the status")
     fit = Fit(subset, int(record["size"]), float(record["loss"]), coef, intercept)
     answer = Answer(fit, float(record["objective"]), float(record["bound"]), float(record["gap"]), record["status"])
-    return Selection(run, answer, mrmr_score=_score(record["mrmr_score"]))
+    return Ranked(answer, _score(record["mrmr_score"]))
 
 
 def _score(value: Any) -> float | None:

@@ -15,10 +15,10 @@ from subsetopt.core.outcome import Answer, Moment, Outcome, Status
 from subsetopt.core.wording import listing
 from subsetopt.data import Design
 from subsetopt.data.factors import Category, Unknown
-from subsetopt.report import summary
-from subsetopt.report.sections import Displayed, Section, of_path
 from subsetopt.results import prediction as model
-from subsetopt.results.run import Run
+from subsetopt.results import saving
+from subsetopt.results.displayed import INTERCEPT, Displayed
+from subsetopt.results.run import Ranked, Run
 from subsetopt.results.settings import settings_of
 
 if TYPE_CHECKING:
@@ -183,10 +183,6 @@ class Selection(Displayed):
         """
         return model.predict(self.run.encoding, self.answer.fit, rows, unknown)
 
-    def summary(self) -> str:
-        """Describe the result in plain text."""
-        return summary.of_selection(self)
-
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON can hold them, with None for numbers that are not finite."""
         runners_up = [other._fields(*_ANSWER_FIELDS, "intercept", "coefficients") for other in self.runners_up]
@@ -202,20 +198,25 @@ class Selection(Displayed):
             for feature in sorted(self._chosen)
             for label, place in zip(encoding.labels([feature]), encoding.places([feature]), strict=True)
         ]
-        intercept = [(summary.INTERCEPT, summary.INTERCEPT, self.intercept)] if self.run.has_intercept else []
+        intercept = [(INTERCEPT, INTERCEPT, self.intercept)] if self.run.has_intercept else []
         return pd.DataFrame([*intercept, *rows], columns=["feature", "column", "coefficient"])
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result to a JSON file that `load` reads."""
-        from subsetopt.results.saving import save  # saving builds selections, so it imports this module
-
-        save(self, path)
+        saving.save(self.run, [Ranked(each.answer, each.mrmr_score) for each in (self, *self.runners_up)], path)
 
     def _fields(self, *names: str) -> dict[str, Any]:
         return jsonable({name: getattr(self, name) for name in names})
 
     def __repr__(self) -> str:
         return f"Selection(features={self.features}, {self.criterion}={self.objective:.7g}, status={self.status!r})"
+
+
+def load(path: str | os.PathLike[str]) -> Selection:
+    """Read a model that `Selection.save` wrote."""
+    run, ranking = saving.read(path)
+    best, *runners_up = [Selection(run, **each._asdict()) for each in ranking]
+    return replace(best, runners_up=runners_up)
 
 
 @dataclass(eq=False, repr=False)
@@ -256,13 +257,6 @@ class Path(Displayed, Mapping[int, Selection]):
         if status == "optimal" or selection.status != "optimal":
             return selection
         return replace(selection, answer=selection.answer._replace(status=status))
-
-    def summary(self) -> str:
-        """Describe each size, and whether it is proven, in plain text."""
-        return summary.of_path(self)
-
-    def sections(self) -> list[Section]:
-        return [of_path(self)]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the path as JSON can hold it, with None for numbers that are not finite."""

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from subsetopt.core.wording import listing
-from subsetopt.report import summary
-from subsetopt.report.sections import Displayed, Section, of_trade_off
+from subsetopt.results.displayed import Displayed
 from subsetopt.results.selection import Selection
 
 if TYPE_CHECKING:
@@ -25,13 +24,6 @@ class TradeOff(Displayed, Mapping[float, Selection]):
     def best(self) -> Selection:
         """The selection of least loss, which is that of the largest slack."""
         return self[max(self)]
-
-    def summary(self) -> str:
-        """Describe what each slack costs in score and gains in loss, in plain text."""
-        return summary.of_trade_off(self)
-
-    def sections(self) -> list[Section]:
-        return [of_trade_off(self)]
 
     def to_dict(self) -> dict[str, Any]:
         """Return the trade-off as JSON can hold it, with None for numbers that are not finite."""
