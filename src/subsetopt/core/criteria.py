@@ -11,6 +11,7 @@ from typing import Protocol
 import numpy as np
 
 from subsetopt.core.arrays import Floats
+from subsetopt.core.deviance import Deviance
 from subsetopt.core.errors import InputError
 from subsetopt.core.problem import Problem
 
@@ -108,13 +109,31 @@ def named(name: str, problem: Problem, largest: int, variance: float = math.nan)
         return Linear(name, 1 / (n - q), p * problem.loss_about_mean / ((n - 1) * (n - 2) * (n - q)))
     if name == "cp":
         return Linear(name, np.full(largest + 1, 1 / variance), 2 * q - n)
+    if isinstance(problem.loss, Deviance):
+        return Linear(name, np.ones(largest + 1), problem.loss.constant(problem) + _penalties(name, problem, p))
     slope, constant = problem.loss.likelihood(n, problem.log_precision)
     return Logarithmic(name, slope, constant + _penalties(name, problem, p))
 
 
+def deviance_ric(problem: Problem, largest: int, dispersion: float, empty_loss: float) -> Criterion:
+    """Return "ric" for a deviance, given the loss of the model with no columns.
+
+    The target holds about `bits` of information. A plane in p dimensions can split that many points in 2^(H bits)
+    ways, where H is the entropy of p / bits. So the share H is fitted by any p columns, and only the rest tests them.
+    """
+    loss, p = problem.loss, np.arange(largest + 1.0)
+    n, m, q = loss.observations(problem), max(problem.n_columns, 1), p + (problem.intercept and loss.has_intercept)
+    bits = max(empty_loss / dispersion / math.log(4), 1.0)
+    share = np.clip(p / bits, 1e-300, 0.25)  # at a quarter, the penalty is already above the empty model's loss
+    entropy = -share * np.log2(share) - (1 - share) * np.log2(1 - share)
+    each = np.maximum(math.log(n), 2 * math.log(m) / (1 - entropy)) * n / np.maximum(n - q, 1)
+    return Linear("ric", np.full(largest + 1, 1 / dispersion), loss.width * p * each)
+
+
 def _penalties(name: str, problem: Problem, p: Floats) -> Floats:
-    n, m, q = problem.n, max(problem.n_columns, 1), p + problem.intercept
-    parameters = problem.loss.parameters(q)
+    loss = problem.loss
+    n, m, q = loss.observations(problem), max(problem.n_columns, 1), p + (problem.intercept and loss.has_intercept)
+    parameters = loss.parameters(q)
     if name == "aic":
         return 2 * parameters
     if name == "aicc":
@@ -125,4 +144,4 @@ def _penalties(name: str, problem: Problem, p: Floats) -> Floats:
     if name == "ebic":
         log_subsets = np.append(0.0, np.log((m - p[:-1]) / p[1:]).cumsum())
         return parameters * math.log(n) + 2 * log_subsets
-    return problem.loss.inflation * p * max(math.log(n), 2 * math.log(m)) * n / (n - q)
+    return loss.inflation * p * max(math.log(n), 2 * math.log(m)) * n / (n - q)

@@ -3,25 +3,30 @@
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from subsetopt.core.arrays import Floats
 
+if TYPE_CHECKING:
+    from subsetopt.core.problem import Problem
+
 
 @dataclass(frozen=True)
 class Loss:
-    """Its fields are its saved form, and each but the name is also an option.
+    """Its fields are its saved form. Each but the name is an option, or is read from the target.
 
     Attributes:
         total_name: What people call the sum over the rows.
         mean_name: The same for the mean.
         weight_power: Weighting a row is the same as scaling it by this power of its weight.
+        has_intercept: Whether a shift of every predictor changes the loss.
     """
 
     name: str
     weight_power: ClassVar[float] = 0.5
+    has_intercept: ClassVar[bool] = True
 
     @property
     def total_name(self) -> str:
@@ -36,6 +41,15 @@ class Loss:
         """How much a useless column gains in likelihood, as a multiple of what it gains under least squares."""
         return 1.0
 
+    @property
+    def width(self) -> int:
+        """How many coefficients a column has."""
+        return 1
+
+    def mean(self, predictor: Floats) -> Floats:
+        """Return what is predicted, given the linear predictor."""
+        return predictor
+
     def by_row(self, y: Floats, predictor: Floats | float) -> Floats:
         """Return the loss of each row, given its linear predictor."""
         raise NotImplementedError
@@ -44,13 +58,21 @@ class Loss:
         losses = self.by_row(y, predictor)
         return float(losses.sum() if weights is None else (losses * weights).sum())
 
+    def at(self, problem: "Problem", predictor: Floats | float) -> float:
+        """Return the loss on a problem's rows, given their linear predictor without the offset."""
+        return self.total(problem.y, problem.with_offset(predictor), problem.weights)
+
+    def observations(self, problem: "Problem") -> float:
+        """Return the n of the information criteria."""
+        return problem.n
+
     def likelihood(self, n: float, log_precision: float) -> tuple[float, float]:
         """Return a and b such that minus twice the greatest log-likelihood of a fit is a ln(loss) + b."""
         raise NotImplementedError
 
     def parameters(self, coefficients: Floats) -> Floats:
         """Return how many parameters the information criteria count."""
-        return coefficients
+        return self.width * coefficients
 
 
 class SquaredLoss(Loss):

@@ -1,7 +1,7 @@
 """What a search hands back, by position. `result` puts the names on it."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from subsetopt.core.arrays import Floats
 from subsetopt.core.rules import Subset
@@ -10,13 +10,18 @@ Status = Literal["optimal", "time_limit", "interrupted", "heuristic"]
 
 
 class Fit(NamedTuple):
-    """A subset refitted from the data, in the data's units. `coef` follows `Problem.columns_of(subset)`."""
+    """A subset refitted from the data, in the data's units. `coef` follows `Problem.columns_of(subset)`.
+
+    Under multinomial loss, `coef` and `intercept` have a last axis with an entry for each class but the first.
+    `separating` holds the terms whose coefficients have no finite optimum.
+    """
 
     subset: Subset
     size: int
     loss: float
     coef: Floats
-    intercept: float
+    intercept: Any
+    separating: Subset = ()
 
 
 class Answer(NamedTuple):

@@ -17,8 +17,8 @@ class Digest:
     def __init__(self) -> None:
         self._hash = hashlib.sha256()
 
-    def add(self, X: Floats, y: Floats, weights: Floats | None) -> None:
-        parts, step = [X, y] if weights is None else [X, y, weights], 1 + 100_000 // (1 + X.shape[1])
+    def add(self, X: Floats, y: Floats, *more: Floats | None) -> None:
+        parts, step = [X, y, *(part for part in more if part is not None)], 1 + 100_000 // (1 + X.shape[1])
         for begin in range(0, len(y), step):
             self._hash.update(np.column_stack([part[begin : begin + step] for part in parts]).astype("<f8").tobytes())
 
@@ -32,10 +32,12 @@ class Problem:
 
     Attributes:
         X: Rows by columns, in any memory layout. It is never written to.
-        y: The target.
+        y: The target: numbers, shares, positions among the loss's classes, counts or times.
         starts: Term t owns the columns from `starts[t]` up to `starts[t + 1]`, at least one. It enters whole.
         weights: Positive row weights, or None.
         frequency: Whether the weights count repeated rows rather than measure precision.
+        offset: What is added to each row's linear predictor, or None.
+        event: Under Cox loss, 1 where the time is that of an event and 0 where it is censored. None means all 1.
     """
 
     X: Floats
@@ -46,6 +48,8 @@ class Problem:
     intercept: bool = True
     loss: Loss = SQUARED
     rules: Rules = field(default_factory=Rules)
+    offset: Floats | None = None
+    event: Floats | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "starts", np.array(self.starts, np.int64))  # the one layout that kernels expect
@@ -62,11 +66,20 @@ class Problem:
     def is_weighted(self) -> bool:
         return self.weights is not None
 
+    @property
+    def row_weights(self) -> Floats:
+        return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    def with_offset(self, predictor: Floats | float) -> Floats:
+        """Return each row's whole linear predictor."""
+        shift = np.zeros(len(self.y)) if self.offset is None else self.offset
+        return (np.transpose(predictor) + shift).T
+
     @cached_property
     def digest(self) -> str:
         """A fingerprint of the rows."""
         digest = Digest()
-        digest.add(self.X, self.y, self.weights)
+        digest.add(self.X, self.y, self.weights, self.offset, self.event)
         return str(digest)
 
     @cached_property

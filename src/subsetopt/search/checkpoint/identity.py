@@ -25,9 +25,9 @@ _HOW = {"method", "time_limit", "n_jobs", "random_state", "progress", "checkpoin
 _RESOLVED = {
     *("criterion", "loss", "quantile", "variance", "size", "min_size", "max_size", "n_best"),
     *("include", "exclude", "together", "requires", "at_most_one", "formula", "hierarchy"),
-    *("categorical", "min_level_rows", "missing", "weights", "weight_kind", "intercept"),
+    *("categorical", "min_level_rows", "missing", "weights", "weight_kind", "intercept", "offset", "event"),
 }
-_ROWS = {"X", "y", "weights", "geometry", "totals"}  # the problem's digest stands for these, in memory or not
+_ROWS = {"X", "y", "weights", "offset", "event", "geometry", "totals"}  # the problem's digest stands for these
 _DERIVED = {"fitter", "task", "floors", "criterion"}  # a pool's arguments that follow from the rest
 
 _LOSS_SHARES = (1e-9, 1e-5, 0.01, 0.3, 0.6, 0.9)
