@@ -8,6 +8,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from subsetopt.api.solving import solve
 from subsetopt.core.errors import InputError, nearest
 from subsetopt.core.options import Options
+from subsetopt.core.other_tools import our_word
 from subsetopt.data import Design, prepare
 from subsetopt.data.sources import is_source, opened
 from subsetopt.results.selection import Path, Selection
@@ -30,7 +31,7 @@ def takes(
         @functools.wraps(function)
         def call(X: Any, y: Any = None, **options: Any) -> Result:
             for name in options.keys() - keywords.keys():
-                raise InputError(f"Unknown option {name!r}.{nearest(name, keywords)}")
+                raise InputError(f"Unknown option {name!r}.{our_word('option', name) or nearest(name, keywords)}")
             return function(X, y, settings(**options))  # type: ignore[call-arg]
 
         call.__signature__ = inspect.signature(function).replace(parameters=[*data, *keywords.values()])  # type: ignore[attr-defined]

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from subsetopt.core.errors import InputError, nearest
+from subsetopt.core.other_tools import our_word
 from subsetopt.core.registry import CRITERIA, LOSSES, METHODS, check_supported
 
 MAX_N_BEST = 10_000
@@ -45,7 +46,7 @@ class Options:
         weights: A weight for each row, or the name of a column that holds them.
         weight_kind: "precision" (inverse variances) or "frequency" (counts of repeated rows).
         intercept: Whether every model has an intercept.
-        method: "auto", "exact", "tabu", "stepwise", "core", "core_random", "mip", or a method object.
+        method: "auto", "exact", "tabu", "stepwise", "backward", "core", "core_random", "mip", or a method object.
         time_limit: Seconds for the whole call, not counting compilation, or None.
         n_jobs: Threads. -1 is one for each core within any CPU quota, -2 all but one, and so on.
         random_state: The seed of the heuristics.
@@ -143,7 +144,8 @@ class Options:
 
 def check_choice(option: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
-        raise InputError(f"Unknown {option} {value!r}.{nearest(value, choices)} Choose from {', '.join(choices)}.")
+        hint = our_word(option, value) or nearest(value, choices)
+        raise InputError(f"Unknown {option} {value!r}.{hint} Choose from {', '.join(choices)}.")
 
 
 def check_count(option: str, value: object, least: int) -> None:

@@ -9,7 +9,7 @@ from subsetopt.core.loss import AbsoluteLoss, CheckLoss, Loss, SquaredLoss
 from subsetopt.core.wording import listing
 
 CRITERIA = ("ric", "mse", "mae", "mse_a", "mae_a", "aic", "aicc", "bic", "ebic", "cp")
-METHODS = ("auto", "exact", "tabu", "stepwise", "core", "core_random", "mip")
+METHODS = ("auto", "exact", "tabu", "stepwise", "backward", "core", "core_random", "mip")
 _INFORMATION = ("ric", "aic", "aicc", "bic", "ebic")
 
 

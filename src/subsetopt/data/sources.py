@@ -13,7 +13,7 @@ from subsetopt.data.expression import LEARNING_TRANSFORMS
 from subsetopt.data.names import several
 from subsetopt.data.sample import is_name
 
-_STREAMING_METHODS = ("auto", "exact", "tabu", "stepwise")
+_STREAMING_METHODS = ("auto", "exact", "tabu", "stepwise", "backward")
 _LEARNING_TRANSFORM = re.compile(rf"\b({'|'.join(LEARNING_TRANSFORMS)})\s*\(")
 
 

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol
 
+import numpy as np
+
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.outcome import Fit
 from subsetopt.core.problem import Problem
@@ -100,6 +102,10 @@ class Family(Protocol):
 
     def first_guess(self, sizes: range) -> Subset:
         """Return, at no cost, a subset that reaches the least size if the constraints allow."""
+
+    def floors_after_deleting(self, subset: Subset) -> Floats:
+        """Return, for each term of the subset, a cheap lower bound on the loss without it. It proves nothing."""
+        return np.zeros(len(subset))
 
     def addition_batch(self, chosen: int) -> int:
         """Return how many columns `losses_after_adding` should get at once, or 0 if fresh fits are quicker."""

@@ -11,6 +11,7 @@ _METHODS = {
     "exact": "search.exact.methods:Exact",
     "tabu": "search.heuristics.tabu:Tabu",
     "stepwise": "search.heuristics.stepwise:Stepwise",
+    "backward": "search.heuristics.backward:Backward",
     "core": "search.heuristics.core:CoreHeuristic",
     "core_random": "search.heuristics.core:CoreRandom",
     "mip": "mip:Mip",

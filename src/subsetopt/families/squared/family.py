@@ -6,11 +6,13 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.problem import Problem
+from subsetopt.core.rules import Subset
 from subsetopt.families.linear.enumeration import Enumeration
 from subsetopt.families.linear.family import LinearFamily
 from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.families.squared import term_basis
 from subsetopt.families.squared.additions import score_additions
+from subsetopt.families.squared.deletions import floors_after_deleting
 from subsetopt.families.squared.engine import Squared
 from subsetopt.families.squared.forward_scan import SquaredForward, gram_triangle
 from subsetopt.families.squared.pricing import LEAST_PRICED, Pricing
@@ -54,6 +56,10 @@ class SquaredFamily(LinearFamily):
 
     def move_scorer(self, search: Search) -> SweepScorer:
         return SweepScorer(self.neighbourhood(search, self.fitter.geometry.columns))
+
+    def floors_after_deleting(self, subset: Subset) -> Floats:
+        chosen, widths = self.problem.columns_of(subset), np.diff(self.problem.starts)[list(subset)]
+        return floors_after_deleting(self.fitter.geometry.columns, chosen, widths) * self.fitter.unit
 
     def addition_batch(self, chosen: int) -> int:
         return max(16, _BATCH_WORK // ((chosen + 4) * self.height))
