@@ -11,6 +11,7 @@ from subsetopt.analysis.folds import folds_of
 from subsetopt.analysis.rows import Rows
 from subsetopt.analysis.scheduling import Batch, run_trials
 from subsetopt.analysis.trial import Allowance, AllowanceClock, Choice, Trial
+from subsetopt.api.measuring import measure_also
 from subsetopt.api.selection import takes
 from subsetopt.api.solving import solve
 from subsetopt.core.options import Options, check_choice, check_count
@@ -83,7 +84,9 @@ def cross_validate(X: Any, y: Any, options: SizeOptions) -> CrossValidation:
     trials = run_trials(replace(rows, options=by_loss), batch, options, clock, design.notes)
     losses = {k: np.array([_nearest(trial, k).held_out_loss for trial in trials.finished]) for k in path}
     status = path.status if trials.status == "optimal" else trials.status
-    return CrossValidation(path=path, losses=losses, rule=options.rule, status=status, notes=trials.notes)
+    found = CrossValidation(path=path, losses=losses, rule=options.rule, status=status, notes=trials.notes)
+    measure_also(found.best.run.measures, design.problem, found.best.answer.fit, clock)
+    return found
 
 
 @takes(FoldOptions)

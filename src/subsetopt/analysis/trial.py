@@ -80,13 +80,13 @@ def total_weight(rows: Rows) -> float:
 def _search(design: Design, options: Options, clock: Clock, each_size: bool) -> Outcome:
     """A part can lack a level or a rank that the least size needs. It then comes as near as it can."""
     try:
-        return solve(design.problem, options, clock, each_size)
+        return solve(design.problem, options, clock, each_size, measured=False)
     except InputError:
         least = options.size or options.min_size
         if not least:
             raise
     relaxed = replace(options, size=None, min_size=None, max_size=least)
-    outcome = solve(design.problem, relaxed, clock, each_size=True)
+    outcome = solve(design.problem, relaxed, clock, each_size=True, measured=False)
     warn(f"These rows allow no subset of size {least}, so a smaller one stands in.")
     return replace(outcome, rankings=(min(outcome.rankings, key=lambda ranking: ranking[0].fit.loss),))
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from subsetopt.api.measuring import measure
 from subsetopt.api.relevance import task_of, usable_terms
 from subsetopt.api.selection import takes
 from subsetopt.core.arrays import Floats
@@ -78,8 +79,12 @@ def mrmr(X: Any, y: Any, options: MrmrOptions) -> Selection | TradeOff:
     run = Run.from_search(design, Outcome(rankings, name, fitter.column_facts(), nodes, clock.elapsed, history))
     run = replace(run, best_score=task.score(best.fit.subset), greedy_score=task.score(start) if start else None)
 
+    subsets = [answer.fit.subset for ranking in rankings for answer in ranking]
+    fits = {subset: fitter.fit(tuple(terms[list(subset)].tolist())) for subset in subsets}
+    run = replace(run, measures=measure(fitter, fits[rankings[-1][0].fit.subset], list(fits.values()), clock))
+
     def selection(answer: Answer) -> Selection:
-        fit = fitter.fit(tuple(terms[list(answer.fit.subset)].tolist()))
+        fit = fits[answer.fit.subset]
         return Selection(run, answer._replace(fit=fit), mrmr_score=task.score(answer.fit.subset), settings=settings)
 
     winners = [replace(selection(first), runners_up=list(map(selection, rest))) for first, *rest in rankings]

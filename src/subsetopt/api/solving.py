@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from subsetopt.api.measuring import measure
 from subsetopt.api.size_limits import sizes_and_criterion
 from subsetopt.core.criteria import Criterion, least_loss
 from subsetopt.core.errors import warn
@@ -20,8 +21,8 @@ from subsetopt.search.running import begin, conduct, unreached_sizes
 from subsetopt.search.state import Search
 
 
-def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = False) -> Outcome:
-    """Find the best subset, or with `each_size` the subset of least loss at every size."""
+def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = False, measured: bool = True) -> Outcome:
+    """Find the best subset, or with `each_size` that of least loss at every size. A fold's need not be `measured`."""
     family = family_of(problem, _seconds_to_prepare(options, clock))
     fitter = family.fitter
     sizes, criterion, cap = sizes_and_criterion(fitter, options, each_size)
@@ -36,7 +37,10 @@ def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = Fa
     if not each_size:
         _warn_of_overfitting(fitter, options, at_cap=fits[0].size == cap)
     facts = fitter.column_facts()
-    outcome = Outcome(rankings, pool.criterion.name, facts, search.nodes, clock.elapsed, history, tuple(scores))
+    best, every = fits[scores.index(min(scores))], [answer.fit for ranking in rankings for answer in ranking]
+    measures = measure(fitter, best, every, clock, options.variance) if measured else None
+    effort = search.nodes, clock.elapsed, history
+    outcome = Outcome(rankings, pool.criterion.name, facts, *effort, tuple(scores), measures=measures)
     return _with_path_statuses(outcome, search, criterion, cap) if each_size else outcome
 
 

@@ -1,10 +1,13 @@
 """What a search hands back, by position. `result` puts the names on it."""
 
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from subsetopt.core.arrays import Floats
 from subsetopt.core.rules import Subset
+
+if TYPE_CHECKING:
+    from subsetopt.core.measures import Measures
 
 Status = Literal["optimal", "time_limit", "interrupted", "heuristic"]
 
@@ -80,3 +83,4 @@ class Outcome:
     scores: tuple[float, ...] = ()
     status: Status = "optimal"
     choice_status: Status = "optimal"
+    measures: "Measures | None" = None

@@ -9,6 +9,7 @@ import numpy as np
 import pyomo.environ as pyo
 from pyomo.repn import generate_standard_repn
 
+from subsetopt.api.measuring import baseline_of
 from subsetopt.api.selection import takes
 from subsetopt.api.size_limits import sizes_and_criterion
 from subsetopt.core.errors import InputError, nearest
@@ -92,7 +93,7 @@ class Model:
         rankings, history = conduct(search, self)
         facts = self._fitter.column_facts()
         outcome = Outcome(rankings, self._criterion.name, facts, search.nodes, clock.elapsed, history)
-        return Selection.from_search(self._design, outcome, options)
+        return Selection.from_search(self._design, replace(outcome, measures=baseline_of(self._fitter)), options)
 
     def write(self, path: str | os.PathLike[str]) -> float:
         """Write an LP or MPS file, by the suffix. Return the factor that takes its objective to the data's units."""

@@ -9,6 +9,7 @@ import numpy as np
 
 from subsetopt.core.errors import warn
 from subsetopt.core.loss import Loss
+from subsetopt.core.measures import Measures
 from subsetopt.core.outcome import Answer, ColumnFacts, Moment, Outcome
 from subsetopt.core.wording import listing
 from subsetopt.data import Design
@@ -33,6 +34,7 @@ class Run:
         facts: What the search saw in the columns. It is put into words only on request.
         best_score: The greatest mRMR score that was found, after `mrmr`.
         greedy_score: That of the greedy subset, unless the constraints left the greedy choice without one.
+        measures: What statistics and importance come from. A model that was saved as version 1 has none.
     """
 
     encoding: Encoding
@@ -48,6 +50,7 @@ class Run:
     facts: ColumnFacts | None = None
     best_score: float | None = None
     greedy_score: float | None = None
+    measures: Measures | None = None
 
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome) -> "Run":
@@ -72,6 +75,7 @@ class Run:
             history=outcome.history,
             remarks=remarks,
             facts=outcome.columns,
+            measures=outcome.measures,
         )
 
     @cached_property

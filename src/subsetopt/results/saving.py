@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Hashable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, get_args
 
@@ -12,6 +12,7 @@ import numpy as np
 from subsetopt.core.atomic import write_text
 from subsetopt.core.errors import InputError
 from subsetopt.core.jsonable import jsonable
+from subsetopt.core.measures import Baseline, Measures
 from subsetopt.core.outcome import Answer, Fit, Moment, Status
 from subsetopt.core.registry import LOSSES, loss_named
 from subsetopt.data.encoding import Encoding, Factor
@@ -35,6 +36,7 @@ def save(run: Run, ranking: Sequence[Ranked], path: str | os.PathLike[str]) -> N
         "version": VERSION,
         "ranking": [_answer_record(each) for each in ranking],
         "run": {"loss": asdict(run.loss), **{name: getattr(run, name) for name in shared}, **scores},
+        "measures": run.measures and _measures_record(run.measures, ranking[0].answer.fit),
         "encoding": {
             "columns": len(encoding.columns) if isinstance(encoding.columns, range) else encoding.columns,
             "terms": None if encoding.names is encoding.columns else encoding.names,
@@ -68,6 +70,8 @@ def read(path: str | os.PathLike[str]) -> tuple[Run, list[Ranked]]:
             _upgrade(document["encoding"])
         run = _run(document["run"], _encoding(document["encoding"]))
         best, *runners_up = [_ranked(record, run) for record in document["ranking"]]
+        if document.get("measures") is not None:
+            run = replace(run, measures=_measures(document["measures"], best.answer.fit))
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(f"The model in {shown} is damaged: {cause}. Save it again.") from error
@@ -97,6 +101,22 @@ def _ranked(record: dict[str, Any], run: Run) -> Ranked:
     fit = Fit(subset, int(record["size"]), float(record["loss"]), coef, intercept)
     answer = Answer(fit, float(record["objective"]), float(record["bound"]), float(record["gap"]), record["status"])
     return Ranked(answer, _score(record["mrmr_score"]))
+
+
+def _measures_record(measures: Measures, fit: Fit) -> dict[str, Any]:
+    own = {"importance": measures.importance(fit), "scores": measures.scores.get(fit.subset, {})}
+    return {"baseline": measures.baseline._asdict(), **own, "sampled_rows": measures.sampled_rows}
+
+
+def _measures(record: dict[str, Any], fit: Fit) -> Measures:
+    measures = Measures(Baseline(**{name: float(value) for name, value in record["baseline"].items()}))
+    _require(measures.baseline.n > 0 and measures.baseline.observations > 0, "the number of observations")
+    measures.scores[fit.subset] = {name: float(value) for name, value in record["scores"].items()}
+    measures.sampled_rows = None if record["sampled_rows"] is None else int(record["sampled_rows"])
+    if record["importance"] is not None:
+        measures.refitted[fit.subset] = np.array(record["importance"], np.float64)
+        _require(measures.refitted[fit.subset].shape == (len(fit.subset),), "the importance")
+    return measures
 
 
 def _score(value: Any) -> float | None:

@@ -9,7 +9,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from subsetopt.core.arrays import Flags, Floats
+from subsetopt.core.errors import warn
 from subsetopt.core.jsonable import jsonable
+from subsetopt.core.loss import SquaredLoss
 from subsetopt.core.options import Options
 from subsetopt.core.outcome import Answer, Moment, Outcome, Status
 from subsetopt.core.wording import listing
@@ -20,6 +22,7 @@ from subsetopt.results import saving
 from subsetopt.results.displayed import INTERCEPT, Displayed
 from subsetopt.results.run import Ranked, Run
 from subsetopt.results.settings import settings_of
+from subsetopt.results.statistics import importance_of, mallows_cp, statistics_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -116,6 +119,24 @@ class Selection(Displayed):
         return float(self.answer.fit.loss)
 
     @property
+    def statistics(self) -> dict[str, float]:
+        """How well the model fits the training rows: R², the typical error, AIC, BIC, or what suits the loss."""
+        if self.run.measures is None:
+            warn("This model was saved without statistics, so some of them are NaN. Fit it again to get them.")
+        return statistics_of(self.run, self.answer)
+
+    @property
+    def importance(self) -> dict[Hashable, float]:
+        """For each chosen term, greatest first, the share by which the loss rises when the rest are refitted alone."""
+        if self._importance is None:
+            warn(f"Importance was not measured for this subset. select(size={self.size}) measures it, if time allows.")
+        return dict(self._importance or dict.fromkeys(self.features, np.nan))
+
+    @cached_property
+    def _importance(self) -> dict[Hashable, float] | None:
+        return importance_of(self.run, self.answer)
+
+    @property
     def criterion(self) -> str:
         """The name of what `objective` measures: "loss" at a fixed size and on a path."""
         return self.run.criterion
@@ -186,7 +207,8 @@ class Selection(Displayed):
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON can hold them, with None for numbers that are not finite."""
         runners_up = [other._fields(*_ANSWER_FIELDS, "intercept", "coefficients") for other in self.runners_up]
-        return {**self._fields(*_ANSWER_FIELDS, *_FIT_FIELDS, *_RUN_FIELDS), "runners_up": runners_up}
+        measured = jsonable({"statistics": statistics_of(self.run, self.answer), "importance": self._importance})
+        return {**self._fields(*_ANSWER_FIELDS, *_FIT_FIELDS, *_RUN_FIELDS), **measured, "runners_up": runners_up}
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a row for each encoded column of the model: its feature, its name and its coefficient."""
@@ -266,12 +288,16 @@ class Path(Displayed, Mapping[int, Selection]):
         return {**shared, **choice, "status": self.status, "path": sizes}
 
     def to_frame(self) -> "pd.DataFrame":
-        """Return a row for each size."""
+        """Return a row for each size, with its statistics."""
         import pandas as pd
 
         rows = [(k, s.features, s.loss_value, self.scores[k], s.bound, s.gap, s.status) for k, s in self.items()]
         columns = ["size", "features", "loss_value", self.criterion, "bound", "gap", "status"]
-        return pd.DataFrame(rows, columns=columns).set_index("size")
+        frame = pd.DataFrame(rows, columns=columns).set_index("size")
+        statistics = pd.DataFrame([statistics_of(s.run, s.answer) for s in self.values()], frame.index)
+        if isinstance(self.best.run.loss, SquaredLoss):
+            statistics["cp"] = [mallows_cp(s.run, s.answer) for s in self.values()]
+        return frame.join(statistics.drop(columns=self.criterion, errors="ignore"))
 
     def __getitem__(self, size: int) -> Selection:
         if size not in self.selections:
