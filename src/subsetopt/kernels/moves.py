@@ -10,7 +10,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Flags, Floats, Ints
 from subsetopt.core.problem import Problem
-from subsetopt.kernels.compiler.jit import inlined, step
+from subsetopt.kernels.compiler.jit import hook, inlined, step
 from subsetopt.kernels.compiler.simd import blocks, broadcast, largest, maximum, padded_zeros, where
 from subsetopt.kernels.linalg.dense import argmax, fill
 from subsetopt.kernels.linalg.sweep import (
@@ -31,16 +31,20 @@ _MAX_BLOCK = 1000  # a term that brings more columns than this with it is never 
 
 
 class Neighbourhood(NamedTuple):
-    sweep: Sweep
+    """Moves that least squares scores. Another kind needs the fields before `sweep`, and the three hooks below."""
+
+    head: Any  # the size, the loss and the work so far, in an array of one
     member: Flags  # by term
     frozen_until: Ints  # the step from which a term may move again
-    enters_from: Floats  # the same by column, for simple terms that are out; else infinite
     move: Any  # the best, in an array of one
+    implications: Implications
+    drift: float  # how far rounding may have moved a loss
+    sweep: Sweep
+    enters_from: Floats  # `frozen_until` by column, for simple terms that are out; else infinite
     simple: Flags
     others: Ints  # the terms that are not simple
     starts: Ints
     term_of: Ints
-    implications: Implications
     gains: Floats
     indices: Ints
     block: Floats
@@ -54,6 +58,8 @@ class Neighbourhood(NamedTuple):
         width = min(m, widest, _MAX_BLOCK) if len(others) else 0
         enters_from, gains = padded_zeros(2, m)
         return cls(
+            head=sweep.head,
+            drift=1e-13,
             sweep=sweep,
             member=np.zeros(n_terms, bool),
             frozen_until=np.zeros(n_terms, np.int64),
@@ -70,9 +76,23 @@ class Neighbourhood(NamedTuple):
         )
 
 
-@step
-def refresh(moves: Neighbourhood, halt: Ints) -> None:
+@hook
+def refresh(moves: Any, halt: Ints) -> None:
     """Fit the members afresh, which clears the drift of the updates. Once `halt` is set, the fit is left unfinished."""
+
+
+@hook
+def toggle(moves: Any, term: int, frozen_until: int) -> None:
+    """Add a term that is out or drop one that is in, and freeze it for a while."""
+
+
+@hook
+def find_move(moves: Any, now: int, window: Ints, scales: Floats) -> None:
+    """Set `move` to the best one that is not frozen. Its score is infinite if there is none."""
+
+
+@refresh.register(Neighbourhood)
+def _refresh(moves: Neighbourhood, halt: Ints) -> None:
     clear(moves.sweep)
     fill(moves.enters_from, np.inf, len(moves.term_of))
     for column in range(len(moves.term_of)):
@@ -86,7 +106,7 @@ def refresh(moves: Neighbourhood, halt: Ints) -> None:
 
 
 @step
-def set_membership(moves: Neighbourhood, term: int, inside: bool) -> None:
+def set_membership(moves: Any, term: int, inside: bool) -> None:
     """Mark a term as in or out, and with it what the constraints entail. The sweep is not told."""
     rules, decision = moves.implications, 2 * term + (KEEP if inside else DROP)
     moves.member[term] = inside
@@ -94,9 +114,8 @@ def set_membership(moves: Neighbourhood, term: int, inside: bool) -> None:
         moves.member[rules.entailed[at] >> 1] = rules.entailed[at] & 1 == KEEP
 
 
-@step
-def toggle(moves: Neighbourhood, term: int, frozen_until: int) -> None:
-    """Add a term that is out or drop one that is in, and freeze it for a while."""
+@toggle.register(Neighbourhood)
+def _toggle(moves: Neighbourhood, term: int, frozen_until: int) -> None:
     sweep, entering = moves.sweep, not moves.member[term]
     set_membership(moves, term, entering)
     moves.frozen_until[term] = frozen_until
@@ -121,7 +140,7 @@ def _consider(move: Any, score: float, dropped: int, added: int) -> None:
 
 @step
 def _score(loss: float, size: int, change: float, growth: int, window: Ints, scales: Floats) -> float:
-    """Score a move by its loss over the bar at its size, or by its change per column if it nears the window."""
+    """Score a move by its loss over the scale of its size, or by its change per column if it nears the window."""
     low, high = window[0], window[1]
     if low <= size <= high:
         return max(loss + change, 1e-13) / scales[size + growth] if low <= size + growth <= high else np.inf
@@ -129,9 +148,8 @@ def _score(loss: float, size: int, change: float, growth: int, window: Ints, sca
     return change / abs(growth) if approaches else np.inf
 
 
-@step
-def find_move(moves: Neighbourhood, now: int, window: Ints, scales: Floats) -> None:
-    """Set `move` to the best one that is not frozen. Its score is infinite if there is none."""
+@find_move.register(Neighbourhood)
+def _find_move(moves: Neighbourhood, now: int, window: Ints, scales: Floats) -> None:
     sweep, move, m = moves.sweep, moves.move[0], len(moves.term_of)
     head, move.score = sweep.head[0], np.inf
     if head.size < window[1]:
@@ -163,12 +181,12 @@ def _best_entrant(moves: Neighbourhood, loadings: Floats, shift: float, scale: f
 
 
 @inlined
-def _consider_swap(moves: Neighbourhood, i: int, cost: float, now: int, bar: float) -> None:
+def _consider_swap(moves: Neighbourhood, i: int, cost: float, now: int, size_scale: float) -> None:
     """Consider the best replacement for the i-th chosen column."""
     sweep, m = moves.sweep, len(moves.term_of)
     loadings, covariances, norms, enters_from = sweep.loadings[i], sweep.covariances, sweep.norms, moves.enters_from
     scale, loss = 1 / sweep.inverse[i, i], sweep.head[0].loss + cost
-    shift, needed = sweep.coefficients[i] * scale, max(loss - moves.move[0].score * bar, 0.0)
+    shift, needed = sweep.coefficients[i] * scale, max(loss - moves.move[0].score * size_scale, 0.0)
     excess = broadcast(0.0)
     for b in blocks(m):  # most columns have no replacement good enough, and this shows it without a division
         covariance, norm = covariances[b] + shift * loadings[b], norms[b] + scale * loadings[b] * loadings[b]
@@ -176,7 +194,7 @@ def _consider_swap(moves: Neighbourhood, i: int, cost: float, now: int, bar: flo
     if largest(excess) > 0:
         j = _best_entrant(moves, loadings, shift, scale, now)
         if moves.gains[j] >= 0:
-            score = max(loss - moves.gains[j], 1e-13) / bar
+            score = max(loss - moves.gains[j], 1e-13) / size_scale
             _consider(moves.move[0], score, moves.term_of[sweep.chosen[i]], moves.term_of[j])
 
 

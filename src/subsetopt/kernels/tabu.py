@@ -40,7 +40,7 @@ def true_loss(scorer: Any) -> Any:
 
 @true_loss.register(SweepScorer)
 def _sweep_loss(scorer: SweepScorer) -> float:
-    return scorer.moves.sweep.head[0].loss
+    return scorer.moves.head[0].loss
 
 
 @kernel
@@ -51,7 +51,7 @@ def _execute_on_sweep(scorer: SweepScorer, run: TabuRun) -> None:
 @inlined
 def execute(scorer: Any, run: TabuRun) -> None:
     """Walk the phases from the neighbourhood's members."""
-    moves, head, now = scorer.moves, scorer.moves.sweep.head[0], 0
+    moves, head, now = scorer.moves, scorer.moves.head[0], 0
     move, head.work = moves.move[0], 0
     refresh(moves, run.halt)
     if run.halt[0]:
@@ -59,7 +59,7 @@ def execute(scorer: Any, run: TabuRun) -> None:
     _record(run, moves, true_loss(scorer))
     for phase in range(len(run.phases)):
         window, idle, best, stalled = run.phases[phase], 0, np.inf, 0
-        now += 10  # thaws what the last phase froze
+        now += 10  # frees what the last phase froze
         while idle < window[2]:
             if run.halt[0] or head.work > run.budget:
                 return
@@ -96,9 +96,9 @@ def _random(run: TabuRun, stop: int) -> int:
 
 
 @inlined
-def _jump(run: TabuRun, moves: Neighbourhood, now: int) -> None:
+def _jump(run: TabuRun, moves: Any, now: int) -> None:
     """Drop a random share of the members, and keep them out while the subset regrows."""
-    share, size = 10 + _random(run, 70), moves.sweep.head[0].size
+    share, size = 10 + _random(run, 70), moves.head[0].size
     for term in range(len(moves.member)):
         if moves.frozen_until[term] != NEVER:
             moves.frozen_until[term] = 0
@@ -109,10 +109,10 @@ def _jump(run: TabuRun, moves: Neighbourhood, now: int) -> None:
 
 
 @step
-def _record(run: TabuRun, moves: Neighbourhood, loss: float) -> None:
+def _record(run: TabuRun, moves: Any, loss: float) -> None:
     """Put the members in place of the worst record at their size, unless they seem to be on record already."""
-    size, worst = moves.sweep.head[0].size, 0
-    losses, loss = run.losses[size], loss - 1e-13  # a perfect fit must pass a threshold of zero despite the drift
+    size, worst = moves.head[0].size, 0
+    losses, loss = run.losses[size], loss - moves.drift  # a perfect fit must pass a threshold of zero
     for place in range(len(losses)):
         if abs(loss - losses[place]) <= 1e-10 * abs(loss):
             return

@@ -122,7 +122,7 @@ class IncumbentSearch:
         moves.member[list(self.search.problem.rules.smallest if best is None else best.fit.subset)] = True
         moves.frozen_until[self._fixed] = NEVER
         scorer.execute(run)
-        run.spent[0] = moves.sweep.head["work"][0]
+        run.spent[0] = moves.head["work"][0]
         self._scorers.put(scorer)
 
     def collect(self, run: TabuRun) -> None:
