@@ -97,3 +97,8 @@ def test_batches_drop_summaries_at_the_end_and_refuse_earlier_ones(tmp_path, mon
         batches("rounded total first")
     with pytest.raises(InputError, match=r"446.* hold totals"):
         batches("subtotals")
+
+
+def test_rows_that_look_like_totals_can_be_kept():
+    text = pd.concat([shops(), summary(shops(), "sum").assign(shop="Total")]).to_csv(index=False).encode()
+    assert [len(read_table(io.BytesIO(text), "sales", keep_totals=keep)) for keep in (False, True)] == [36, 37]

@@ -39,6 +39,9 @@ class Reading:
         option(_READING, "Without a header, the columns are x1, x2 and so on.", None, "--header/--no-header"),
     ] = None
     skip_rows: Annotated[int, option(_READING, "Lines to pass over at the top.", "N")] = 0
+    keep_totals: Annotated[
+        bool, option(_READING, "Keep rows that look like totals or means.", None, "--keep-totals")
+    ] = False
 
     def read(
         self, file: str, names: Collection[str], text: Collection[str], copied: Collection[str]
@@ -70,6 +73,7 @@ class Reading:
             "sheet": self.sheet,
             "header": self.header,
             "skip_rows": self.skip_rows,
+            "keep_totals": self.keep_totals,
             "gaps": GAPS if self.gaps is None else [gap.strip() for gap in self.gaps.split(",")],
         }
 

@@ -39,6 +39,7 @@ def read_table(
     gaps: Collection[str] = GAPS,
     header: bool | None = None,
     skip_rows: int = 0,
+    keep_totals: bool = False,
 ) -> pd.DataFrame:
     """Read delimited text, a workbook, Parquet, or a Stata, SAS or SPSS file, as people and programs save them.
 
@@ -57,6 +58,7 @@ def read_table(
         gaps: What stands for a missing value, besides an empty cell.
         header: False if there is none; the columns are then x1, x2 and so on. True accepts one that looks like data.
         skip_rows: How many lines to pass over at the top of a text file or a sheet.
+        keep_totals: Whether to keep the rows that look like totals or other statistics of the rest.
 
     >>> import io
     >>> read_table(io.BytesIO(b"Rents;\\narea;Rent\\n41,5;1.250\\n"), "rent")
@@ -64,7 +66,7 @@ def read_table(
     line...
     3     41.5  1250
     """
-    settings = Settings(target, names, text, separator, decimal, encoding, sheet, gaps, header, skip_rows)
+    settings = Settings(target, names, text, separator, decimal, encoding, sheet, gaps, header, skip_rows, keep_totals)
     return Reader(settings).read(source)
 
 
@@ -128,7 +130,7 @@ class Reader:
             names = name_columns(table.column_names, settings.wanted)
             check_names(names, settings.target, "in the file")
             columns, lines = dict(zip(names, table.columns, strict=True)), np.arange(len(table)) + first_row
-            if not (rows := self._summaries.data_rows(columns, lines, is_end)).all():
+            if not settings.keep_totals and not (rows := self._summaries.data_rows(columns, lines, is_end)).all():
                 columns, lines = {name: cells.filter(rows) for name, cells in columns.items()}, lines[rows]
             self.copies = {name: columns[name] for name in names if name in settings.copied}
             for name, cells in columns.items():
@@ -139,11 +141,11 @@ class Reader:
     def _frame(self, grid: Grid, is_start: bool = True, is_end: bool = True) -> pd.DataFrame:
         settings, text = self.settings, {*self.settings.text, *self._text}
         check_names(grid.names, settings.target, f"on line {grid.header_line}")
-        columns = grid.columns(settings.gaps, is_start, is_end)
+        columns = grid.columns(settings.gaps, is_start, is_end and not settings.keep_totals)
         marking = settings.decimal, grid.marks, grid.usual_decimal, self._mixed
         numbers, units = read_numbers([each for each in columns if each.name not in text], *marking)
         parsed = {column.name: column.cells for column in columns} | numbers
-        if not (rows := self._summaries.data_rows(parsed, columns[0].lines, is_end)).all():
+        if not settings.keep_totals and not (rows := self._summaries.data_rows(parsed, columns[0].lines, is_end)).all():
             columns = keep_rows(columns, rows)  # a label such as "Mean" may have stood among numbers
             numbers, units = read_numbers([each for each in columns if each.name not in text], *marking)
         for name, unit in units.items():

@@ -23,6 +23,7 @@ class Settings:
     gaps: Collection[str] = GAPS
     header: bool | None = None
     skip_rows: int = 0
+    keep_totals: bool = False
     copied: Collection[str] = ()
 
     def __post_init__(self) -> None:

@@ -55,8 +55,11 @@ class Summaries:
             return np.ones(len(lines), bool)
         shown = f"Line {found[0]} holds" if len(found) == 1 else f"Lines {listing(found.tolist())} hold"
         if found[0] < lines[0]:
-            raise InputError(f"{shown} totals or other statistics of other rows. Delete such rows.")
-        warn(f"{shown} totals or other statistics of other rows rather than data. Such rows are left out.")
+            raise InputError(f"{shown} totals or other statistics of other rows. Delete them, or set keep_totals=True.")
+        warn(
+            f"{shown} totals or other statistics of other rows rather than data. Such rows are left out, "
+            "unless you set keep_totals=True."
+        )
         return ~np.isin(lines, found)
 
     def _values(self, columns: Mapping[str, pa.ChunkedArray], n: int) -> Floats:

@@ -26,9 +26,9 @@ def parquet_folder(path: Path) -> Any:
     from pyarrow.dataset import dataset  # slow to import
 
     with damage_reported():
-        parts = dataset(path, partitioning="hive")
-        if not parts.files:
-            raise InputError(f"{str(path)!r} is a folder without Parquet files. Name a file.")
+        if not dataset(path, exclude_invalid_files=True).files:
+            raise InputError(f"{str(path)!r} is a folder without Parquet files, and cannot be read. Name a file.")
+        parts = dataset(path, partitioning="hive")  # a damaged part must be an error, and not be passed over
         schemas = [parts.schema, *(part.physical_schema for part in parts.get_fragments())]
         schema = pa.unify_schemas(schemas, promote_options="permissive")  # the first file may lack a column
         return dataset(path, schema, partitioning="hive")
