@@ -33,7 +33,6 @@ from houses import houses, with_gaps
 
 import subsetopt as so
 from subsetopt.core.errors import gathered
-from subsetopt.families.mrmr import best_score
 from subsetopt.files import large
 from subsetopt.search.exact import methods as exact
 
@@ -204,10 +203,7 @@ def sound_checkpoint(number):
                 raise KeyboardInterrupt
 
     with tempfile.TemporaryDirectory() as folder:
-        with (
-            mock.patch.object(exact, "prove", prove),
-            mock.patch.multiple(best_score, prove=prove, _FIRST_WORK=1, _raise_bound=lambda *_: 0.0),
-        ):
+        with mock.patch.object(exact, "prove", prove):
             search(number, file := Path(folder, "search"))
         return file.read_bytes(), search(number, None)
 

@@ -22,7 +22,8 @@ from subsetopt.search.clock import Clock
 
 
 def scaled_instance(m: int, seed: int, criterion: str = "mae") -> Scaled:
-    return Scaled.of(family_of(prepare(*make_grouped(100, m, seed), so.Options(criterion=criterion)).problem).fitter)
+    problem = prepare(*make_grouped(100, m, seed), so.Options(criterion=criterion)).problem
+    return Scaled.of(family_of(problem).mixed_integer_form())
 
 
 def valid_limits(data: Scaled) -> Floats:
@@ -33,7 +34,7 @@ def valid_limits(data: Scaled) -> Floats:
 def plain_model(data: Scaled, limits: Floats) -> Formulation:
     """Return model (6) or (9), with the empty subset's criterion for U: it is feasible under any M."""
     problem, sizes = data.problem, range(data.problem.n_columns + 1)
-    ratio = ratio_of(criteria.named("mse" if problem.loss.is_squared else "mae", problem, sizes[-1]), sizes)
+    ratio = ratio_of(criteria.named("mae" if data.slopes else "mse", problem, sizes[-1]), sizes)
     formulation = Formulation(data, ratio, sizes)
     formulation.link(sizes, ratio.value(problem.loss_about_mean, 0) / data.unit, limits)
     return formulation

@@ -94,12 +94,12 @@ def test_a_draw_renormalises_after_each_column():
      (60, 100, "squared", 0.8)],
 )  # fmt: skip
 def test_theta_of_core_heuristic(n, m, loss, theta):
-    assert so.CoreHeuristic().default_theta(problem_of(n, m, loss), 60) == theta
+    assert so.CoreHeuristic().default_theta(family_of(problem_of(n, m, loss)), 60) == theta
 
 
 @pytest.mark.parametrize(("n", "seconds", "theta"), [(60, 600, 1), (60, 3600, 0.8), (50, 3600, 1)])
 def test_theta_of_core_random(n, seconds, theta):
-    assert so.CoreRandom().default_theta(problem_of(n, 150, "squared"), seconds) == theta
+    assert so.CoreRandom().default_theta(family_of(problem_of(n, 150, "squared")), seconds) == theta
 
 
 @pytest.mark.parametrize("criterion", CRITERIA)

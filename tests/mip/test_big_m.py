@@ -17,8 +17,8 @@ from subsetopt.search.clock import Clock
 @pytest.mark.parametrize("options", [{}, {"loss": "absolute"}, {"quantile": 0.2, "intercept": False}])
 @pytest.mark.parametrize("flaw", ["none", "scales", "offset", "counts"])
 def test_derived_limits_hold_for_every_subset_within_the_loss(flaw, options):
-    fitter = family_of(prepare(*flawed(flaw, m=6), Options(**options)).problem).fitter
-    data = Scaled.of(fitter)
+    form = family_of(prepare(*flawed(flaw, m=6), Options(**options)).problem).mixed_integer_form()
+    data, fitter = Scaled.of(form), form.fitter
     fits = [fitter.fit(subset) for size in range(1, 7) for subset in itertools.combinations(range(6), size)]
     for limit in np.quantile([fit.loss for fit in fits], [0.1, 1]):
         limits = big_m.derived(data, limit / data.unit, Clock(None)) * data.coef_units
@@ -27,8 +27,8 @@ def test_derived_limits_hold_for_every_subset_within_the_loss(flaw, options):
 
 @pytest.mark.parametrize("loss", ["squared", "absolute"])
 def test_derived_limits_close_in_on_the_full_fit(loss):
-    fitter = family_of(prepare(*flawed("none", n=25), Options(loss=loss)).problem).fitter
-    data, full = Scaled.of(fitter), fitter.fit(tuple(range(7)))
+    form = family_of(prepare(*flawed("none", n=25), Options(loss=loss)).problem).mixed_integer_form()
+    data, full = Scaled.of(form), form.fitter.fit(tuple(range(7)))
     limits = big_m.derived(data, full.loss * (1 + 1e-9) / data.unit, Clock(None)) * data.coef_units
     assert limits == pytest.approx(np.abs(full.coef), abs=1e-3)
 

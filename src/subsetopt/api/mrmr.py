@@ -16,11 +16,10 @@ from subsetopt.core.errors import InputError
 from subsetopt.core.outcome import Answer, Moment, Outcome
 from subsetopt.data import prepare
 from subsetopt.families.linear.family import LinearFamily
-from subsetopt.families.mrmr.best_score import BestScore
-from subsetopt.families.mrmr.least_loss import FloorPool, LeastLoss
-from subsetopt.families.mrmr.moves import greedy
+from subsetopt.families.mrmr.descent import greedy
+from subsetopt.families.mrmr.family import ScoreFamily
+from subsetopt.families.mrmr.mixed_family import MixedFamily
 from subsetopt.families.mrmr.options import MrmrOptions
-from subsetopt.families.mrmr.shortfall import score_pool
 from subsetopt.families.mrmr.task import ScoreTask
 from subsetopt.families.registry import family_of
 from subsetopt.results.run import Run
@@ -29,7 +28,10 @@ from subsetopt.results.settings import settings_of
 from subsetopt.results.trade_off import TradeOff
 from subsetopt.search.claims import claim
 from subsetopt.search.clock import Clock
+from subsetopt.search.heuristics.tabu import Tabu
+from subsetopt.search.methods import method_for
 from subsetopt.search.running import begin, conduct
+from subsetopt.search.state import Search
 
 Rankings = tuple[tuple[Answer, ...], ...]
 
@@ -66,9 +68,11 @@ def mrmr(X: Any, y: Any, options: MrmrOptions) -> Selection | TradeOff:
     settings = settings_of(options)
     options, start = _with_digests(options, task), greedy(task)
 
-    pool = score_pool(problem, task, 1 if slacks else options.n_best)
-    search = begin(family, pool, options, Clock(clock.limit / 2) if slacks else clock)
-    rankings, history = conduct(search, BestScore(task, start))
+    scoring = ScoreFamily(problem, task)
+    pool = scoring.pool(1 if slacks else options.n_best)
+    search = begin(scoring, pool, options, Clock(clock.limit / 2) if slacks else clock)
+    pool.offer(start or ())
+    rankings, history = conduct(search, _Greedy() if options.method == "stepwise" else method_for(options))
     best, nodes = rankings[0][0], search.nodes
     if slacks:
         own = family if problem is design.problem else family_of(problem)
@@ -91,21 +95,29 @@ def mrmr(X: Any, y: Any, options: MrmrOptions) -> Selection | TradeOff:
     return TradeOff(dict(zip(slacks, winners, strict=True))) if isinstance(options.slack, tuple) else winners[0]
 
 
+class _Greedy:
+    """The method "stepwise". Every search starts from the greedy subset, so nothing is left to do."""
+
+    def run(self, search: Search) -> None:
+        pass
+
+
 def _mix(
-    family: LinearFamily, task: ScoreTask, best: Answer, options: MrmrOptions, clock: Clock
+    regression: LinearFamily, task: ScoreTask, best: Answer, options: MrmrOptions, clock: Clock
 ) -> tuple[Rankings, tuple[Moment, ...], int]:
     """Minimise the loss at each slack. Return the rankings, the history and the number of nodes."""
-    floors = _floors(task, task.score(best.fit.subset), options.slacks)
-    is_settled = best.status == "optimal"  # otherwise the floors may yet move, and a saved tree would be wrong
+    minimum_scores = _minimum_scores(task, task.score(best.fit.subset), options.slacks)
+    family = MixedFamily(regression, task, minimum_scores)
+    is_settled = best.status == "optimal"  # otherwise the minimum scores may move, and a saved tree would be wrong
     checkpoint = f"{os.fspath(options.checkpoint)}.loss" if options.checkpoint is not None and is_settled else None
-    pool = FloorPool(family.fitter, task, floors, options.n_best)
+    pool = family.pool(options.n_best)
     pool.offer(best.fit.subset)
     search = begin(family, pool, replace(options, checkpoint=checkpoint), clock)
-    least = search.bounds.copy()
-    rankings, history = ((), ()) if best.status == "interrupted" else conduct(search, LeastLoss(pool))
+    least, method = search.bounds, Tabu() if options.method == "stepwise" else method_for(options)
+    rankings, history = ((), ()) if best.status == "interrupted" else conduct(search, method)
     if not is_settled:
-        # A better score would move the floors. It lowers those of slacks above 1, where the tree then proves nothing.
-        lowered = _floors(task, -best.bound, options.slacks) < floors
+        # A better score would lower the minimum scores of slacks above 1, where the tree then proves nothing.
+        lowered = _minimum_scores(task, -best.bound, options.slacks) < minimum_scores
         bounds = np.where(np.append(np.zeros(task.size, bool), lowered), least, search.bounds)
         claims = [
             [claim(entry, pool, bounds, best.status) for entry in pool.rankings[key]] for key in sorted(pool.rankings)
@@ -117,7 +129,7 @@ def _mix(
     return rankings, history, search.nodes
 
 
-def _floors(task: ScoreTask, best: float, slacks: Sequence[float]) -> Floats:
+def _minimum_scores(task: ScoreTask, best: float, slacks: Sequence[float]) -> Floats:
     """Return the least score that each slack admits, with room for rounding."""
     return best - np.array(slacks) * abs(best) - 1e-12 * max(task.scale, abs(best))
 

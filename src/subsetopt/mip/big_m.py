@@ -9,7 +9,6 @@ import numpy as np
 from scipy import sparse
 
 from subsetopt.core.arrays import Floats, Ints
-from subsetopt.core.loss import CheckLoss
 from subsetopt.mip.scaling import Scaled
 from subsetopt.search.clock import Clock
 
@@ -62,7 +61,7 @@ def _largest(data: Scaled, columns: Ints, count: int, limit: float, clock: Clock
     basis, triangle = np.linalg.qr(data.columns[:, columns])
     rows = np.linalg.inv(triangle)[:count]  # x = rows @ w, for the coefficients w on the basis
     lengths = np.linalg.norm(rows, axis=1)
-    if isinstance(data.problem.loss, CheckLoss):
+    if data.slopes:
         return _SAFETY * lengths * _reaches(data, basis, rows / lengths[:, None], limit, clock)
     best = basis.T @ data.target
     spare = limit - float(np.sum((data.target - basis @ best) ** 2))
@@ -72,7 +71,7 @@ def _largest(data: Scaled, columns: Ints, count: int, limit: float, clock: Clock
 def _reaches(data: Scaled, basis: Floats, directions: Floats, limit: float, clock: Clock) -> Floats:
     """Maximise the size of `direction @ w` within a piecewise linear loss, by two linear programs for each."""
     n, width = basis.shape
-    below, above = cast(CheckLoss, data.problem.loss).slopes
+    below, above = cast(tuple[float, float], data.slopes)
     identity, costs = sparse.eye_array(n), np.ones((1, n))
     free = np.column_stack([basis, data.ones])
     matrix = sparse.block_array([[free, identity, -identity], [None, above * costs, -below * costs]], format="csr")

@@ -61,7 +61,7 @@ class Model:
                 f"No single model expresses the criterion {self._criterion.name!r} for sizes up to {sizes[-1]}. "
                 "Choose a built-in criterion, lower max_size=, or fix size=."
             )
-        data = Scaled.of(fitter)
+        data = Scaled.of(self._family.mixed_integer_form())
         self._formulation = Formulation(data, ratio, sizes)
         self._null_loss = fitter.fit(()).loss
         model = self.pyomo = self._formulation.model
@@ -114,7 +114,7 @@ class Model:
         for widening in _WIDENINGS:
             limit = max(limit, widening * self._null_loss)
             try:
-                status = Proof(self._mip, search, self._formulation, search.pool.offer, is_sound, limit, False).run()
+                status = Proof(self._mip, search, self._formulation, is_sound, limit, False).run()
             finally:
                 self._unlink()
             winning = search.pool.goal().ties * search.fitter.unit

@@ -10,11 +10,16 @@ import numpy as np
 import pyomo.environ as pyo
 
 from subsetopt.core.arrays import Floats
-from subsetopt.core.loss import CheckLoss
 from subsetopt.core.rules import Subset
 from subsetopt.mip.choice import choice_model, dot
+from subsetopt.mip.inequalities import add_valid_inequalities
 from subsetopt.mip.ratio import Ratio
 from subsetopt.mip.scaling import Scaled
+from subsetopt.mip.settings import Settings
+from subsetopt.mip.solvers import HEADROOM, TOLERANCE, is_linear
+from subsetopt.search.state import Search
+
+_LEAST_RESOLVED = 0.1  # of a smaller scaled loss, a solver's absolute tolerances are more than TOLERANCE
 
 
 class Formulation:
@@ -27,7 +32,7 @@ class Formulation:
 
     def __init__(self, data: Scaled, ratio: Ratio, sizes: range, optional: Collection[int] = ()) -> None:
         """The `optional` columns may stay out of a chosen term, so that its size can be as low as its rank."""
-        self.data, self.ratio, self.sizes = data, ratio, sizes
+        self.data, self.ratio, self.sizes, self.unit = data, ratio, sizes, data.unit
         problem = data.problem
         model = self.model = choice_model(problem.n_terms, problem.rules)
         terms = problem.term_of_column.tolist()
@@ -42,9 +47,19 @@ class Formulation:
         self._add_loss()
         self.switches, allowance = self._add_products()
         charged = model.loss + ratio.charge / data.unit * model.size
-        model.ratio = pyo.Constraint(
-            expr=charged <= allowance if not isinstance(problem.loss, CheckLoss) else charged == allowance
-        )
+        model.ratio = pyo.Constraint(expr=charged == allowance if data.slopes else charged <= allowance)
+
+    def prepare(self, sizes: range, level: float, loss_limit: float, settings: Settings, search: Search) -> float:
+        """Link the model for ratios up to `level`, and return the ratio below which a solver cannot tell fits apart."""
+        least = _LEAST_RESOLVED * self.unit
+        resolution = 0.0 if search.fitter.floor >= least else least / float(self.ratio.divisors[sizes].min())
+        ceiling = max(level, 2 * resolution) * HEADROOM / self.unit + TOLERANCE
+        loss = min(float(self.ratio.losses(ceiling * self.unit)[sizes].max()), loss_limit * HEADROOM)
+        self.link(sizes, ceiling, settings.limits(self.data, loss, search.clock, search.rng))
+        if settings.valid_inequalities:
+            solver = settings.solver_for(search.options.threads, is_linear(self.model))
+            add_valid_inequalities(self.model, self.switches, ceiling, solver, search.clock)
+        return resolution
 
     def link(self, sizes: range, ceiling: float | None, big_m: Floats | None) -> None:
         """Allow these sizes and u up to `ceiling`. Without `big_m`, use the logical form, which needs no ceiling."""
@@ -79,12 +94,12 @@ class Formulation:
     def _add_loss(self) -> None:
         model, data = self.model, self.data
         rows = range(len(data.target))
-        if not isinstance(data.problem.loss, CheckLoss):
+        if data.slopes is None:
             model.t = pyo.Var(rows)
             residuals = list(model.t.values())
             model.loss = pyo.Expression(expr=pyo.quicksum(t**2 for t in residuals))
         else:
-            below, above = data.problem.loss.slopes
+            below, above = data.slopes
             model.over = pyo.Var(rows, domain=pyo.NonNegativeReals)
             model.under = pyo.Var(rows, domain=pyo.NonNegativeReals)
             residuals = [model.over[i] - model.under[i] for i in rows]

@@ -5,7 +5,6 @@ model counted, is cut off and the model is solved again. So are the leaders when
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -16,16 +15,10 @@ from subsetopt.core.outcome import Fit, Status
 from subsetopt.core.rules import Subset
 from subsetopt.mip.choice import chosen, rule_out
 from subsetopt.mip.formulation import Formulation
-from subsetopt.mip.inequalities import add_valid_inequalities
+from subsetopt.mip.pairwise import Pairwise
 from subsetopt.mip.settings import Settings
-from subsetopt.mip.solvers import Verdict, is_linear
+from subsetopt.mip.solvers import HEADROOM, TOLERANCE, Verdict, is_linear
 from subsetopt.search.state import Search
-
-TOLERANCE = 1e-6
-"""A refit confirms a solver's bound that is within this fraction of it."""
-
-_HEADROOM = 1 + 1e-4  # keeps the incumbent well inside the model
-_LEAST_RESOLVED = 0.1  # of a smaller scaled loss, a solver's absolute tolerances are more than TOLERANCE
 
 
 @dataclass
@@ -33,7 +26,6 @@ class Proof:
     """The search of one model's sizes.
 
     Attributes:
-        offer: Takes each subset that the solver finds.
         is_sound: Whether the solver's bounds hold for the true problem.
         loss_limit: The greatest loss of any subset, which limits the model until the pool can.
         is_limit_proven: If not, a subset that could win may lie above that limit, and so outside the model.
@@ -41,8 +33,7 @@ class Proof:
 
     settings: Settings
     search: Search
-    formulation: Formulation
-    offer: Callable[[Subset], object]
+    formulation: Formulation | Pairwise
     is_sound: bool
     loss_limit: float
     is_limit_proven: bool = True
@@ -50,21 +41,18 @@ class Proof:
 
     def run(self) -> Status:
         """Raise the bounds of the model's sizes as far as can be proven, and return the status of the rest."""
-        search, ratio, unit = self.search, self.formulation.ratio, self.formulation.data.unit
+        search, ratio = self.search, self.formulation.ratio
         while levels := self._levels():
             if not search.pause():
                 return "time_limit" if self.is_sound else "heuristic"
             live = range(min(levels), max(levels) + 1)
             witness = self._cut_leaders(live)
-            resolution = self._resolution(live)
-            verdict = self._solve(live, max(*levels.values(), 2 * resolution), witness)
-            if verdict.bound * unit < resolution:
-                verdict = verdict._replace(bound=0.0)  # so fits this close are refitted and cut off one by one
+            verdict = self._solve(live, max(levels.values()), witness)
             search.nodes += verdict.nodes
             subset = chosen(self.formulation.model) if verdict.has_solution else None
             if subset is not None:
-                self.offer(subset)
-            bound = verdict.bound * unit
+                search.pool.offer(subset)
+            bound = verdict.bound * self.formulation.unit
             self._check(verdict, witness)
             if self.is_sound:
                 self._claim(ratio.losses(bound))
@@ -94,12 +82,7 @@ class Proof:
         search, ratio = self.search, self.formulation.ratio
         winning = search.pool.goal().ties * search.fitter.unit
         live = [size for size in self.formulation.sizes if search.bounds[size] < winning[size]]
-        return {size: ratio.value(min(float(winning[size]), self.loss_limit * _HEADROOM), size) for size in live}
-
-    def _resolution(self, sizes: range) -> float:
-        """Return the ratio below which the solver may be comparing losses that it cannot tell apart."""
-        ratio, least = self.formulation.ratio, _LEAST_RESOLVED * self.formulation.data.unit
-        return 0.0 if self.search.fitter.floor >= least else least / float(ratio.divisors[sizes].min())
+        return {size: ratio.value(min(float(winning[size]), self.loss_limit * HEADROOM), size) for size in live}
 
     def _cut_leaders(self, sizes: range) -> Fit | None:
         """Cut off the ranked subsets, but for the one to beat. Return that one if the model holds it."""
@@ -116,25 +99,24 @@ class Proof:
             rule_out(self.formulation.model, subset)
 
     def _solve(self, sizes: range, level: float, witness: Fit | None) -> Verdict:
-        formulation, search, data = self.formulation, self.search, self.formulation.data
-        ceiling = level * _HEADROOM / data.unit + TOLERANCE
-        loss = min(float(formulation.ratio.losses(ceiling * data.unit)[sizes].max()), self.loss_limit * _HEADROOM)
+        formulation, search = self.formulation, self.search
         try:
-            formulation.link(sizes, ceiling, self.settings.limits(data, loss, search.clock, search.rng))
+            resolution = formulation.prepare(sizes, level, self.loss_limit, self.settings, search)
         except TimeoutError:
             return Verdict("time_limit")
         solver = self.settings.solver_for(search.options.threads, is_linear(formulation.model))
-        if self.settings.valid_inequalities:
-            add_valid_inequalities(formulation, ceiling, solver, search.clock)
         start = witness if self.settings.warm_start else None
         if start is not None:
             formulation.start_from(start.subset)
-        return solver.solve(formulation.model, search.clock, warm=start is not None)
+        verdict = solver.solve(formulation.model, search.clock, warm=start is not None)
+        # Without a bound, subsets that are too close to tell apart are refitted and cut off one by one.
+        return verdict._replace(bound=0.0) if verdict.bound * formulation.unit < resolution else verdict
 
     def _check(self, verdict: Verdict, witness: Fit | None) -> None:
         """Stop believing a solver that gave up, or whose bound is above a subset that its model holds."""
-        known = math.inf if witness is None else self.formulation.ratio.value(witness.loss, witness.size)
-        is_refuted = verdict.bound > known / self.formulation.data.unit * (1 + 10 * TOLERANCE) + TOLERANCE
+        ratio, rounding = self.formulation.ratio, self.search.fitter.zero
+        known = math.inf if witness is None else ratio.value(witness.loss + rounding, witness.size)
+        is_refuted = verdict.bound > known / self.formulation.unit * (1 + 10 * TOLERANCE) + TOLERANCE
         if self.is_sound and (is_refuted or verdict.ending == "failed"):
             cause = "gave a bound that a refit refutes" if is_refuted else "stopped before it had finished"
             warn(f'The solver {cause}, so nothing is proven. Try another solver, or method="exact".', UnprovenWarning)

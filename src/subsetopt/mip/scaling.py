@@ -10,8 +10,7 @@ from scipy import linalg
 
 from subsetopt.core.arrays import Flags, Floats
 from subsetopt.core.problem import Problem
-from subsetopt.families.linear.fitter import LinearFitter
-from subsetopt.families.quantile.fitter import QuantileFitter
+from subsetopt.families.forms import ResidualForm
 
 _MAX_ZOOM = 1e3
 _ROUNDING = 1e-14  # a singular value under this share of the largest stands for an exact relation
@@ -23,7 +22,7 @@ _LEAST_PART = 1e-6
 class Scaled:
     """A regression with the residuals `target - columns @ x - ones * offset`. The weights are in the rows.
 
-    Under squared loss the rows of tall data are those of its triangular factor, which changes no loss.
+    Where residuals are squared, the rows of tall data are those of its triangular factor, which changes no loss.
 
     Attributes:
         unit: A loss here, times this, is in the data's units.
@@ -31,6 +30,7 @@ class Scaled:
         offset_unit: The same for `offset`, which is the intercept's distance from that of least squares.
         centres: Those of the columns and then the target, in the data's units.
         rank: That of the columns, if a clear gap certifies it.
+        slopes: As in `ResidualForm`.
     """
 
     problem: Problem
@@ -42,12 +42,12 @@ class Scaled:
     offset_unit: float
     centres: Floats
     rank: int | None
+    slopes: tuple[float, float] | None
 
     @classmethod
-    def of(cls, fitter: LinearFitter) -> Self:
+    def of(cls, form: ResidualForm) -> Self:
         """Give each column a root mean square of one, and the full fit a loss of about one in each row."""
-        problem = fitter.problem
-        geometry = fitter.rows if isinstance(fitter, QuantileFitter) else fitter.geometry
+        problem, fitter, geometry = form.fitter.problem, form.fitter, form.geometry
         vectors, ones = geometry.columns.T, geometry.ones
         if geometry.is_reduced:
             vectors = np.pad(vectors, ((1, 0), (0, 0)))
@@ -66,6 +66,7 @@ class Scaled:
             offset_unit=length / geometry.ones_length if problem.intercept else 0.0,
             centres=geometry.centres,
             rank=fitter.full.rank if fitter.full.is_clear else None,
+            slopes=form.slopes,
         )
 
     @cached_property
@@ -86,10 +87,8 @@ class Scaled:
         if self.is_independent:
             return True
         # A column that has only a tiny part in a relation leaves the others of that relation nearly dependent.
-        triangle, rank = (
-            linalg.qr(self.columns[:, self.varying], mode="r", pivoting=True)[0],
-            len(self._singular_values),
-        )
+        rank = len(self._singular_values)
+        triangle = linalg.qr(self.columns[:, self.varying], mode="r", pivoting=True)[0]
         parts = np.abs(linalg.solve_triangular(triangle[:rank, :rank], triangle[:rank, rank:]))
         return not ((parts > 100 * _ROUNDING / self._singular_values[-1]) & (parts < _LEAST_PART)).any()
 

@@ -17,6 +17,12 @@ from pyomo.contrib.solver.common.results import SolutionStatus, TerminationCondi
 from subsetopt.core.errors import InputError, nearest
 from subsetopt.search.clock import Clock
 
+TOLERANCE = 1e-6
+"""A refit confirms a solver's bound that is within this fraction of it."""
+
+HEADROOM = 1 + 1e-4
+"""A factor on a limit that keeps the incumbent well inside a model."""
+
 _GAP = 1e-7
 _ONE_AT_A_TIME = threading.Lock()  # Pyomo redirects the whole process's output while a solver runs
 

@@ -49,59 +49,89 @@ class Enumeration(Protocol):
         """Return the subproblems without the terms that are too large."""
 
 
-class Family(Protocol):
+class Family:
     """One loss on one problem. Its estimates of time rest on the problem's shape, so that choices repeat.
 
     Attributes:
         always_tried: Up to this many columns, "auto" tries for a proof without a forecast.
+        is_forward: Whether its tree adds terms to the empty subset. That is already an enumeration, and too lopsided to
+            be sampled. Such a family needs none of the methods from `node_seconds` on.
+        patience: A factor on that of tabu search. At zero there are no runs, and `descend` must do.
         estimates_moves: Whether the losses of a tabu run are only estimates.
+        core_share: The paper's theta for Core-Heuristic on data with many rows.
+        size_advice: What to tell a user if no subset has the size.
     """
 
     fitter: Fitter
-    always_tried: int
+    always_tried = 0
+    is_forward = False
+    patience = 1.0
+    estimates_moves = False
+    core_share = 0.8
+    size_advice = (
+        "A categorical or a group enters whole, and counts all its columns. "
+        "Change the size limits, or use max_size= alone."
+    )
 
     @property
-    def largest_size(self) -> int: ...
+    def largest_size(self) -> int:
+        raise NotImplementedError
 
     @property
     def height(self) -> int:
         """The number of rows that a move works on."""
-
-    @property
-    def estimates_moves(self) -> bool: ...
+        raise NotImplementedError
 
     @property
     def has_doubtful_rank(self) -> bool:
         """Whether some columns may be nearly dependent."""
-
-    def restricted(self, terms: Subset, seconds: float) -> "Family":
-        """Return the family for these terms alone, with `seconds` for its preparation."""
+        return False
 
     def watch(self, guard: Callable[[float], None] | None) -> None:
         """Tell `guard` the seconds that each long fit still needs. It may raise to stop the fit."""
 
     def can_bound(self, seconds: float) -> bool:
         """Say whether branch and bound can start, with no node that takes longer than this."""
+        return True
 
-    def bounding_explorer(self, search: "Search") -> "Explorer": ...
-
-    def node_seconds(self) -> float: ...
-
-    def fit_seconds(self, columns: int) -> float: ...
-
-    def enumeration(self, search: "Search", largest: int) -> Enumeration: ...
-
-    def has_slow_fits(self) -> bool:
-        """Say whether the fits take so long that the tree is better walked in Python, with `refitted_bounds`."""
-
-    def refitted_bounds(self, bounds: Floats, thresholds: Floats, kept: Ints, free: Ints) -> Floats:
-        """Raise a node's bounds by fresh fits."""
+    def bounding_explorer(self, search: "Search") -> "Explorer":
+        raise NotImplementedError
 
     def move_scorer(self, search: "Search") -> Any:
-        """Return one thread's state for tabu runs. It has a `Neighbourhood` as `moves`, and `execute(run)`."""
+        """Return one thread's state for tabu runs. It has `execute(run)`, and `moves` such as a `Neighbourhood`."""
+        raise NotImplementedError
+
+    def descend(self, search: "Search") -> None:
+        """Improve the pool's subsets by the moves that tabu runs cannot make, if there are any."""
 
     def first_guess(self, sizes: range) -> Subset:
         """Return, at no cost, a subset that reaches the least size if the constraints allow."""
+        return ()
+
+    def mixed_integer_form(self) -> Any:
+        """Return the loss as one of `families.forms`. The registry refuses the method "mip" where there is none."""
+        raise NotImplementedError
+
+    def node_seconds(self) -> float:
+        raise NotImplementedError
+
+    def fit_seconds(self, columns: int) -> float:
+        raise NotImplementedError
+
+    def restricted(self, terms: Subset, seconds: float) -> "Family":
+        """Return the family for these terms alone, with `seconds` for its preparation."""
+        raise NotImplementedError
+
+    def enumeration(self, search: "Search", largest: int) -> Enumeration:
+        raise NotImplementedError
+
+    def has_slow_fits(self) -> bool:
+        """Say whether the fits take so long that the tree is better walked in Python, with `refitted_bounds`."""
+        return False
+
+    def refitted_bounds(self, bounds: Floats, thresholds: Floats, kept: Ints, free: Ints) -> Floats:
+        """Raise a node's bounds by fresh fits."""
+        raise NotImplementedError
 
     def floors_after_deleting(self, subset: Subset) -> Floats:
         """Return, for each term of the subset, a cheap lower bound on the loss without it. It proves nothing."""
@@ -109,6 +139,8 @@ class Family(Protocol):
 
     def addition_batch(self, chosen: int) -> int:
         """Return how many columns `losses_after_adding` should get at once, or 0 if fresh fits are quicker."""
+        return 0
 
     def losses_after_adding(self, chosen: Ints, candidates: Ints) -> Floats:
         """Return the loss on the chosen columns and each candidate, or NaN if it adds no size. It proves nothing."""
+        raise NotImplementedError

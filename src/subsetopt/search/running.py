@@ -93,10 +93,7 @@ def _nothing_found(search: Search, status: Status) -> str:
     sizes = search.pool.sizes
     wanted = f"size {sizes.start}" if len(sizes) == 1 else f"a size from {sizes.start} to {sizes[-1]}"
     if search.bounds.min() == np.inf:
-        return (
-            f"No subset has {wanted} and meets the constraints. A categorical or a group enters whole, "
-            "and counts all its columns. Change the size limits, or use max_size= alone."
-        )
+        return f"No subset has {wanted} and meets the constraints. {search.family.size_advice}"
     remedy = "Raise time_limit=" if status == "time_limit" else 'Try method="exact"'
     return f"The search found no subset that has {wanted} and meets the constraints. {remedy}, or widen the limits."
 

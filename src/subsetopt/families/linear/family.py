@@ -30,7 +30,6 @@ class LinearFamily(Family):
     """A subclass supplies a fitter, an engine, a leaf fitter, a move scorer and their costs. See `Family`."""
 
     fitter: LinearFitter
-    estimates_moves = False
 
     def __init__(self, problem: Problem, seconds: float = math.inf) -> None:
         self.problem, self.fitter = problem, self.make_fitter(problem, seconds)

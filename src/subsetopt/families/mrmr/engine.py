@@ -100,11 +100,11 @@ def bound_shortfall(engine: Scorer, tree: Tree, source: int, limit: float) -> fl
     wanted, bound = engine.overlaps.size - head.kept, head.shortfall
     limit = (limit + allowance) * (1 + 1e-12)
     if wanted:
-        bound = _sift(engine, tree, vectors[_SHARES if head.shared_among else _PRICES], wanted, limit)
+        bound = _bound_and_drop(engine, tree, vectors[_SHARES if head.shared_among else _PRICES], wanted, limit)
     is_stale = head.free <= _STALE * head.shared_among or not head.shared_among
     if wanted > 1 and bound <= limit and head.free <= _MAX_SHARED and is_stale:
-        _share_out(engine, tree, wanted)
-        bound = max(bound, _sift(engine, tree, vectors[_SHARES], wanted, limit))
+        _compute_shares(engine, tree, wanted)
+        bound = max(bound, _bound_and_drop(engine, tree, vectors[_SHARES], wanted, limit))
     return np.inf if node.contradicted or bound > limit else max(bound * (1 - 1e-12) - allowance, 0.0)
 
 
@@ -121,12 +121,13 @@ def branch_on_score(engine: Scorer, tree: Tree) -> int:
 
 
 @inlined
-def _overlap(overlaps: Overlaps, tree: Tree, term: int, other: int) -> float:
+def overlap(overlaps: Overlaps, counter: Any, term: int, other: int) -> float:
+    """Look an overlap up, or compute it and add that to `counter.work`."""
     row, column = overlaps.places[term], overlaps.places[other]
     if max(row, column) < len(overlaps.table):
         return overlaps.table[row, column]
     directions = overlaps.directions
-    tree.cursor[0].work += 5 + directions.shape[1] // 4
+    counter.work += 5 + directions.shape[1] // 4
     return overlaps.scale * abs(dot(directions[term], directions[other], directions.shape[1]))
 
 
@@ -149,7 +150,7 @@ def _advance(engine: Scorer, tree: Tree, source: int) -> bool:
             term = engine.chosen[head.kept] = tree.trail[at] >> 1
             head.shortfall += overlaps.costs[term]
             for earlier in range(head.kept):
-                head.shortfall += _overlap(overlaps, tree, term, engine.chosen[earlier])
+                head.shortfall += overlap(overlaps, tree.cursor[0], term, engine.chosen[earlier])
             head.kept, head.shared_among = head.kept + 1, 0
     tree.cursor[0].work += 50 + 10 * head.free
     inherited, old, free = engine.terms[source], engine.vectors[source], 0
@@ -157,7 +158,7 @@ def _advance(engine: Scorer, tree: Tree, source: int) -> bool:
         if tree.states[inherited[j]] == FREE:
             price = old[_PRICES, j]
             for new in range(before, head.kept):
-                price += _overlap(overlaps, tree, engine.chosen[new], inherited[j])
+                price += overlap(overlaps, tree.cursor[0], engine.chosen[new], inherited[j])
             terms[free], vectors[_PRICES, free], vectors[_SHARES, free] = inherited[j], price, old[_SHARES, j]
             free += 1
     head.applied, head.free = node.decided, free
@@ -165,7 +166,7 @@ def _advance(engine: Scorer, tree: Tree, source: int) -> bool:
 
 
 @step
-def _sift(engine: Scorer, tree: Tree, values: Floats, wanted: int, limit: float) -> float:
+def _bound_and_drop(engine: Scorer, tree: Tree, values: Floats, wanted: int, limit: float) -> float:
     """Bound the shortfall, given that any `wanted` free terms add at least the sum of their values.
 
     A term outside the cheapest takes the place of the last of those, so drop j if bound - last + values[j] > limit.
@@ -199,7 +200,7 @@ def _sift(engine: Scorer, tree: Tree, values: Floats, wanted: int, limit: float)
 
 
 @step
-def _share_out(engine: Scorer, tree: Tree, wanted: int) -> None:
+def _compute_shares(engine: Scorer, tree: Tree, wanted: int) -> None:
     """Find the least share that each free term can have in what `wanted` of them add to the shortfall.
 
     Spread each of the r prices over the term's r - 1 pairs, and let each end of a pair bear half of it. Then the shares
@@ -214,17 +215,17 @@ def _share_out(engine: Scorer, tree: Tree, wanted: int) -> None:
     prices, shares, free = engine.vectors[slot, _PRICES], engine.vectors[slot, _SHARES], head.free
     for j in range(free):
         for k in range(j):
-            pairs[j, k] = pairs[k, j] = _overlap(engine.overlaps, tree, terms[j], terms[k])
+            pairs[j, k] = pairs[k, j] = overlap(engine.overlaps, tree.cursor[0], terms[j], terms[k])
         pairs[j, j] = np.inf
     for at in range(partners):
         fill(lightest[at], np.inf, free)
     for k in range(free):
         handed = prices[k] / partners
         for b in blocks(free):
-            burden = pairs[k][b] + handed
+            weight = pairs[k][b] + handed
             for at in range(partners):  # an insertion sort in each lane
                 held = lightest[at][b]
-                lightest[at][b], burden = minimum(held, burden), maximum(held, burden)
+                lightest[at][b], weight = minimum(held, weight), maximum(held, weight)
     for b in blocks(free):
         share = prices[b]
         for at in range(partners):

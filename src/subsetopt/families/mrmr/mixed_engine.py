@@ -10,18 +10,14 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.mrmr.engine import Scorer, bound_shortfall, branch_on_score
-from subsetopt.families.quantile.engine import Quantile
-from subsetopt.families.quantile.fitter import QuantileWorkspace
-from subsetopt.families.squared.engine import Squared
 from subsetopt.kernels.compiler.jit import hook
 from subsetopt.kernels.leaves import fit_leaf
-from subsetopt.kernels.linalg.orthogonal import QrWorkspace
 from subsetopt.kernels.ols.branching import UNDECIDED
 from subsetopt.kernels.tree import CLOSED, NO_TERM, OFFER, Goal, Tree, current, examine, narrow
 
 
 class Mixed(NamedTuple):
-    """`loss` bounds the loss at every node if it is an engine. If it is a workspace, it only fits the leaves."""
+    """`loss` is the engine of another family, and bounds the loss at every node."""
 
     scorer: Scorer
     loss: Any
@@ -31,20 +27,23 @@ class Mixed(NamedTuple):
     columns: Ints
 
     @classmethod
-    def allocate(
-        cls, scorer: Scorer, loss: Squared | Quantile | QrWorkspace | QuantileWorkspace, limits: Floats, starts: Ints
-    ) -> Self:
+    def allocate(cls, scorer: Scorer, loss: Any, limits: Floats, starts: Ints) -> Self:
         sizes = scorer.overlaps.size + 1
         goal = Goal(np.full(sizes, -np.inf), np.full(sizes, -np.inf), np.full((sizes, 1), NO_TERM))
         return cls(scorer, loss, limits, goal, starts, np.empty(starts[-1], np.int64))
 
 
+class MixedByLeaves(Mixed):
+    """`loss` is a workspace for `fit_leaf`, so only the score prunes."""
+
+
 @hook
-def _bound_loss(loss: Any, engine: Mixed, tree: Tree, source: int) -> Any:
+def _bound_loss(engine: Mixed, tree: Tree, source: int) -> Any:
     """Raise the bound at size p against `engine.goal`. Return what `examine` would, or UNDECIDED."""
 
 
 @examine.register(Mixed)
+@examine.register(MixedByLeaves)
 def _examine(engine: Mixed, tree: Tree, goal: Goal, source: int, slot: int) -> int:
     node, size = current(tree), engine.scorer.overlaps.size
     bounds = tree.bounds[node.depth]
@@ -61,10 +60,10 @@ def _examine(engine: Mixed, tree: Tree, goal: Goal, source: int, slot: int) -> i
     low, high, tightest = node.low, node.high, bounds[size]
     engine.goal.thresholds[size] = engine.goal.ties[size] = node.ceiling * (1 + 1e-12)
     node.low, node.high, bounds[size] = size, size, 0.0
-    verdict = _bound_loss(engine.loss, engine, tree, source)
-    floor = bounds[size]
+    verdict = _bound_loss(engine, tree, source)
+    proven = bounds[size]
     node.low, node.high, bounds[size] = low, high, tightest
-    if verdict == CLOSED or floor == np.inf or not narrow(tree, goal, floor):
+    if verdict == CLOSED or proven == np.inf or not narrow(tree, goal, proven):
         return CLOSED
     if verdict == OFFER:
         for level in range(node.low, node.high + 1):
@@ -74,20 +73,18 @@ def _examine(engine: Mixed, tree: Tree, goal: Goal, source: int, slot: int) -> i
     return branch_on_score(engine.scorer, tree) if is_open else verdict
 
 
-@_bound_loss.register(Squared)
-@_bound_loss.register(Quantile)
-def _ask_engine(loss: Any, engine: Mixed, tree: Tree, source: int) -> int:
-    return examine(loss, tree, engine.goal, source, current(tree).slot)
+@_bound_loss.register(Mixed)
+def _ask_engine(engine: Mixed, tree: Tree, source: int) -> int:
+    return examine(engine.loss, tree, engine.goal, source, current(tree).slot)
 
 
-@_bound_loss.register(QrWorkspace)
-@_bound_loss.register(QuantileWorkspace)
-def _fit_if_leaf(loss: Any, engine: Mixed, tree: Tree, source: int) -> int:
+@_bound_loss.register(MixedByLeaves)
+def _fit_if_leaf(engine: Mixed, tree: Tree, source: int) -> int:
     scorer, node, count = engine.scorer, current(tree), 0
     if scorer.heads[node.slot].kept < scorer.overlaps.size:
         return UNDECIDED
     for at in range(scorer.overlaps.size):
         for column in range(engine.starts[scorer.chosen[at]], engine.starts[scorer.chosen[at] + 1]):
             engine.columns[count], count = column, count + 1
-    tree.bounds[node.depth, node.low] = fit_leaf(loss, tree, engine.columns[:count])[0]
+    tree.bounds[node.depth, node.low] = fit_leaf(engine.loss, tree, engine.columns[:count])[0]
     return OFFER

@@ -1,102 +1,114 @@
-"""Good subsets without a proof: the classic greedy choice, and swaps of one term for another."""
+"""The moves of tabu search on the mRMR score: a term in the table of overlaps takes the place of a member."""
 
-from collections.abc import Iterator
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from subsetopt.core.arrays import Floats, Ints
-from subsetopt.core.rules import Subset
-from subsetopt.families.mrmr.task import ScoreTask
+from subsetopt.core.arrays import Flags, Floats, Ints
+from subsetopt.families.mrmr.engine import Overlaps, overlap
+from subsetopt.kernels.compiler.jit import kernel, step
+from subsetopt.kernels.compiler.reference import by_reference
+from subsetopt.kernels.moves import MOVE, NOTHING, find_move, refresh, toggle
+from subsetopt.kernels.tabu import TabuRun, execute, true_loss
+from subsetopt.kernels.tree import DROP, KEEP, Implications
+
+_HEAD = np.dtype([("size", np.int64), ("work", np.int64)])
 
 
-def greedy(task: ScoreTask) -> Subset | None:
-    """Keep adding the term with the most relevance less weighted mean redundancy with those chosen so far.
+class Swaps(NamedTuple):
+    """The first fields are those of `Neighbourhood`."""
 
-    A term brings in all that it requires. Return None if the constraints lead this to a dead end.
-    """
-    rules, terms = task.rules, np.arange(len(task.relevance))
-    subset: Subset = ()
-    grown, shared = rules.smallest, np.zeros(len(terms))
-    while len(grown) < task.size:
-        if len(grown) > len(subset):
-            shared += task.redundancy_block(np.setdiff1d(grown, subset).astype(np.int64), terms).sum(axis=0)
-        subset, merits = grown, task.relevance - task.weight * shared / max(len(grown), 1)
-        merits[list(subset)] = -np.inf
-        larger = (rules.adding(subset, [term]) for term in _best_first(merits))
-        grown = next((each for each in larger if len(each) <= task.size and rules.allows(each)), ())
-        if not grown:
-            return None
-    return grown
+    head: Any
+    member: Flags
+    frozen_until: Ints
+    move: Any
+    implications: Implications
+    drift: float
+    overlaps: Overlaps
+    chosen: Ints  # the members
+    prices: Floats  # what each of them adds to the shortfall of the others
 
 
-class Swaps:
-    """A subset that knows what each exchange of a member for one of `terms` does to its score."""
+class SwapScorer(NamedTuple):
+    moves: Swaps
 
-    def __init__(self, task: ScoreTask, subset: Subset, terms: Ints) -> None:
-        self.task, self.terms = task, np.union1d(terms, subset)
-        self.members = np.searchsorted(self.terms, subset)  # as places in `terms`
-        self._rows = self._penalties(self.members)
+    @classmethod
+    def allocate(cls, overlaps: Overlaps, implications: Implications) -> Self:
+        m, size = len(overlaps.costs), overlaps.size
+        common = np.zeros(1, _HEAD), np.zeros(m, bool), np.zeros(m, np.int64), np.zeros(1, MOVE), implications
+        return cls(Swaps(*common, overlaps.allowance, overlaps, np.empty(size, np.int64), np.empty(size)))
 
-    @property
-    def subset(self) -> Subset:
-        return tuple(sorted(self.terms[self.members].tolist()))
-
-    def gains(self) -> Floats:
-        """Return the rise in the score for each member that leaves and each term that enters."""
-        merits = self.task.relevance[self.terms] / self.task.size - self._rows.sum(axis=0)
-        gains = self._rows + merits - merits[self.members, None]
-        gains[:, self.members] = -np.inf
-        return gains
-
-    def allowed(self, merits: Floats) -> Iterator[tuple[int, int, Subset]]:
-        """Yield the swaps that the rules allow, with their outcomes, by falling merit. Minus infinity bars one."""
-        members, rules = self.terms[self.members].tolist(), self.task.rules
-        merits[np.isin(members, rules.smallest)] = -np.inf
-        for at in _best_first(merits.ravel()):
-            leaving, entering = divmod(at, len(self.terms))
-            subset = tuple(sorted([*members[:leaving], int(self.terms[entering]), *members[leaving + 1 :]]))
-            if rules.allows(subset):
-                yield leaving, entering, subset
-
-    def swap(self, leaving: int, entering: int) -> None:
-        self.members[leaving] = entering
-        self._rows[leaving] = self._penalties(np.array([entering]))[0]
-
-    def _penalties(self, places: Ints) -> Floats:
-        return self.task.pair_weight * self.task.redundancy_block(self.terms[places], self.terms)
+    def execute(self, run: TabuRun) -> None:
+        _execute(self, run)
 
 
-def climb(swaps: Swaps) -> Iterator[Subset]:
-    """Yield the subsets on a path of steepest ascent."""
-    score = swaps.task.score(swaps.subset)
-    while True:
-        gains = swaps.gains()
-        move = next(swaps.allowed(np.where(gains > 1e-12 * swaps.task.scale, gains, -np.inf)), None)
-        if move is None or (reached := swaps.task.score(move[2])) <= score:  # rounding in a gain could make a cycle
-            return
-        score = reached
-        swaps.swap(*move[:2])
-        yield move[2]
+@kernel
+def _execute(scorer: SwapScorer, run: TabuRun) -> None:
+    execute(by_reference(scorer), by_reference(run))
 
 
-def wander(swaps: Swaps, moves: int, rng: np.random.Generator) -> Iterator[Subset]:
-    """Yield the subsets of a tabu search: a term that has moved stays put for a while, unless that costs a record."""
-    frozen_until, below_record, size = np.zeros(len(swaps.terms)), 0.0, swaps.task.size
-    for turn in range(moves):
-        gains, frozen = swaps.gains(), frozen_until > turn
-        gains[(frozen | frozen[swaps.members, None]) & (gains <= below_record + 1e-12 * swaps.task.scale)] = -np.inf
-        if (move := next(swaps.allowed(gains), None)) is not None:
-            leaving, entering, subset = move
-            below_record = max(below_record - gains[leaving, entering], 0.0)
-            frozen_until[swaps.members[leaving]] = turn + rng.integers(3, 2 * size + 20)
-            frozen_until[entering] = turn + rng.integers(1, size // 2 + 3)
-            swaps.swap(leaving, entering)
-            yield subset
+@true_loss.register(SwapScorer)
+def _shortfall(scorer: SwapScorer) -> float:
+    """Add it up afresh, since an update could lose every digit to one huge overlap."""
+    moves, overlaps, head, shortfall = scorer.moves, scorer.moves.overlaps, scorer.moves.head[0], 0.0
+    for i in range(head.size):
+        term, shared = moves.chosen[i], 0.0
+        for k in range(head.size):
+            shared += overlap(overlaps, head, term, moves.chosen[k]) if k != i else 0.0
+        moves.prices[i] = overlaps.costs[term] + shared
+        shortfall += overlaps.costs[term] + shared / 2
+    return shortfall
 
 
-def _best_first(merits: Floats) -> Iterator[int]:
-    """Yield the positions of finite merits, greatest first. Mostly the first is enough, so it needs no sorting."""
-    if merits.max() > -np.inf:
-        yield int(merits.argmax())
-        live = np.flatnonzero(merits > -np.inf)
-        yield from map(int, live[np.argsort(-merits[live], kind="stable")][1:])
+@refresh.register(Swaps)
+def _list_members(moves: Swaps, halt: Ints) -> None:
+    head = moves.head[0]
+    head.size, head.work = 0, head.work + len(moves.member)
+    for term in range(len(moves.member)):
+        if moves.member[term]:
+            moves.chosen[head.size], head.size = term, head.size + 1
+
+
+@toggle.register(Swaps)
+def _toggle(moves: Swaps, term: int, frozen_until: int) -> None:
+    head, chosen = moves.head[0], moves.chosen
+    moves.member[term], moves.frozen_until[term] = not moves.member[term], frozen_until
+    if moves.member[term]:
+        chosen[head.size] = term
+    for i in range(head.size):
+        chosen[i] = chosen[head.size - 1] if chosen[i] == term else chosen[i]
+    head.size += 1 if moves.member[term] else -1
+
+
+@find_move.register(Swaps)
+def _find_swap(moves: Swaps, now: int, window: Ints, scales: Floats) -> None:
+    """A subset that is too small takes an addition instead."""
+    overlaps, head, move = moves.overlaps, moves.head[0], moves.move[0]
+    move.score, is_full = np.inf, head.size == overlaps.size
+    for place in range(len(overlaps.table)):
+        term = overlaps.order[place]
+        if moves.member[term] or moves.frozen_until[term] > now:
+            continue
+        price = overlaps.costs[term]
+        for i in range(head.size):
+            price += overlap(overlaps, head, moves.chosen[i], term)
+        for i in range(head.size if is_full else 1):
+            leaving = moves.chosen[i] if is_full else NOTHING
+            change = price - overlap(overlaps, head, leaving, term) - moves.prices[i] if is_full else price
+            if change < move.score and _is_allowed(moves, leaving, term, now):
+                move.score, move.dropped, move.added = change, leaving, term
+    head.work += 100 + 4 * head.size * (head.size + len(overlaps.table))
+
+
+@step
+def _is_allowed(moves: Swaps, leaving: int, entering: int, now: int) -> bool:
+    """Say whether the member is free to go, and the outcome holds all that the two decisions entail."""
+    rules = moves.implications
+    if leaving != NOTHING and moves.frozen_until[leaving] > now:
+        return False
+    for decision in (2 * entering + KEEP, 2 * leaving + DROP):
+        for at in range(rules.starts[max(decision, 0)], rules.starts[decision + 1]):  # none if nothing leaves
+            term = rules.entailed[at] >> 1
+            if (term == entering or (moves.member[term] and term != leaving)) != (rules.entailed[at] & 1 == KEEP):
+                return False
+    return True

@@ -42,10 +42,8 @@ class MrmrOptions(Options):
                 raise InputError(f"{name}= does not apply to mRMR, which maximises its score at one size. Remove it.")
         super().__post_init__()
         check_choice("measure", self.measure, MEASURES)
-        if self.method not in METHODS and not hasattr(self.method, "best_score"):
+        if self.method not in METHODS and not hasattr(self.method, "solver"):  # a `Mip`, which needs an extra
             raise InputError(f"mRMR cannot use the method {self.method!r}. Choose from {', '.join(METHODS)}.")
-        if uses_solver(self) and self.n_best > 1 and self.slack is None:
-            raise InputError('The MIP model of mRMR finds one subset. Remove n_best=, or use method="exact".')
         _check_amount("redundancy_weight", self.redundancy_weight)
         if isinstance(self.slack, Iterable) and not isinstance(self.slack, str):
             object.__setattr__(self, "slack", tuple(self.slack))
@@ -62,11 +60,6 @@ class MrmrOptions(Options):
     @property
     def _listed_slacks(self) -> tuple[Any, ...]:
         return self.slack if isinstance(self.slack, tuple) else () if self.slack is None else (self.slack,)
-
-
-def uses_solver(options: Options) -> bool:
-    """Say whether the method is "mip" or a `Mip`, the one method object that mRMR takes."""
-    return options.method == "mip" or not isinstance(options.method, str)
 
 
 def _check_amount(option: str, value: Any) -> None:

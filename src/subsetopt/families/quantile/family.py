@@ -6,6 +6,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.problem import Problem
+from subsetopt.families.forms import ResidualForm
 from subsetopt.families.linear.family import LinearFamily
 from subsetopt.families.quantile.engine import Quantile
 from subsetopt.families.quantile.fitter import QuantileFitter, QuantileWorkspace
@@ -24,6 +25,7 @@ _MANY_ROWS = 20_000  # from here on, a fresh fit is quicker than a warm one on a
 class QuantileFamily(LinearFamily):
     fitter: QuantileFitter
     always_tried = 45
+    core_share = 1.0
 
     def make_fitter(self, problem: Problem, seconds: float) -> QuantileFitter:
         return QuantileFitter(problem, seconds)
@@ -55,6 +57,9 @@ class QuantileFamily(LinearFamily):
         if self._surrogate is not None:
             return SweepScorer(self.neighbourhood(search, self._surrogate))
         return QuantileScorer.allocate(self.fitter, self.neighbourhood(search, self.fitter.geometry.columns, True))
+
+    def mixed_integer_form(self) -> ResidualForm:
+        return ResidualForm(self.fitter, self.fitter.rows, self.fitter.loss.slopes)
 
     def addition_batch(self, chosen: int) -> int:
         n = len(self.problem.y)

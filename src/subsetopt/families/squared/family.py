@@ -7,6 +7,7 @@ import numpy as np
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
+from subsetopt.families.forms import ResidualForm
 from subsetopt.families.linear.enumeration import Enumeration
 from subsetopt.families.linear.family import LinearFamily
 from subsetopt.families.linear.fitter import LinearFitter
@@ -60,6 +61,9 @@ class SquaredFamily(LinearFamily):
     def floors_after_deleting(self, subset: Subset) -> Floats:
         chosen, widths = self.problem.columns_of(subset), np.diff(self.problem.starts)[list(subset)]
         return floors_after_deleting(self.fitter.geometry.columns, chosen, widths) * self.fitter.unit
+
+    def mixed_integer_form(self) -> ResidualForm:
+        return ResidualForm(self.fitter, self.fitter.geometry)
 
     def addition_batch(self, chosen: int) -> int:
         return max(16, _BATCH_WORK // ((chosen + 4) * self.height))

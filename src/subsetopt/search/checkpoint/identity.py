@@ -28,7 +28,7 @@ _RESOLVED = {
     *("categorical", "min_level_rows", "missing", "weights", "weight_kind", "intercept", "offset", "event"),
 }
 _ROWS = {"X", "y", "weights", "offset", "event", "geometry", "totals"}  # the problem's digest stands for these
-_DERIVED = {"fitter", "task", "floors", "criterion"}  # a pool's arguments that follow from the rest
+_DERIVED = {"family", "fitter", "criterion"}  # a pool's arguments that follow from the rest
 
 _LOSS_SHARES = (1e-9, 1e-5, 0.01, 0.3, 0.6, 0.9)
 _LONGEST = 64  # characters; a longer description is hashed

@@ -66,5 +66,5 @@ def has_doubtful_proof(saved: Snapshot, search: Search) -> bool:
 
 def _has_coarse_scores(search: Search) -> bool:
     """It judged rounding in an mRMR score against the relevance of greatest magnitude, or against 1 if all were 0."""
-    task = getattr(search.pool, "task", None) or getattr(search.fitter, "task", None)
+    task = getattr(search.family, "task", None)
     return task is not None and (np.abs(task.relevance).max() or 1.0) > 100 * task.scale

@@ -40,7 +40,7 @@ class Scheduler:
         return [subproblem for (_, batch, _), _ in self.workers.running.values() for subproblem in batch]
 
     def step(self, waiting: list[Subproblem], seconds: float) -> None:
-        """Deal from `waiting`, and wait up to this long for reports, which add to it."""
+        """Assign tasks from `waiting`, and wait up to this long for reports, which add to it."""
         self.workers.ask_for_threads(len(waiting) + len(self.assigned()) - len(self.workers.running))
         if waiting and (vacancies := self.workers.vacancies()):
             self._assign(waiting, vacancies)

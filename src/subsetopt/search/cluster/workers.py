@@ -95,7 +95,7 @@ class Workers:
             self._asked_at = time.perf_counter()
 
     def submit(self, worker: str | None, job: Callable[..., Any], *arguments: Any) -> None:
-        # Left to itself, Dask would queue every task on the worker that first held the kit.
+        # Left to itself, Dask would queue every task on the worker that first held the replicas.
         place = {} if worker is None else {"workers": [worker], "allow_other_workers": True}
         order = pickle.dumps((job, self.search.ranked_subsets(), *arguments))
         future = self._client.get_executor(pure=False, **place).submit(Replicas.perform, self._replicas, order)
@@ -131,9 +131,8 @@ class Workers:
         self.demand.close()
 
     def _send_replicas(self) -> Any:
-        return self._client.submit(
-            Replicas, self._recipe, pure=False
-        )  # unlike scattered data, this outlives its worker
+        """Unlike scattered data, the result of a task outlives its worker."""
+        return self._client.submit(Replicas, self._recipe, pure=False)
 
 
 def check_client(client: Any) -> None:

@@ -5,7 +5,7 @@ proves those caps.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
@@ -13,11 +13,11 @@ import numpy as np
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.tree import Goal
 from subsetopt.search.exact.driver import Driver
-from subsetopt.search.exact.explorer import Explorer
 from subsetopt.search.pool import Pool
 from subsetopt.search.state import Search
 
 _CAPS = 24
+_LEAST_MEASURED = 1_000_000  # work; less is mostly overhead, and says nothing of the growth
 
 
 class _Capped:
@@ -32,39 +32,43 @@ class _Capped:
         return Goal(np.minimum(thresholds, self._caps), np.minimum(ties, self._caps), incumbents)
 
 
-def prove_caps(
-    search: Search, make_explorer: Callable[[], Explorer], caps: Floats, run: Callable[[Driver], bool]
-) -> bool:
-    """Let `run` search the open subproblems below these caps, in the kernels' units. Say whether it finished."""
+def narrow_gap(search: Search, work: float = math.inf, enough: float = 0.0) -> float:
+    """Prove rising caps until the time is up, or with a result that repeats, until this much work is done.
+
+    The work grows by a steady factor from cap to cap. So this also returns a forecast of the seconds that a whole proof
+    takes, and stops as soon as that is under `enough`.
+    """
+    all_caps = list(_each_size(search) if search.pool.each_size else _ever_smaller_gaps(search))
+    last, growth, forecast = _LEAST_MEASURED, 2.0, 0.0
+    for left, caps in zip(range(len(all_caps), 0, -1), all_caps, strict=True):
+        finished, spent = _prove_caps(search, caps, work)
+        work, spent = work - spent, max(spent, _LEAST_MEASURED)
+        growth = min(spent / last if finished else max(growth, spent / last), 1e3)
+        forecast = 1e-9 * last * growth ** min(left, _CAPS)
+        if not finished or (last > _LEAST_MEASURED and forecast < enough):
+            break
+        last = spent
+    return forecast
+
+
+def _prove_caps(search: Search, caps: Floats, work: float) -> tuple[bool, int]:
+    """Search the open subproblems below these caps, in the kernels' units. Return whether that ended, and its work."""
+    if not search.pause():
+        return False, 0
     trial = Search(search.family, cast(Pool, _Capped(search.pool, caps)), search.options, search.clock, search.tuning)
     trial.raise_bounds(search.bounds)
     trial.watchers.append(lambda _: search.pause())
     for tree, frontier in search.frontiers.items():
         trial.frontiers[tree] = [subproblem for subproblem in frontier if (subproblem.bounds < caps).any()]
     try:
-        finished = search.pause() and run(Driver(trial, make_explorer))
+        driver = Driver(trial, search.bounding_explorer)
+        finished = driver.run(math.inf) if work == math.inf else driver.run_alone(int(work))
     finally:
         trial.close()
         search.nodes += trial.nodes
     if finished:
         search.raise_bounds(caps * search.fitter.unit)
-    return finished
-
-
-def narrow_gap(search: Search, work: int | None = None) -> None:
-    """Prove rising caps until the time is up, or with a result that repeats, until this much work is done."""
-
-    def run(driver: Driver) -> bool:
-        nonlocal work
-        if work is None:
-            return driver.run(math.inf)
-        finished = driver.run_alone(work)
-        work -= driver.work
-        return finished
-
-    for caps in _each_size(search) if search.pool.each_size else _ever_smaller_gaps(search):
-        if not prove_caps(search, search.bounding_explorer, caps, run):
-            return
+    return finished, driver.work
 
 
 def _each_size(search: Search) -> Iterator[Floats]:

@@ -14,6 +14,7 @@ from subsetopt.search.exact.explorer import Explorer, Subproblem
 from subsetopt.search.state import Search
 
 _ROUND_SECONDS = 0.25
+_ROUND_WORK = 250_000_000
 
 
 def _kind_of(explorer: Explorer) -> str:
@@ -59,8 +60,12 @@ class Driver:
 
     def run_alone(self, work: int) -> bool:
         """Do a fixed amount of work on this thread, the same on every run. Say whether the tree is finished."""
-        self._explorers[0].spend(self.search.pool, self.waiting, work, lambda: self.search.clock.remaining > 0)
-        return self._publish()
+        search, clock = self.search, self.search.clock
+        while True:
+            self._explorers[0].spend(search.pool, self.waiting, min(work, _ROUND_WORK), lambda: clock.remaining > 0)
+            work -= _ROUND_WORK
+            if self._publish() or work <= 0 or not search.pause():
+                return self.finished
 
     def run(self, seconds: float) -> bool:
         """Search on all threads or workers for this long, within the time limit. Say whether the tree is finished."""

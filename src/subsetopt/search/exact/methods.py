@@ -20,6 +20,8 @@ _NO_LIMIT = 86_400.0  # seconds that stand in for no time limit
 _SIDE_PROOFS = 6.0  # seconds that "auto" may spend on the gap or the small sizes of a search that it cannot finish
 _EASY_PROOFS = 0.25  # seconds within which a size of a path is proven before anything slow starts
 _MOST_SMALL_SIZES = 16  # wide terms leave hundreds of sizes with hardly a subset each
+_LONGEST_ATTEMPT = 600.0  # seconds
+_CAPS_MARGIN = 10  # that forecast is rough, so give up only if it is this many times too long
 _SLOW_START = 200  # columns, above which the first run, nodes and forecast may use up a short time limit
 
 
@@ -55,8 +57,12 @@ class Auto:
             _refit(search)
             return
         is_small = search.problem.n_columns <= search.family.always_tried
-        if driver is not None and not is_small and driver.run_alone(40 * search.tuning.solo_work):
-            return
+        if driver is not None and not is_small:
+            if driver.run_alone(40 * search.tuning.solo_work):
+                return
+            if search.family.is_forward:
+                _prove_if_caps_allow(driver, incumbents)
+                return
         for _ in range(2):
             if driver is not None and (is_small or not is_hopeless(search, seconds)):
                 _branch_and_bound(driver, incumbents)
@@ -69,10 +75,9 @@ class Auto:
                 break
             _prove_small_sizes(search, _EASY_PROOFS)
             Tabu().improve(incumbents)  # a better incumbent may bring the proof within reach
-        side_seconds = min(_SIDE_PROOFS, seconds / 10)
         if driver is not None:
-            narrow_gap(search, work=int(side_seconds * 1e9 / 4))
-        _prove_small_sizes(search, side_seconds)
+            narrow_gap(search, work=_side_seconds(search) * 1e9 / 4)
+        _prove_small_sizes(search, _side_seconds(search))
 
 
 def prove(driver: Driver, incumbents: IncumbentSearch | None, reserve: float = 0.0) -> None:
@@ -86,14 +91,34 @@ def prove(driver: Driver, incumbents: IncumbentSearch | None, reserve: float = 0
         seconds, moves = 8 * seconds, 8 * moves
 
 
+def _prove_if_caps_allow(driver: Driver, incumbents: IncumbentSearch) -> None:
+    """Forecast by rising caps, for a tree that cannot be sampled. A checkpoint or a cluster always goes on to prove."""
+    search, seconds = driver.search, _horizon(driver.search)
+    if search.family.patience:
+        Tabu().improve(incumbents)
+    elif _is_local(search) and driver.run_alone(int(min(seconds, _LONGEST_ATTEMPT) * 1e9 / 4)):
+        return  # without tabu runs, the tree is also the best way to good subsets
+    forecast = narrow_gap(search, _side_seconds(search) * 1e9 / 6, enough=seconds / 10)
+    if _live_sizes(search) and (forecast <= _CAPS_MARGIN * seconds or not _is_local(search)):
+        _branch_and_bound(driver, incumbents)
+
+
 def _branch_and_bound(driver: Driver, incumbents: IncumbentSearch) -> None:
     """Try for a proof. If none comes, end by narrowing the gap, unless later runs or a cluster carry the tree on."""
     search = driver.search
-    is_local = search.options.checkpoint is None and search.options.client is None
-    reserve = search.tuning.closing_share * search.clock.limit if is_local and search.clock.limit < np.inf else 0.0
+    has_end = _is_local(search) and search.clock.limit < np.inf
+    reserve = search.tuning.closing_share * search.clock.limit if has_end else 0.0
     prove(driver, incumbents, reserve)
     if reserve and not driver.finished:
         narrow_gap(search)
+
+
+def _is_local(search: Search) -> bool:
+    return search.options.checkpoint is None and search.options.client is None
+
+
+def _side_seconds(search: Search) -> float:
+    return min(_SIDE_PROOFS, _horizon(search) / 10)
 
 
 def _has_quick_nodes(search: Search) -> bool:
@@ -134,7 +159,7 @@ def _live_sizes(search: Search) -> range:
 
 def _prove_small_sizes(search: Search, seconds: float) -> None:
     """On a path, enumerate the sizes that each take at most this long, and at most a fifth of the time limit."""
-    if search.pool.each_size:
+    if search.pool.each_size and not search.family.is_forward:
         seconds = min(seconds, _horizon(search) / 5)
         sizes = _live_sizes(search)[:_MOST_SMALL_SIZES]
         for size in takewhile(lambda size: search.family.enumeration(search, size).seconds() <= seconds, sizes):

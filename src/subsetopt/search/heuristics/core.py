@@ -17,8 +17,8 @@ from subsetopt.core.criteria import least_loss
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options, check_count
 from subsetopt.core.outcome import Status
-from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
+from subsetopt.search.family import Family
 from subsetopt.search.heuristics.neighbours import Neighbours
 from subsetopt.search.heuristics.restriction import search_within
 from subsetopt.search.heuristics.stepwise import Walk, stepwise
@@ -90,7 +90,7 @@ class _CoreMethod:
             raise InputError(f"theta must be a number above 0 and at most 1, or None, not {self.theta!r}.")
         Options(method=self.method)  # checks it
 
-    def default_theta(self, problem: Problem, seconds: float) -> float:
+    def default_theta(self, family: Family, seconds: float) -> float:
         raise NotImplementedError
 
     def cores(self, walker: CoreWalk) -> Iterator[Subset]:
@@ -113,7 +113,7 @@ class _CoreMethod:
     def _search(self, search: Search) -> Status | None:
         """Let the walks take turns. If one core holds the whole problem, solve that instead and return its status."""
         problem, method = search.problem, method_for(Options(method=self.method))
-        theta = self.theta or self.default_theta(problem, search.clock.limit)
+        theta = self.theta or self.default_theta(search.family, search.clock.limit)
         room = math.floor(min(theta * problem.n + 1e-9, problem.n - 2))
         if room >= problem.n_columns:
             return method.run(search)
@@ -139,9 +139,10 @@ class CoreHeuristic(_CoreMethod):
     def run(self, search: Search) -> Status | None:
         return self._search(search)
 
-    def default_theta(self, problem: Problem, seconds: float) -> float:
+    def default_theta(self, family: Family, seconds: float) -> float:
+        problem = family.fitter.problem
         has_many_rows = problem.n / problem.n_columns >= (0.4 if problem.n <= 40 else 0.5)
-        return 1.0 if has_many_rows and problem.loss.weight_power == 1 else 0.8
+        return family.core_share if has_many_rows else 0.8
 
     def cores(self, walker: CoreWalk) -> Iterator[Subset]:
         while True:
@@ -179,7 +180,8 @@ class CoreRandom(_CoreMethod):
             return status
         return "heuristic" if self.iterations is None and search.pool.rankings else None
 
-    def default_theta(self, problem: Problem, seconds: float) -> float:
+    def default_theta(self, family: Family, seconds: float) -> float:
+        problem = family.fitter.problem
         return 0.8 if seconds >= _HOUR and problem.n * problem.n_columns >= 9000 else 1.0
 
     def cores(self, walker: CoreWalk) -> Iterator[Subset]:

@@ -31,7 +31,7 @@ class IncumbentSearch:
         self._scorers: queue.SimpleQueue[Any] = queue.SimpleQueue()
         self._halt = np.zeros(1, np.int64)
         self._runs = self.work = 0
-        self.is_spent = False  # whether it has already searched until it stalled
+        self.is_spent = not search.family.patience  # whether more runs are pointless
         self._seed = (
             search.rng.integers(1 << 62) if search.options.random_state is None else search.options.random_state
         )
@@ -50,6 +50,9 @@ class IncumbentSearch:
 
     def run_once(self, moves: int, work: int) -> None:
         """Make one short run. On large data this thread watches the clock meanwhile."""
+        self.search.family.descend(self.search)
+        if not self.search.family.patience:
+            return
         run = self.plan(moves, work)
         if self.search.family.height * (self.search.problem.n_columns + 1) > _MANY_CELLS:
             self._execute_on_threads([run], least_seconds=GRACE_SECONDS)
@@ -164,11 +167,12 @@ class Tabu:
     def improve(self, incumbents: IncumbentSearch) -> None:
         search, moves, idle = incumbents.search, 50, 0.0
         enough = max(self.patience, Tabu.patience) * (search.problem.n_terms / _PATIENT_TERMS) ** 4
-        patience = 1e9 * min(self.patience, enough)
+        patience = 1e9 * min(self.patience, enough) * search.family.patience
         while idle < patience and search.pause():
             improvements, before = search.pool.improvements, incumbents.work
             work = max(int(patience / RUNS / 2), incumbents.work_to_descend)
             incumbents.run_round(moves, work)
             idle = 0.0 if search.pool.improvements > improvements else idle + incumbents.work - before
             moves = min(4 * moves, 1 << 40)
+        search.family.descend(search)
         incumbents.is_spent = True

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 import subsetopt as so
 from subsetopt.cli import app
 from subsetopt.datasets import make_grouped
-from subsetopt.families.mrmr.least_loss import LeastLoss
+from subsetopt.families.mrmr.mixed_family import MixedFamily
 
 pytestmark = pytest.mark.filterwarnings("ignore:Over 99%")
 
@@ -21,7 +21,7 @@ LOSSES = [{"loss": "squared"}, {"loss": "absolute"}, {"loss": "quantile", "quant
 @pytest.fixture
 def unaided(monkeypatch):
     """Leave the tree to find everything, so that a wrong prune cannot hide behind a good start."""
-    monkeypatch.setattr(LeastLoss, "_descend", lambda *_: None)
+    monkeypatch.setattr(MixedFamily, "descend", lambda *_: None)
 
 
 def assert_matches_enumeration(X, y, size, n_best=1, **problem):

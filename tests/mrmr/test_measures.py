@@ -8,7 +8,7 @@ from sklearn.metrics import mutual_info_score
 
 import subsetopt as so
 from subsetopt.datasets import make_grouped
-from subsetopt.families.mrmr import shortfall
+from subsetopt.families.mrmr import family
 from subsetopt.families.mrmr.options import MEASURES
 
 
@@ -34,7 +34,7 @@ def test_categoricals_score_by_correlation_ratio_and_cramers_v(mixed_kinds, tabl
             return association(pd.crosstab(a, b))
         return abs(a.corr(b)) if a.dtype == float else b.groupby(a, observed=True).transform("mean").std() / b.std()
 
-    monkeypatch.setattr(shortfall, "MAX_TABLED", tabled)
+    monkeypatch.setattr(family, "MAX_TABLED", tabled)
     assert_all_pairs_score_as(mixed_kinds, strength)
 
 

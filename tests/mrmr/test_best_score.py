@@ -7,7 +7,10 @@ from oracle import FLAWS, chosen, flawed
 
 import subsetopt as so
 from subsetopt.datasets import make_grouped
-from subsetopt.families.mrmr import best_score, shortfall
+from subsetopt.families.mrmr import family
+from subsetopt.search import state
+from subsetopt.search.exact import methods
+from subsetopt.search.tuning import Tuning
 
 pytestmark = pytest.mark.filterwarnings("ignore:Over 99%")
 
@@ -24,6 +27,7 @@ RULES = [
 def unaided(monkeypatch):
     """Leave the tree to find everything, so that a wrong prune cannot hide behind a good start."""
     monkeypatch.setattr("subsetopt.api.mrmr.greedy", lambda task: None)
+    monkeypatch.setattr(state, "TUNING", Tuning(first_guess=False))
 
 
 def assert_ranks(found, scores):
@@ -37,7 +41,7 @@ def assert_ranks(found, scores):
 @pytest.mark.parametrize("rules", RULES)
 @pytest.mark.parametrize("seed", range(6))
 def test_the_ranking_matches_enumeration(seed, rules, tabled, unaided, monkeypatch):
-    monkeypatch.setattr(shortfall, "MAX_TABLED", tabled)
+    monkeypatch.setattr(family, "MAX_TABLED", tabled)
     (X, y), size, weight, n_best = make_grouped(40, 12, seed), 1 + seed, (1, 0.5, 3)[seed % 3], 1 + 4 * (seed % 2)
     scores = correlation_scores(X, y, size, weight, **rules)
     found = so.mrmr(X, y, size=size, redundancy_weight=weight, n_best=n_best, **rules)
@@ -63,7 +67,7 @@ def test_ties_go_to_earlier_columns(seed):
 def test_threads_and_rising_bounds_leave_the_answer_alone(monkeypatch):
     X, y = make_grouped(60, 70)
     alone = so.mrmr(X, y, size=12, n_best=3, n_jobs=1)
-    monkeypatch.setattr(best_score, "_FIRST_WORK", 1)
+    monkeypatch.setattr(state, "TUNING", Tuning(solo_work=1))
     shared = so.mrmr(X, y, size=12, n_best=3, n_jobs=3)
     assert (shared.status, shared.features) == ("optimal", alone.features)
     assert [each.features for each in shared.runners_up] == [each.features for each in alone.runners_up]
@@ -72,8 +76,9 @@ def test_threads_and_rising_bounds_leave_the_answer_alone(monkeypatch):
 def test_auto_gives_up_reproducibly_with_a_true_bound(monkeypatch):
     X, y = make_grouped(100, 100)
     best = so.mrmr(X, y, size=14).mrmr_score
-    for name, value in {"_FIRST_WORK": 1, "_RUNG_WORK": 200_000, "_MARGIN": 0, "_MOVES": 5}.items():
-        monkeypatch.setattr(best_score, name, value)
+    monkeypatch.setattr(state, "TUNING", Tuning(solo_work=1))
+    monkeypatch.setattr(methods, "_SIDE_PROOFS", 0.003)
+    monkeypatch.setattr(methods, "_CAPS_MARGIN", 0)
     first, second = (so.mrmr(X, y, size=14, n_jobs=n_jobs) for n_jobs in (1, 2))
     assert (first.status, first.features, first.bound) == ("heuristic", second.features, second.bound)
     assert first.mrmr_score <= best + 1e-12 < -first.bound < -so.mrmr(X, y, size=14, method="stepwise").bound
@@ -85,6 +90,23 @@ def test_a_time_limit_warns_and_leaves_a_gap():
     assert (found.status, len(found.features)) == ("time_limit", 40)
     assert found.bound < found.objective <= -found.run.greedy_score
     assert 0 < found.gap < 1
+
+
+@pytest.mark.parametrize("tabled", [8, 2048])
+@pytest.mark.parametrize("rules", RULES)
+def test_tabu_search_finds_the_best_score_within_the_rules(rules, tabled, unaided, monkeypatch):
+    monkeypatch.setattr(family, "MAX_TABLED", tabled)
+    X, y = make_grouped(40, 12, 1)
+    found, scores = so.mrmr(X, y, size=4, method="tabu", **rules), correlation_scores(X, y, 4, **rules)
+    assert found.mrmr_score == pytest.approx(scores[chosen(found)]) == pytest.approx(max(scores.values()))
+
+
+@pytest.mark.parametrize("rules", RULES[::3])
+def test_a_solver_ranks_runners_up(rules):
+    X, y = make_grouped(40, 12)
+    found = so.mrmr(X, y, size=3, n_best=3, method="mip", **rules)
+    assert len(found.runners_up) == 2
+    assert_ranks(found, correlation_scores(X, y, 3, **rules))
 
 
 def test_stepwise_is_the_classic_greedy_choice():
@@ -130,7 +152,7 @@ def test_a_constant_target_is_an_error():
         ({"slack": [0.1, float("nan")]}, "finite"),
         ({"slack": []}, "from 1"),
         ({"include": [0, 1, 2]}, "3 columns must be included"),
-        ({"at_most_one": [range(6)]}, "No subset of size=2"),
+        ({"at_most_one": [range(6)]}, "No subset has size 2.*remove a constraint"),
         ({"relevance": [1, 2]}, "covers 2 columns"),
         ({"relevance": "spearman"}, "measure="),
         ({"relevance": {0: 1.0}}, "no value for 1"),

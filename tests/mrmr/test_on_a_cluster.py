@@ -3,16 +3,14 @@ from distributed import Client, LocalCluster
 
 import subsetopt as so
 from subsetopt.datasets import make_grouped
-from subsetopt.families.mrmr import best_score
 from subsetopt.search import state
 from subsetopt.search.cluster import workers as cluster
 from subsetopt.search.tuning import Tuning
 
 
 def test_workers_run_both_trees(monkeypatch):
-    (X, y), options = make_grouped(60, 25), {"size": 6, "slack": [0.1, 0.5]}
+    (X, y), options = make_grouped(60, 25), {"size": 6, "method": "exact", "slack": [0.1, 0.5]}
     expected, clusters = so.mrmr(X, y, **options), set()
-    monkeypatch.setattr(best_score, "_FIRST_WORK", 1)
     monkeypatch.setattr(state, "TUNING", Tuning(solo_work=1))
     submit = cluster.Workers.submit
     monkeypatch.setattr(cluster.Workers, "submit", lambda workers, *job: clusters.add(workers) or submit(workers, *job))

@@ -55,8 +55,8 @@ def test_the_best_score_is_proven(change, method, monkeypatch):
 def test_the_mixed_model_is_proven(change, method):
     X, y, options, scores = case(change, 3)
     ranked = sorted(scores, key=scores.get, reverse=True)
-    best, floor = scores[ranked[0]], (scores[ranked[7]] + scores[ranked[8]]) / 2
-    found = so.mrmr(X, y, slack=[0, float((best - floor) / abs(best))], loss="absolute", method=method, **options)
+    best, minimum = scores[ranked[0]], (scores[ranked[7]] + scores[ranked[8]]) / 2
+    found = so.mrmr(X, y, slack=[0, float((best - minimum) / abs(best))], loss="absolute", method=method, **options)
     oracle = Oracle(X, y, loss="absolute")
     expected = ranked[0], min(ranked[:8], key=lambda subset: oracle.fit(subset)[0])
     assert [(chosen(each), each.status) for each in found.values()] == [(subset, "optimal") for subset in expected]
