@@ -81,7 +81,7 @@ def test_gaps_count_only_in_the_columns_that_the_formula_reads():
         ("price ~ (area", "cannot be read"),
         ("price ~ I(area +)", "cannot be read"),
         ("price ~ area | age", "several parts"),
-        ("price + age ~ area", "one numeric target"),
+        ("price + age ~ area", "one target"),
         ("price ~ area + price", "also a term"),
         ("area + age", "no target"),
         ("price ~ area ** age", "whole number"),

@@ -116,7 +116,7 @@ def test_a_zero_weight_deletes_the_row_whatever_it_holds():
         (X, Y, {"exclude": [3]}, "from 0 to 2"),
         (X, Y, {"include": [True, False]}, "names True"),
         (houses(), "Price", {}, "Did you mean 'price'"),
-        (houses(), "zone", {}, "'zone' must hold numbers, but has 'east' in row 0"),
+        (houses(), "zone", {"loss": "squared"}, "'zone' must hold numbers, but has 'east' in row 0"),
         (houses(), "price", {"weights": "aera"}, "weights= names 'aera'.*'area'"),
         (houses(), "price", {"categorical": ["zones"]}, "categorical= names 'zones'.*'zone'"),
         (houses(), "price", {"weights": houses().area[::-1]}, "index of weights"),

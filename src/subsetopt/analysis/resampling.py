@@ -16,6 +16,7 @@ from subsetopt.api.selection import takes
 from subsetopt.api.solving import solve
 from subsetopt.core.options import Options, check_choice, check_count
 from subsetopt.core.outcome import Outcome
+from subsetopt.core.spread import Spread
 from subsetopt.data import Design
 from subsetopt.results.resampling import CrossValidation, Stability, Validation
 from subsetopt.results.selection import Path, Selection
@@ -80,11 +81,12 @@ def cross_validate(X: Any, y: Any, options: SizeOptions) -> CrossValidation:
     batch = Batch(folds, len(folds), "fold", each_size=True)
     path = Path.from_search(design, _search_all_rows(design, options, clock, batch), options)
     # A path does not depend on the criterion, and a fold may be too small for some, such as "cp".
-    by_loss = replace(rows.options, criterion="ric", variance=None, max_size=max(path), loss=options.loss_name)  # type: ignore[arg-type]
+    by_loss = replace(rows.options, criterion="ric", variance=None, max_size=max(path))
     trials = run_trials(replace(rows, options=by_loss), batch, options, clock, design.notes)
     losses = {k: np.array([_nearest(trial, k).held_out_loss for trial in trials.finished]) for k in path}
     status = path.status if trials.status == "optimal" else trials.status
     found = CrossValidation(path=path, losses=losses, rule=options.rule, status=status, notes=trials.notes)
+    _attach_errors(path[found.size], [_nearest(trial, found.size) for trial in trials.finished])
     measure_also(found.best.run.measures, design.problem, found.best.answer.fit, clock)
     return found
 
@@ -98,6 +100,7 @@ def validate(X: Any, y: Any, options: FoldOptions) -> Validation:
     clock, design, rows = _begin(X, y, options)
     folds = folds_of(rows, X, options.cv, options.groups)
     choices, fields = _repeat(design, rows, options, clock, Batch(folds, len(folds), "fold"))
+    _attach_errors(fields["best"], choices)
     losses = np.array([choice.held_out_loss for choice in choices])
     return Validation(**fields, losses=losses, training_losses=np.array([c.training_loss for c in choices]))
 
@@ -146,6 +149,12 @@ def _repeat(
         "status": trials.status,
         "notes": trials.notes,
     }
+
+
+def _attach_errors(best: Selection, choices: list[Choice]) -> None:
+    """Give the selection the held-out errors from which its prediction intervals come."""
+    if parts := [choice.errors for choice in choices if choice.errors is not None]:
+        best.extras = best.extras._replace(errors=Spread.pooled(parts))
 
 
 def _nearest(trial: Trial, size: int) -> Choice:

@@ -7,7 +7,9 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.errors import InputError
+from subsetopt.core.loss import Loss
 from subsetopt.core.options import Options
+from subsetopt.core.problem import Problem
 from subsetopt.data import Design, prepare
 from subsetopt.data.factors import Category
 from subsetopt.data.names import several
@@ -32,6 +34,7 @@ class Rows:
         target: The values to predict, after any transform in the formula.
         options: What to pass to `prepare` with `X`.
         positions: Where each row was in the user's table, which had `n_given` rows.
+        loss: That of all the rows, which knows the classes that a part may lack.
     """
 
     X: Any
@@ -41,6 +44,9 @@ class Rows:
     options: Options
     positions: Ints
     n_given: int
+    loss: Loss
+    offset: Floats | None = None
+    event: Floats | None = None
 
     @classmethod
     def prepare(cls, X: Any, y: Any, options: Options) -> tuple[Design, "Rows"]:
@@ -60,8 +66,12 @@ class Rows:
         pinned = {field.name: getattr(options, field.name) for field in fields(Options)}
         pinned |= {"weights": None, "checkpoint": None, "client": None, "progress": False}
         pinned |= {"categorical": (*several(options.categorical), *levels), "exclude": tuple(left_out)}
+        pinned |= {"loss": problem.loss.name} | {
+            role: None for role in ("offset", "event") if not is_name(pinned[role])
+        }
         y = y if y is None or is_name(y) else problem.y
-        return design, cls(cells, y, problem.y, problem.weights, Options(**pinned), positions, len(table))
+        by_loss = problem.loss, problem.offset, problem.event
+        return design, cls(cells, y, problem.y, problem.weights, Options(**pinned), positions, len(table), *by_loss)
 
     def __len__(self) -> int:
         return len(self.target)
@@ -72,12 +82,18 @@ class Rows:
             weights = self.weights[rows]
         X, target = self.X.take(rows, axis=0), self.target[rows]
         y = target if isinstance(self.y, np.ndarray) else self.y
-        return replace(self, X=X, y=y, target=target, weights=weights, positions=self.positions[rows])
+        side = {role: values[rows] for role in ("offset", "event") if (values := getattr(self, role)) is not None}
+        return replace(self, X=X, y=y, target=target, weights=weights, positions=self.positions[rows], **side)
 
     def design(self) -> Design:
         """Learn an encoding from these rows alone. The target keeps the scale that it has on all rows."""
         design = prepare(self.X, self.y, replace(self.options, weights=self.weights))
-        return replace(design, problem=replace(design.problem, y=self.target))
+        return replace(design, problem=self.problem(design.problem.X, like=design.problem))
+
+    def problem(self, X: Floats, like: Problem) -> Problem:
+        """Return a problem with these encoded columns, and the target and side columns of these rows."""
+        side = {"weights": self.weights, "offset": self.offset, "event": self.event}
+        return replace(like, X=X, y=self.target, loss=self.loss, **side)  # type: ignore[arg-type]
 
     def halves(self, rng: np.random.Generator, fraction: float = 0.5) -> tuple[Draw, Draw]:
         """Split the observations at random, with this fraction in the first part."""

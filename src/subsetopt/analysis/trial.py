@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from subsetopt.analysis.held_out import held_out_errors, held_out_loss
 from subsetopt.analysis.rows import Rows
 from subsetopt.api.solving import solve
 from subsetopt.core.errors import InputError, UnprovenWarning, gathered, warn
 from subsetopt.core.options import Options
 from subsetopt.core.outcome import Fit, Outcome, Status
+from subsetopt.core.spread import Spread
 from subsetopt.data import Design
 from subsetopt.data.table import as_table
 from subsetopt.search.clock import Clock
@@ -47,6 +49,7 @@ class Choice(NamedTuple):
     training_loss: float
     held_out_loss: float
     status: Status
+    errors: Spread | None = None
 
 
 class Trial(NamedTuple):
@@ -63,13 +66,13 @@ def run_trial(train: Rows, test: Rows | None, each_size: bool, allowance: Allowa
         outcome = _search(design, train.options, clock, each_size)
         answers = [ranking[0] for ranking in outcome.rankings]
         fits = [answer.fit for answer in answers]
-        held_out = [np.nan] * len(fits) if test is None else _held_out_losses(design, fits, test)
+        held_out = [(np.nan, None)] * len(fits) if test is None else _held_out(design, fits, test)
     encoding, choices = design.encoding, []
-    for (fit, *_, status), loss in zip(answers, held_out, strict=True):
+    for (fit, *_, status), (loss, errors) in zip(answers, held_out, strict=True):
         features = [encoding.names[feature] for feature in sorted(encoding.features_of(fit.subset))]
         # Where a path lacks a size that it had no time for, a proven one stands in.
         weakest = outcome.status if status == "optimal" else status
-        choices.append(Choice(features, fit.size, fit.loss / total_weight(train), loss, weakest))
+        choices.append(Choice(features, fit.size, fit.loss / total_weight(train), loss, weakest, errors))
     return Trial(choices, [str(warning) for warning in heard if not isinstance(warning, UnprovenWarning)])
 
 
@@ -91,15 +94,17 @@ def _search(design: Design, options: Options, clock: Clock, each_size: bool) -> 
     return replace(outcome, rankings=(min(outcome.rankings, key=lambda ranking: ranking[0].fit.loss),))
 
 
-def _held_out_losses(design: Design, fits: list[Fit], test: Rows) -> list[float]:
+def _held_out(design: Design, fits: list[Fit], test: Rows) -> list[tuple[float, Spread | None]]:
+    """Return each fit's mean loss on the rows held out, and its errors there."""
     problem, encoding = design.problem, design.encoding
     used = tuple(sorted({term for fit in fits for term in fit.subset}))
     matrix = encoding.encode(as_table(test.X), encoding.features_of(used), "average")
-    columns = problem.columns_of(used)
-    losses = []
+    columns, held_out = problem.columns_of(used), test.problem(matrix, like=problem)
+    found = []
     for fit in fits:
-        coef = np.zeros(len(columns))  # cheaper than copying the fit's own columns
+        coef = np.zeros((len(columns), *fit.coef.shape[1:]))  # cheaper than copying the fit's own columns
         coef[columns.searchsorted(problem.columns_of(fit.subset))] = fit.coef
-        predictor = np.einsum("ij,j->i", matrix, coef) + fit.intercept
-        losses.append(problem.loss.total(test.target, predictor, test.weights) / total_weight(test))
-    return losses
+        predictor = np.einsum("ij,j...->i...", matrix, coef) + fit.intercept
+        loss = held_out_loss(problem, fit, held_out, predictor)
+        found.append((loss / total_weight(test), held_out_errors(held_out, predictor)))
+    return found

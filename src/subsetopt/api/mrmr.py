@@ -22,7 +22,8 @@ from subsetopt.families.mrmr.mixed_family import MixedFamily
 from subsetopt.families.mrmr.options import MrmrOptions
 from subsetopt.families.mrmr.task import ScoreTask
 from subsetopt.families.registry import family_of
-from subsetopt.results.run import Run
+from subsetopt.results.extras import extras_of
+from subsetopt.results.run import Run, separation_notes
 from subsetopt.results.selection import Selection
 from subsetopt.results.settings import settings_of
 from subsetopt.results.trade_off import TradeOff
@@ -86,10 +87,13 @@ def mrmr(X: Any, y: Any, options: MrmrOptions) -> Selection | TradeOff:
     subsets = [answer.fit.subset for ranking in rankings for answer in ranking]
     fits = {subset: fitter.fit(tuple(terms[list(subset)].tolist())) for subset in subsets}
     run = replace(run, measures=measure(fitter, fits[rankings[-1][0].fit.subset], list(fits.values()), clock))
+    if not slacks:  # the score's own search made no fit
+        run = replace(run, remarks=run.remarks + separation_notes(design.encoding, [fits[best.fit.subset]]))
 
     def selection(answer: Answer) -> Selection:
         fit = fits[answer.fit.subset]
-        return Selection(run, answer._replace(fit=fit), mrmr_score=task.score(answer.fit.subset), settings=settings)
+        score, extras = task.score(answer.fit.subset), extras_of(design, fit)
+        return Selection(run, answer._replace(fit=fit), mrmr_score=score, settings=settings, extras=extras)
 
     winners = [replace(selection(first), runners_up=list(map(selection, rest))) for first, *rest in rankings]
     return TradeOff(dict(zip(slacks, winners, strict=True))) if isinstance(options.slack, tuple) else winners[0]

@@ -2,8 +2,10 @@
 
 import math
 
+from subsetopt.api.dispersion import dispersion
 from subsetopt.core import criteria
 from subsetopt.core.criteria import Criterion
+from subsetopt.core.deviance import Deviance
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
 from subsetopt.families.linear.fitter import LinearFitter
@@ -42,7 +44,7 @@ def sizes_and_criterion(
 
 def _default_cap(fitter: LinearFitter, options: Options, sizes: range) -> int | None:
     """Return the size at which "ric" stops unless told otherwise, if that leaves out any of `sizes`."""
-    cap = max(math.floor(fitter.problem.n / 2), sizes.start)
+    cap = max(math.floor(fitter.problem.loss.observations(fitter.problem) / 2), sizes.start)
     capped = options.criterion == "ric" and options.size is None and options.max_size is None
     return cap if capped and cap < sizes[-1] else None
 
@@ -52,6 +54,8 @@ def _criterion_of(fitter: LinearFitter, options: Options, largest: int) -> Crite
     problem = fitter.problem
     if callable(options.criterion):
         return criteria.Custom(options.criterion, problem.n, largest + 1, fitter.zero / 2, 4 * fitter.fit(()).loss)
+    if options.criterion == "ric" and isinstance(problem.loss, Deviance):
+        return criteria.deviance_ric(problem, largest, dispersion(fitter), fitter.fit(()).loss)
     if options.criterion != "cp":
         return criteria.named(options.criterion, problem, largest)
     freedom = problem.n - fitter.full.rank - problem.intercept

@@ -29,7 +29,7 @@ class Search:
     """What to search for, and how, as it was typed."""
 
     criterion: Annotated[str, option(GOAL, f"One of {', '.join(CRITERIA)}.", "NAME")] = str(Options.criterion)
-    loss: Annotated[str | None, option(GOAL, f"One of {', '.join(LOSSES)}. Follows the criterion.", "NAME")] = None
+    loss: Annotated[str | None, option(GOAL, f"One of {', '.join(LOSSES)}. Follows the target's type.", "NAME")] = None
     quantile: Annotated[float | None, option(GOAL, "Fit this quantile, between 0 and 1.", "Q")] = None
     variance: Annotated[float | None, option(GOAL, "The noise variance for cp. Estimated by default.", "V")] = None
     size: Annotated[int | None, option(GOAL, "The exact size of the subset. The least loss then wins.", "K")] = None
@@ -59,6 +59,12 @@ class Search:
     weight_kind: Annotated[
         str, option(_ROWS, "Either precision (inverse variances) or frequency (counts of rows).", "KIND")
     ] = Options.weight_kind
+    event: Annotated[
+        str | None, option(_ROWS, "For survival times: the column that is 1 for an event and 0 if censored.", "NAME")
+    ] = None
+    offset: Annotated[
+        str | None, option(_ROWS, "A column to add to the linear predictor, such as a log exposure.", "NAME")
+    ] = None
 
     method: Annotated[str, option(EFFORT, f"One of {', '.join(METHODS)}.", "NAME")] = Options.method
     time_limit: Annotated[
@@ -97,7 +103,7 @@ class Search:
         """Return whatever the options call a column, so that the file's header may spell it in another case."""
         lists = [getattr(self, key) or () for key in (*_LISTS, *_LISTS_OF_LISTS)]
         lists += [requirement.split("=") for requirement in self.requires or ()]
-        lists += [[self.weights]] if self.weights else []
+        lists += [[name] for name in (self.weights, self.event, self.offset) if name]
         return possible_names(itertools.chain(*lists)) | formula_names(self.formula or "")
 
 

@@ -85,6 +85,9 @@ class PoissonLoss(Deviance):
     def variance(self, mean: Floats) -> Floats:
         return mean
 
+    def error_scale(self, mean: Floats) -> Floats:
+        return np.sqrt(mean + 0.375)  # Anscombe's constant keeps a tiny mean from making a count of one a huge error
+
     def by_row(self, y: Floats, predictor: Floats | float) -> Floats:
         return 2 * (_x_log_x(y) - y * predictor - y + self.mean(np.asarray(predictor)))
 

@@ -50,6 +50,10 @@ class Loss:
         """Return what is predicted, given the linear predictor."""
         return predictor
 
+    def error_scale(self, mean: Floats) -> Floats | float:
+        """Return the unit in which the errors of rows with these predictions are alike."""
+        return 1.0
+
     def by_row(self, y: Floats, predictor: Floats | float) -> Floats:
         """Return the loss of each row, given its linear predictor."""
         raise NotImplementedError

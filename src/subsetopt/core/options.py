@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from subsetopt.core.errors import InputError, nearest
 from subsetopt.core.other_tools import our_word
-from subsetopt.core.registry import CRITERIA, LOSSES, METHODS, check_supported
+from subsetopt.core.registry import CRITERIA, LOSS_OF_CRITERION, LOSSES, METHODS, check_supported
 
 MAX_N_BEST = 10_000
 
@@ -25,8 +25,9 @@ class Options:
     Attributes:
         criterion: What to minimise: "ric", "mse", "mae", "mse_a", "mae_a", "aic", "aicc", "bic", "ebic", "cp",
             or a function of (loss, size, rows) that increases with the loss.
-        loss: "squared", "absolute" or "quantile". By default it is "quantile" if `quantile` is given, "absolute"
-            for "mae" and "mae_a", and otherwise "squared".
+        loss: "squared", "absolute", "quantile", "logistic", "multinomial", "poisson" or "cox". By default it follows
+            `quantile`, `event` or a criterion that needs one loss, and then the target: "squared" for numbers, and
+            "logistic" or "multinomial" for truth values, text and categoricals.
         quantile: The quantile to fit, strictly between 0 and 1.
         variance: The noise variance for "cp". By default it is estimated from the fit on all columns.
         size: The exact size (rank) of the subset. The least loss then wins.
@@ -45,6 +46,8 @@ class Options:
         missing: "raise", "drop" incomplete rows, or "fill" the gaps.
         weights: A weight for each row, or the name of a column that holds them.
         weight_kind: "precision" (inverse variances) or "frequency" (counts of repeated rows).
+        event: For each row, whether its time is that of an event and not censored; or the name of such a column.
+        offset: What is added to each row's linear predictor, such as a log exposure; or the name of such a column.
         intercept: Whether every model has an intercept.
         method: "auto", "exact", "tabu", "stepwise", "backward", "core", "core_random", "mip", or a method object.
         time_limit: Seconds for the whole call, not counting compilation, or None.
@@ -56,7 +59,7 @@ class Options:
     """
 
     criterion: str | Callable[[float, int, float], float] = "ric"
-    loss: Literal["squared", "absolute", "quantile"] | None = None
+    loss: str | None = None
     quantile: float | None = None
     variance: float | None = None
     size: int | None = None
@@ -75,6 +78,8 @@ class Options:
     missing: Literal["raise", "drop", "fill"] = "raise"
     weights: Any = None
     weight_kind: Literal["precision", "frequency"] = "precision"
+    event: Any = None
+    offset: Any = None
     intercept: bool = True
     method: Any = "auto"
     time_limit: float | None = 60
@@ -106,13 +111,15 @@ class Options:
         self._check_loss()
 
     @property
-    def loss_name(self) -> str:
-        """The loss that was asked for, or that the other options imply."""
+    def asked_loss(self) -> str | None:
+        """The loss that was asked for, or that the other options imply. None leaves it to the target's type."""
         if self.loss is not None:
             return self.loss
         if self.quantile is not None:
             return "quantile"
-        return "absolute" if self.criterion in ("mae", "mae_a") else "squared"
+        if self.event is not None:
+            return "cox"
+        return LOSS_OF_CRITERION.get(self.criterion) if isinstance(self.criterion, str) else None
 
     @property
     def threads(self) -> int:
@@ -131,11 +138,12 @@ class Options:
                 raise InputError(f"{low_name}={low} is above {high_name}={high}. Change or remove one of them.")
 
     def _check_loss(self) -> None:
-        loss = self.loss_name
-        check_choice("loss", loss, LOSSES)
+        loss = self.asked_loss
+        check_choice("loss", "squared" if loss is None else loss, LOSSES)
         if loss == "quantile" and not (isinstance(self.quantile, numbers.Real) and 0 < float(self.quantile) < 1):
             raise InputError(f"Quantile loss needs a quantile strictly between 0 and 1, not {self.quantile!r}.")
-        check_supported(loss, vars(self))
+        if loss is not None:
+            check_supported(loss, vars(self))
         if self.variance is not None and self.criterion != "cp":
             raise InputError("variance applies only to the criterion 'cp'. Remove it, or set criterion='cp'.")
         if self.variance is not None and not 0 < self.variance < math.inf:

@@ -110,6 +110,14 @@ class Problem:
         chosen[list(subset)] = True
         return np.flatnonzero(chosen[self.term_of_column])
 
+    def predictor(self, subset: Subset, coef: Floats) -> Floats:
+        """Return each row's sum of columns times coefficients, without the intercept or the offset."""
+        if 4 * len(coef) < self.n_columns:
+            return self.X[:, self.columns_of(subset)] @ coef
+        every = np.zeros((self.n_columns, *coef.shape[1:]))  # cheaper than copying so many columns
+        every[self.columns_of(subset)] = coef
+        return self.X @ every
+
     def restricted(self, terms: Subset) -> "Problem":
         """Return the problem on these terms, which must hold the forced ones and all that they require."""
         starts = np.append(0, np.diff(self.starts)[list(terms)].cumsum())

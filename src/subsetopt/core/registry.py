@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, NamedTuple
 
+from subsetopt.core.deviance import ClassLoss, Deviance
 from subsetopt.core.errors import InputError
 from subsetopt.core.loss import AbsoluteLoss, CheckLoss, Loss, SquaredLoss
 from subsetopt.core.wording import listing
@@ -36,6 +37,9 @@ LOSSES = {
     "absolute": Support(AbsoluteLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a")),
     "quantile": Support(CheckLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a"), options=("quantile",)),
 }
+DEVIANCES = tuple(name for name, support in LOSSES.items() if issubclass(support.loss, Deviance))
+CLASS_LOSSES = tuple(name for name, support in LOSSES.items() if issubclass(support.loss, ClassLoss))
+LOSS_OF_CRITERION = dict.fromkeys(("mse", "mse_a", "cp"), "squared") | dict.fromkeys(("mae", "mae_a"), "absolute")
 _PARTICULAR = sorted({option for support in LOSSES.values() for option in support.options})
 
 

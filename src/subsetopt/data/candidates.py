@@ -36,6 +36,7 @@ class Candidates:
         terms: With a formula, the parts of each feature.
         margins: The lower-order features that each interaction requires.
         target: The target, if the table holds it.
+        side: The event and the offset, if the formula names them.
     """
 
     columns: Sequence[Hashable]
@@ -45,6 +46,7 @@ class Candidates:
     target: Part | None = None
     terms: Sequence[tuple[Part, ...]] | None = None
     margins: Mapping[int, Subset] = field(default_factory=dict)
+    side: Mapping[str, Part] = field(default_factory=dict)
 
     @classmethod
     def of_columns(cls, table: Table, target: int | None, intercept: bool) -> "Candidates":

@@ -6,12 +6,15 @@ import numpy as np
 
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
+from subsetopt.core.registry import DEVIANCES
 from subsetopt.data.encoding import Encoding
 from subsetopt.data.limits import MIN_ROWS, check_columns
-from subsetopt.data.preparation import Design, Preparation, loss_of
+from subsetopt.data.notes import Notes
+from subsetopt.data.preparation import Design, Preparation
 from subsetopt.data.sample import SIDE_COLUMNS, check_varies
 from subsetopt.data.sources import opened
 from subsetopt.data.table import Table, as_table
+from subsetopt.data.target import BINARY, is_binary, loss_of
 
 _SHAPING_OPTIONS = (
     "include",
@@ -31,33 +34,40 @@ def prepare(X: Any, y: Any, options: Options) -> Design:
     table = as_table(opened(X, y, options))
     check_columns(len(table.names))
     if _is_ready(table, y, options):
-        return _as_it_stands(table, y, options)
+        ranges = np.array([table.values.min(axis=0), table.values.max(axis=0)])
+        if np.isfinite(ranges).all():
+            return _as_it_stands(table, y, ranges, options)
     preparation = Preparation([table], y, options)
     (sample,) = preparation.samples()
     matrix, target = preparation.encode(sample)
-    check_varies(target, preparation.target_name)
-    return preparation.design(
-        Problem(matrix, target, weights=sample.weights, **preparation.problem_fields), sample.kept
-    )
+    fields = preparation.problem_fields | preparation.target.fields(target, sample, preparation.target_name)
+    return preparation.design(Problem(matrix, weights=sample.weights, **fields), sample.kept)
 
 
 def _is_ready(table: Table, y: Any, options: Options) -> bool:
-    """Say whether these are finite arrays with no option that shapes them, which small calls must get past quickly."""
+    """Say whether these are arrays of amounts that no option shapes, which small calls must get past quickly."""
     return (
         table.frame is None
         and all(getattr(options, name) is getattr(_DEFAULTS, name) for name in _SHAPING_OPTIONS)
         and options.missing != "fill"
+        and options.loss not in DEVIANCES
         and type(y) is np.ndarray
         and (y.dtype, y.shape) == (np.float64, (len(table),))
         and len(table) >= MIN_ROWS
         and len(table.names) > 0
-        and bool(np.isfinite(y).all() and np.isfinite(table.values).all())
+        and bool(np.isfinite(y).all())
     )
 
 
-def _as_it_stands(table: Table, y: np.ndarray, options: Options) -> Design:
+def _as_it_stands(table: Table, y: np.ndarray, ranges: np.ndarray, options: Options) -> Design:
     check_varies(y, None)
+    notes, loss = Notes(), loss_of(options.asked_loss or "squared", options)
+    if options.asked_loss is None and is_binary(y):
+        notes.caution(BINARY)
     width = len(table.names)
     starts = np.arange(width + 1)
-    problem = Problem(table.values, np.ascontiguousarray(y), starts, intercept=options.intercept, loss=loss_of(options))
-    return Design(problem, Encoding(table.names, table.names, range(width), range(width + 1), missing=options.missing))
+    problem = Problem(table.values, np.ascontiguousarray(y), starts, intercept=options.intercept, loss=loss)
+    encoding = Encoding(
+        table.names, table.names, range(width), range(width + 1), missing=options.missing, ranges=ranges
+    )
+    return Design(problem, encoding, notes=tuple(notes))

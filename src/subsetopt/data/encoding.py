@@ -34,6 +34,7 @@ class Encoding:
         products: The features that are a product of factors. Any other candidate is a numeric column as it stands.
         medians: Under `missing="fill"`, each feature's training median, for those that are not products.
         units: The unit of each input that had one. None if they are unknown, in a model saved as version 1.
+        ranges: The least and the greatest training value of each input column, or NaN.
     """
 
     columns: Sequence[Hashable]
@@ -44,6 +45,7 @@ class Encoding:
     missing: str = "raise"
     medians: Floats | None = None
     units: Mapping[Hashable, str] | None = field(default_factory=dict)
+    ranges: Floats | None = None
 
     @cached_property
     def widths(self) -> Ints:
@@ -91,6 +93,11 @@ class Encoding:
         """Return the input columns that these features read, in input order."""
         read = {column for feature in features for factor in self.factors(feature) for column in factor.inputs}
         return [column for column in self.columns if column in read]
+
+    def ranges_of(self, names: Sequence[Hashable]) -> Floats:
+        if self.ranges is None:
+            return np.full((2, len(names)), np.nan)
+        return self.ranges[:, [self.columns.index(name) for name in names]]
 
     def numeric_inputs(self, features: Iterable[int]) -> list[Hashable]:
         """Return the input columns that these features read as numbers."""

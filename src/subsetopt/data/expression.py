@@ -103,6 +103,24 @@ def categorical_in(code: str) -> str | None:
     return None
 
 
+def arguments_in(code: str, function: str) -> list[str] | None:
+    """Return the code of each argument if the code is a call of this function, such as `Surv(time, status == 2)`."""
+    match _parse(code):
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name == function:
+            return [ast.unparse(each) for each in arguments]
+    return None
+
+
+def column_in(code: str) -> str | None:
+    """Return x if the code is nothing but the column x."""
+    return _column(_parse(code))
+
+
+def constant_in(code: str) -> float:
+    """Return the value of code that reads no column."""
+    return float(_evaluate(_parse(code), {}, {}))
+
+
 def _parse(code: str) -> ast.expr:
     try:
         return ast.parse(_NOT_PYTHON.sub(_in_python, code), mode="eval").body

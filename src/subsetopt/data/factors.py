@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from subsetopt.core.arrays import Floats
+from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.errors import InputError, nearest
 from subsetopt.data.table import Table
 from subsetopt.data.text import TRUTH_VALUES, number_in, spelling
@@ -53,6 +53,7 @@ class Category:
         shares: Each group's share of the training weight.
         baseline: Whether the first group goes without a column, because the rest of the model stands for it.
         has_pool: Whether the last group holds only rare levels.
+        rows: How many training rows each group had. A model that was saved as version 1 has none.
     """
 
     column: Hashable
@@ -60,6 +61,7 @@ class Category:
     shares: tuple[float, ...]
     baseline: bool
     has_pool: bool = False
+    rows: tuple[float, ...] = ()
 
     @property
     def inputs(self) -> tuple[Hashable, ...]:
@@ -72,17 +74,22 @@ class Category:
             names[-1] = "(other)"
         return [f"{self.column}[{name}]" for name in names[self.baseline :]]
 
-    def encode(self, table: Table, unknown: Unknown = "raise") -> Floats:
+    def codes(self, table: Table, unknown: Unknown = "raise") -> Ints:
+        """Return each row's place in `groups`, or -1 for a level that training never saw."""
         codes, levels = table.levels(table.position(self.column))
         groups = np.array([self._group_of(level) for level in [*levels, None]])[codes]
         unseen = groups < 0
         if unknown == "raise" and unseen.any():
             row = int(unseen.argmax())
             raise self._refusal(levels[codes[row]] if codes[row] >= 0 else None, table.row_name(row))
+        return groups
+
+    def encode(self, table: Table, unknown: Unknown = "raise") -> Floats:
+        groups = self.codes(table, unknown)
         dummies = np.zeros((len(groups), len(self.groups) - self.baseline), order="F")  # the layout of the whole matrix
         rows = np.flatnonzero(groups >= self.baseline)
         dummies[rows, groups[rows] - self.baseline] = 1.0
-        dummies[unseen] = self.shares[self.baseline :]
+        dummies[groups < 0] = self.shares[self.baseline :]
         return dummies
 
     @cached_property

@@ -15,7 +15,7 @@ from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
 from subsetopt.core.wording import listing
 from subsetopt.data.candidates import Candidates, Part
-from subsetopt.data.expression import categorical_in, columns_in
+from subsetopt.data.expression import arguments_in, categorical_in, column_in, columns_in
 from subsetopt.data.limits import MAX_FORMULA_TERMS, MAX_INTERACTION_ORDER
 from subsetopt.data.operators import Operators
 from subsetopt.data.table import Table
@@ -30,7 +30,10 @@ def read_formula(table: Table, y: Any, target: int | None, side: Collection[int]
     left, right, absent = _sides(options.formula, spare)
     if left is not None and y is not None:
         raise InputError("The target is given twice, in formula= and on its own. Remove one of them.")
-    response = _response(left, table) if left is not None else None if target is None else Part((target,))
+    response, named = _response(left, table) if left is not None else (None if target is None else Part((target,)), {})
+    if offsets := [code for term in right if (code := _offset(term)) is not None]:
+        named["offset"] = _computed(" + ".join(f"({code})" for code in offsets) if offsets[1:] else offsets[0], table)
+        right = [term for term in right if _offset(term) is None]
     _check_removals(absent, right, table)
     intercept = options.intercept and any(term.degree == 0 for term in right)
     right = [term for term in right if term.degree > 0]
@@ -42,8 +45,10 @@ def read_formula(table: Table, y: Any, target: int | None, side: Collection[int]
     ]
     hidden = set(response.positions if response else ())
     read = {j for parts in terms for part in parts for j in part.positions}
-    if len(hidden) == 1 and hidden <= read:
-        raise InputError(f"The target {table.names[min(hidden)]!r} is also a term of formula=. Remove it there.")
+    for role, part in (("target", response), ("event", named.get("event"))):
+        if part is not None and len(part.positions) == 1 and part.positions[0] in read:
+            name = table.names[part.positions[0]]
+            raise InputError(f"The {role} {name!r} is also a term of formula=. Remove it there.")
     positions = [j for j in range(len(table.names)) if j in read or j not in hidden]
     return Candidates(
         columns=[table.names[j] for j in positions] if hidden else table.names,
@@ -53,6 +58,7 @@ def read_formula(table: Table, y: Any, target: int | None, side: Collection[int]
         target=response,
         terms=terms,
         margins={feature: _margins(key, keys) for key, feature in keys.items() if len(key) > 1 and options.hierarchy},
+        side=named,
     )
 
 
@@ -89,7 +95,7 @@ def _read_on_the_left(nodes: list[ASTNode]) -> list[str]:
     """Return the columns in a transformed target. formulaic overlooks them inside scale() and its kind."""
     match nodes and (nodes[0].operator.symbol, list(nodes[0].args)):
         case "~", [Token(kind=Token.Kind.PYTHON) as left, _] if categorical_in(left.token) is None:
-            return columns_in(left.token)
+            return [name for code in arguments_in(left.token, "Surv") or [left.token] for name in columns_in(code)]
     return []
 
 
@@ -160,17 +166,36 @@ def _part(factor: Factor, table: Table) -> Part:
         return Part((table.lookup.position(factor.expr, "formula="),))
     if (column := categorical_in(factor.expr)) is not None:
         return Part((table.lookup.position(column, "formula="),), declared=True)
-    positions = table.lookup.positions(columns_in(factor.expr), "formula=")
+    return _computed(factor.expr, table)._replace(code=factor.expr)
+
+
+def _computed(code: str, table: Table) -> Part:
+    positions = table.lookup.positions(columns_in(code), "formula=")
     if not positions:
-        raise InputError(f"{factor.expr!r} in the formula uses no column. Remove it.")
-    return Part(tuple(positions), factor.expr)
+        raise InputError(f"{code!r} in the formula uses no column. Remove it.")
+    return Part(tuple(positions), code if column_in(code) is None else None)
 
 
-def _response(left: list[Term], table: Table) -> Part:
+def _arguments(term: Term, function: str) -> list[str] | None:
+    first, *others = term.factors
+    return None if others or first.eval_method is not Factor.EvalMethod.PYTHON else arguments_in(first.expr, function)
+
+
+def _offset(term: Term) -> str | None:
+    arguments = _arguments(term, "offset")
+    return arguments[0] if arguments and len(arguments) == 1 else None
+
+
+def _response(left: list[Term], table: Table) -> tuple[Part, dict[str, Part]]:
+    """Return the target, and the event if there is one."""
+    if len(left) == 1 and (arguments := _arguments(left[0], "Surv")) is not None:
+        if len(arguments) != 2:
+            raise InputError("Surv takes a time and an event, as in 'Surv(time, died) ~ .'. It takes no start times.")
+        return _computed(arguments[0], table), {"event": _computed(arguments[1], table)}
     parts = [_part(factor, table) for term in left for factor in _factors(term)]
-    if len(parts) != 1 or parts[0].declared:
-        raise InputError(f"The left side of formula= must be one numeric target, as in {_EXAMPLE}.")
-    return parts[0]
+    if len(parts) != 1:
+        raise InputError(f"The left side of formula= must be one target, as in {_EXAMPLE}.")
+    return parts[0], {}
 
 
 def _name(term: Term, table: Table) -> Hashable:

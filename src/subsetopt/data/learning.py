@@ -113,7 +113,8 @@ class Learner:
         if lonely := [levels[group[0]] for group in groups if rows[group].sum() <= 1]:
             self._lonely.append(f"{name!r} ({listing(lonely, _shown, most=3)})")
         shares = tuple(float(weight[group].sum() / weight.sum()) for group in groups)
-        return Category(name, tuple(tuple(levels[k] for k in group) for group in groups), shares, False, has_pool)
+        named = tuple(tuple(levels[k] for k in group) for group in groups)
+        return Category(name, named, shares, False, has_pool, tuple(float(rows[group].sum()) for group in groups))
 
     def _merge_spellings(self, name: Hashable, found: LevelCounts) -> tuple[list[Level], Floats]:
         """Return the levels and their totals, with each level under its most common spelling."""

@@ -5,26 +5,27 @@ encoding is learned from those. Batches that are not in memory are read again fo
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.errors import InputError
-from subsetopt.core.loss import Loss
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
-from subsetopt.core.registry import loss_named
+from subsetopt.core.registry import LOSSES
 from subsetopt.data.candidates import Candidates
 from subsetopt.data.constraints import Constraints
 from subsetopt.data.encoding import Encoding
 from subsetopt.data.gaps import Gaps
 from subsetopt.data.learning import Learner
 from subsetopt.data.notes import Notes
+from subsetopt.data.ranges import Ranges
 from subsetopt.data.sample import Sample, ZeroWeights, is_name, side_columns
 from subsetopt.data.screening import Screening
 from subsetopt.data.suspects import Identifiers, MissingCodes, report_missing_codes
 from subsetopt.data.table import Table
+from subsetopt.data.target import Sources, Target
 from subsetopt.data.units import Units
 
 In = TypeVar("In")
@@ -39,6 +40,7 @@ class Design:
         target: The name of the target, if it has one.
         notes: What was done to the data, and what is doubtful in it.
         kept: Where the problem's rows are in a table in memory, unless they are all of its rows.
+        sources: Where the target and its side columns are in a table.
     """
 
     problem: Problem
@@ -46,6 +48,7 @@ class Design:
     target: Hashable = None
     notes: tuple[str, ...] = ()
     kept: Ints | None = None
+    sources: Sources = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -63,6 +66,10 @@ def _then(batches: Iterable[In], step: Callable[[Iterable[In]], Iterable[Out]]) 
     return Stream(partial(step, batches)) if isinstance(batches, Stream) else list(step(batches))
 
 
+class NeedsMemoryError(Exception):
+    """The target turned out to be of a kind that cannot be read in batches. The message names it."""
+
+
 class Preparation:
     """Learns `encoding` from the tables, which are a list of one or a `Stream`."""
 
@@ -70,7 +77,7 @@ class Preparation:
         head = next(iter(tables), None)
         if head is None:
             raise InputError("The table has no rows.")
-        self._options, self._side = options, side_columns(head, options)
+        self._side = side_columns(head, options)
         self.candidates = candidates = _candidates(head, y, self._side, options)
         self._constraints = constraints = Constraints(candidates, options)
         if candidates.terms is None:
@@ -79,6 +86,10 @@ class Preparation:
         gather = partial(Sample.gather, y=y, target=candidates.target, side=self._side, options=options)
         self._zero_weights = ZeroWeights()
         samples = _then(_then(tables, partial(map, gather)), self._zero_weights.remove)
+        self.target = Target(next(iter(samples)), y, candidates, options)
+        if isinstance(tables, Stream) and not LOSSES[self.target.loss_name].in_batches:
+            raise NeedsMemoryError("A target of classes or survival times")
+        samples = _then(samples, self.target.coded)
 
         self._screening = screening = Screening(samples, head, candidates, constraints.allowed(), options)
         constraints.barred |= screening.barred
@@ -91,6 +102,7 @@ class Preparation:
         self.encoding = self._learner.encoding()
         self._identifiers = Identifiers(screening.undeclared)
         self._units, self._codes, self._target_codes = Units(numbers), MissingCodes(numbers), MissingCodes([0])
+        self._ranges = Ranges(numbers, len(head.names))
         self._code = candidates.target.code if candidates.target else None
 
     def samples(self) -> Iterator[Sample]:
@@ -99,12 +111,13 @@ class Preparation:
             self._identifiers.add(sample.table)
             self._units.add(sample.table)
             self._codes.add(sample.table)
+            self._ranges.add(sample.table)
             self._target_codes.add(sample.response)
             yield sample
 
     def encode(self, sample: Sample) -> tuple[Floats, Floats]:
         """Return the problem's columns and its target in these rows."""
-        return self.encoding.encode(sample.table, self._layout.order), sample.target(self._code)
+        return self.encoding.encode(sample.table, self._layout.order), self.target.values(sample)
 
     @property
     def target_name(self) -> Hashable:
@@ -113,12 +126,11 @@ class Preparation:
 
     @property
     def problem_fields(self) -> dict[str, Any]:
-        """The fields of a `Problem` that do not hold rows."""
+        """The fields of a `Problem` that depend on neither the rows nor the target."""
         return {
             "starts": self.encoding.starts,
             "frequency": self._learner.sample.frequency,
             "intercept": self.candidates.intercept,
-            "loss": loss_of(self._options),
             "rules": self._layout.rules,
         }
 
@@ -129,7 +141,10 @@ class Preparation:
         report_missing_codes(notes, self._target_codes, self._codes)
         self._constraints.report(notes)
         self._learner.report(notes)
-        return Design(problem, replace(self.encoding, units=self._units.found), self.target_name, tuple(notes), kept)
+        self.target.report(notes)
+        ranges = self._ranges.found[:, self.candidates.positions]
+        encoding = replace(self.encoding, units=self._units.found, ranges=ranges)
+        return Design(problem, encoding, self.target_name, tuple(notes), kept, self.target.sources)
 
 
 def _as_numbers(positions: Sequence[int], samples: Iterable[Sample]) -> Iterator[Sample]:
@@ -143,7 +158,3 @@ def _candidates(table: Table, y: Any, side: dict[str, int], options: Options) ->
     from subsetopt.data.formula import read_formula  # formulaic is slow to import
 
     return read_formula(table, y, target, side.values(), options)
-
-
-def loss_of(options: Options) -> Loss:
-    return loss_named(options.loss_name, vars(options))

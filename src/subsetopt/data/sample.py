@@ -12,12 +12,14 @@ from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
 from subsetopt.core.wording import counted
 from subsetopt.data.candidates import Part
-from subsetopt.data.expression import Expression
-from subsetopt.data.factors import Number
 from subsetopt.data.limits import MIN_ROWS
 from subsetopt.data.table import Table, as_array, as_table, is_pandas
 
-SIDE_COLUMNS = ("weights",)
+SIDE_COLUMNS = (
+    "weights",
+    "event",
+    "offset",
+)
 """The options that hold a value for each row, or name a column that does and is then no candidate."""
 
 
@@ -76,15 +78,6 @@ class Sample:
         tables = [self.response, *self.side.values()]
         gaps = np.hstack([np.isnan(each.numbers(range(len(each.names)))) for each in tables])
         return [name for each in tables for name in each.names], gaps
-
-    def target(self, code: str | None) -> Floats:
-        """Return the target's values, transformed by `code` if there is any."""
-        if code is None:
-            return np.ascontiguousarray(self.response.numbers([0])[:, 0])
-        expression = Expression.learn(code, tuple(map(Number, self.response.names)), self.response)
-        if expression.width != 1:
-            raise InputError(f"The target must be one column, but {code!r} has {expression.width}.")
-        return expression.encode(self.response)[:, 0]
 
 
 def is_name(value: Any) -> bool:

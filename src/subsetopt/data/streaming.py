@@ -10,10 +10,11 @@ from subsetopt.core.arrays import Floats
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Digest
 from subsetopt.data.design import prepare
-from subsetopt.data.preparation import Design, Preparation, Stream
+from subsetopt.data.preparation import Design, NeedsMemoryError, Preparation, Stream
 from subsetopt.data.sample import Sample, check_varies
 from subsetopt.data.sources import Source, obstacle
 from subsetopt.data.table import as_table
+from subsetopt.data.target import loss_of
 from subsetopt.families.squared.reduced import ReducedProblem, Totals
 from subsetopt.kernels.linalg.geometry import MAX_FACTORED, Scaling, reduced
 
@@ -24,7 +25,10 @@ def prepare_in_batches(source: Source, y: Any, options: Options) -> Design:
     """Reduce the rows to one small factor. What cannot be done that way is done in memory, if the source allows."""
     reason = obstacle(y, options)
     tables = Stream(lambda: (as_table(frame) for frame in source.frames() if len(frame)))
-    design = None if reason else _reduced(Preparation(tables, y, options), options)
+    try:
+        design = None if reason else _reduced(Preparation(tables, y, options), options)
+    except NeedsMemoryError as error:
+        design, reason = None, str(error)
     return design or prepare(source.to_pandas(reason or "A table with so many columns"), y, options)
 
 
@@ -47,7 +51,8 @@ def _reduced(preparation: Preparation, options: Options) -> Design | None:
     check_varies(np.array([tally.least, tally.greatest]), preparation.target_name)
     totals = Totals(tally.n, tally.log_precision, weights is not None, str(tally.digest or ""))
     no_cells = np.empty((tally.rows, 0))
-    problem = ReducedProblem(no_cells, no_cells, geometry=geometry, totals=totals, **preparation.problem_fields)
+    fields: dict[str, Any] = preparation.problem_fields | {"loss": loss_of(preparation.target.loss_name, options)}
+    problem = ReducedProblem(no_cells, no_cells, geometry=geometry, totals=totals, **fields)
     return preparation.design(problem)
 
 

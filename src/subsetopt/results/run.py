@@ -1,7 +1,7 @@
 """What all the selections of one call share."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,10 +10,12 @@ import numpy as np
 from subsetopt.core.errors import warn
 from subsetopt.core.loss import Loss
 from subsetopt.core.measures import Measures
-from subsetopt.core.outcome import Answer, ColumnFacts, Moment, Outcome
+from subsetopt.core.outcome import Answer, ColumnFacts, Fit, Moment, Outcome
 from subsetopt.core.wording import listing
 from subsetopt.data import Design
 from subsetopt.data.encoding import Encoding
+from subsetopt.data.target import Sources
+from subsetopt.results.extras import Extras
 
 NEAR_COPY = 0.99
 
@@ -23,6 +25,7 @@ class Ranked(NamedTuple):
 
     answer: Answer
     mrmr_score: float | None
+    extras: Extras
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,8 @@ class Run:
         best_score: The greatest mRMR score that was found, after `mrmr`.
         greedy_score: That of the greedy subset, unless the constraints left the greedy choice without one.
         measures: What statistics and importance come from. A model that was saved as version 1 has none.
+        sources: Where the target and its side columns were in the table.
+        frequency: Whether the weights, if any, counted repeated rows.
     """
 
     encoding: Encoding
@@ -51,6 +56,8 @@ class Run:
     best_score: float | None = None
     greedy_score: float | None = None
     measures: Measures | None = None
+    sources: Sources = field(default_factory=dict)
+    frequency: bool = False
 
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome) -> "Run":
@@ -63,11 +70,12 @@ class Run:
                 f"{', each' if len(copies) > 1 else ''} alone. If that is a copy of the target, name it in exclude=.",
             )
             warn(remarks[-1])
+        remarks += separation_notes(design.encoding, [ranking[0].fit for ranking in outcome.rankings])
         return cls(
             encoding=design.encoding,
             target=design.target,
             loss=problem.loss,
-            has_intercept=problem.intercept,
+            has_intercept=problem.intercept and problem.loss.has_intercept,
             criterion=outcome.criterion,
             n_rows=len(problem.y),
             nodes=int(outcome.nodes),
@@ -76,6 +84,8 @@ class Run:
             remarks=remarks,
             facts=outcome.columns,
             measures=outcome.measures,
+            sources=design.sources,
+            frequency=problem.frequency,
         )
 
     @cached_property
@@ -90,3 +100,18 @@ class Run:
             "Linearly dependent columns": [repr(labels[j]) for j in facts.dependent],
         }
         return self.remarks + tuple(f"{kind}: {listing(found, str, 20)}." for kind, found in findings.items() if found)
+
+
+def separation_notes(encoding: Encoding, fits: Sequence[Fit]) -> tuple[str, ...]:
+    """Warn of the first of these fits that has no finite optimum, and return the warning."""
+    fit = next((fit for fit in fits if fit.separating), None)
+    if fit is None:
+        return ()
+    names = listing(encoding.names[feature] for feature in sorted(encoding.features_of(fit.separating)))
+    note = (
+        f"Separation{f', first at size {fit.size}' if fits[-1].size > fits[0].size else ''}: the outcome of some rows "
+        f"follows perfectly from {names}, so the coefficients there grow without limit. The loss is right, but those "
+        "coefficients are arbitrary and the predictions too sure. ridge= keeps them finite."
+    )
+    warn(note)
+    return (note,)

@@ -5,20 +5,24 @@ import os
 from collections.abc import Hashable, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 import numpy as np
 
 from subsetopt.core.atomic import write_text
+from subsetopt.core.deviance import MultinomialLoss
 from subsetopt.core.errors import InputError
 from subsetopt.core.jsonable import jsonable
+from subsetopt.core.loss import Loss
 from subsetopt.core.measures import Baseline, Measures
 from subsetopt.core.outcome import Answer, Fit, Moment, Status
-from subsetopt.core.registry import LOSSES, loss_named
+from subsetopt.core.registry import CLASS_LOSSES, LOSSES, loss_named
+from subsetopt.core.spread import Spread
 from subsetopt.data.encoding import Encoding, Factor
 from subsetopt.data.expression import Expression, columns_in
 from subsetopt.data.factors import Category, Number
 from subsetopt.data.limits import check_columns
+from subsetopt.results.extras import Extras
 from subsetopt.results.run import Ranked, Run
 
 FORMAT = "subsetopt-model"
@@ -29,23 +33,24 @@ _SCORES = ("best_score", "greedy_score")  # only after mRMR
 def save(run: Run, ranking: Sequence[Ranked], path: str | os.PathLike[str]) -> None:
     """Write a selection, with its runners-up, so that `read` restores it."""
     encoding = run.encoding
-    shared = ("target", "has_intercept", "criterion", "n_rows", "nodes", "seconds", "history", "notes")
+    shared = ("target", "has_intercept", "criterion", "n_rows", "nodes", "seconds", "history", "notes", "frequency")
     scores = {name: getattr(run, name) for name in _SCORES if getattr(run, name) is not None}
+    sources = {role: source and _factor_record(source) for role, source in run.sources.items()}
+    used = encoding.numeric_inputs(f for each in ranking for f in encoding.features_of(each.answer.fit.subset))
     document = {
         "format": FORMAT,
         "version": VERSION,
         "ranking": [_answer_record(each) for each in ranking],
         "run": {"loss": asdict(run.loss), **{name: getattr(run, name) for name in shared}, **scores},
+        "sources": sources,
         "measures": run.measures and _measures_record(run.measures, ranking[0].answer.fit),
         "encoding": {
             "columns": len(encoding.columns) if isinstance(encoding.columns, range) else encoding.columns,
             "terms": None if encoding.names is encoding.columns else encoding.names,
             **{name: getattr(encoding, name) for name in ("order", "cuts", "missing", "medians")},
             "units": None if encoding.units is None else list(encoding.units.items()),
-            "products": {
-                feature: [{"kind": type(factor).__name__.lower(), **asdict(factor)} for factor in factors]
-                for feature, factors in encoding.products.items()
-            },
+            "ranges": list(zip(used, *encoding.ranges_of(used), strict=True)),
+            "products": {feature: list(map(_factor_record, factors)) for feature, factors in encoding.products.items()},
         },
     }
     write_text(path, json.dumps(jsonable(document, not_finite=str), indent=1) + "\n")
@@ -69,6 +74,7 @@ def read(path: str | os.PathLike[str]) -> tuple[Run, list[Ranked]]:
         if document["version"] == 1:
             _upgrade(document["encoding"])
         run = _run(document["run"], _encoding(document["encoding"]))
+        run = replace(run, sources={role: _source(record) for role, record in document.get("sources", {}).items()})
         best, *runners_up = [_ranked(record, run) for record in document["ranking"]]
         if document.get("measures") is not None:
             run = replace(run, measures=_measures(document["measures"], best.answer.fit))
@@ -89,18 +95,41 @@ def _upgrade(encoding: dict[str, Any]) -> None:
 
 def _answer_record(ranked: Ranked) -> dict[str, Any]:
     claims = {name: getattr(ranked.answer, name) for name in ("objective", "bound", "gap", "status")}
-    return {**ranked.answer.fit._asdict(), **claims, "mrmr_score": ranked.mrmr_score}
+    extras = {name: value for name, value in ranked.extras._asdict().items() if value is not None}
+    return {**ranked.answer.fit._asdict(), **claims, "mrmr_score": ranked.mrmr_score, **extras}
+
+
+def _factor_record(factor: Factor) -> dict[str, Any]:
+    return {"kind": type(factor).__name__.lower(), **asdict(factor)}
 
 
 def _ranked(record: dict[str, Any], run: Run) -> Ranked:
     subset = tuple(_positions(record["subset"], len(run.encoding.cuts) - 1))
-    coef, intercept = np.array(record["coef"], np.float64), float(record["intercept"])
-    _require(coef.shape == run.encoding.places(run.encoding.features_of(subset)).shape, "the number of coefficients")
-    _require(np.isfinite([*coef, intercept]).all(), "a coefficient")
+    every = np.array([*record["coef"], record["intercept"]], np.float64)
+    coef, intercept = every[:-1], every[-1]
+    by_class = (run.loss.width,) if isinstance(run.loss, MultinomialLoss) else ()
+    columns = len(run.encoding.places(run.encoding.features_of(subset)))
+    _require(coef.shape == (columns, *by_class), "the number of coefficients")
+    _require(np.isfinite(every).all(), "a coefficient")
+    separating = tuple(_positions(record.get("separating", []), len(run.encoding.cuts) - 1))
     _require(record["status"] in get_args(Status), "the status")
-    fit = Fit(subset, int(record["size"]), float(record["loss"]), coef, intercept)
+    fit = Fit(subset, int(record["size"]), float(record["loss"]), coef, intercept, separating)
     answer = Answer(fit, float(record["objective"]), float(record["bound"]), float(record["gap"]), record["status"])
-    return Ranked(answer, _score(record["mrmr_score"]))
+    return Ranked(answer, _score(record["mrmr_score"]), _extras(record))
+
+
+def _extras(record: dict[str, Any]) -> Extras:
+    hazard = np.array(record["hazard"], np.float64) if "hazard" in record else None
+    _require(hazard is None or (hazard.ndim == len(hazard) == 2 and np.isfinite(hazard).all()), "the baseline hazard")
+    return Extras(_spread(record.get("errors")), _spread(record.get("residuals")), hazard)
+
+
+def _spread(record: Any) -> Spread | None:
+    if record is None:
+        return None
+    values, n = np.array(record[0], np.float64), float(record[1])
+    _require(values.ndim == 1 and len(values) and np.isfinite(values).all() and 0 < n < np.inf, "a list of errors")
+    return Spread(values, n)
 
 
 def _measures_record(measures: Measures, fit: Fit) -> dict[str, Any]:
@@ -124,11 +153,10 @@ def _score(value: Any) -> float | None:
 
 
 def _run(record: dict[str, Any], encoding: Encoding) -> Run:
-    _require(record["loss"]["name"] in LOSSES, "the loss")
     return Run(
         encoding=encoding,
         target=_name(record["target"]),
-        loss=loss_named(record["loss"]["name"], {k: float(v) for k, v in record["loss"].items() if k != "name"}),
+        loss=_loss(record["loss"]),
         has_intercept=bool(record["has_intercept"]),
         criterion=str(record["criterion"]),
         n_rows=int(record["n_rows"]),
@@ -138,7 +166,23 @@ def _run(record: dict[str, Any], encoding: Encoding) -> Run:
         remarks=tuple(map(str, record["notes"])),
         best_score=_score(record.get("best_score")),
         greedy_score=_score(record.get("greedy_score")),
+        frequency=bool(record.get("frequency")),
     )
+
+
+def _loss(record: dict[str, Any]) -> Loss:
+    _require(record["name"] in LOSSES, "the loss")
+    values: dict[str, Any] = {key: float(value) for key, value in record.items() if key not in ("name", "classes")}
+    if record["name"] in CLASS_LOSSES:
+        values["classes"] = classes = tuple(map(_name, record["classes"]))
+        _require(len(classes) == 2 or (len(classes) > 2 and record["name"] == "multinomial"), "the list of classes")
+    return loss_named(record["name"], values)
+
+
+def _source(record: dict[str, Any] | None) -> Number | Expression | None:
+    source = record and _factor(record, fills=False)
+    _require(source is None or isinstance(source, Number | Expression), "the source of the target")
+    return cast(Number | Expression | None, source)
 
 
 def _encoding(record: dict[str, Any]) -> Encoding:
@@ -158,7 +202,10 @@ def _encoding(record: dict[str, Any]) -> Encoding:
     }
     _require(all(products.values()) and products.keys() <= set(order), "a product")
     units = None if record["units"] is None else {_name(name): str(unit) for name, unit in record["units"]}
-    encoding = Encoding(columns, names, order, cuts, products, record["missing"], medians, units)
+    ranges = np.full((2, len(columns)), np.nan)
+    for name, least, greatest in record.get("ranges", ()):
+        ranges[:, columns.index(_name(name))] = float(least), float(greatest)
+    encoding = Encoding(columns, names, order, cuts, products, record["missing"], medians, units, ranges)
     read = {column for feature in order for factor in encoding.factors(feature) for column in factor.inputs}
     _require(read <= set(columns), "the list of columns")
     return encoding
@@ -171,7 +218,11 @@ def _factor(record: dict[str, Any], fills: bool) -> Factor:
         groups = tuple(tuple(None if level is None else str(level) for level in group) for group in record["groups"])
         _require(groups and all(groups) and len(groups) == len(record["shares"]), "a list of levels")
         shares = tuple(map(float, record["shares"]))
-        return Category(_name(record["column"]), groups, shares, bool(record["baseline"]), bool(record["has_pool"]))
+        rows = tuple(map(float, record.get("rows", ())))
+        _require(len(rows) in (0, len(groups)), "a list of levels")
+        return Category(
+            _name(record["column"]), groups, shares, bool(record["baseline"]), bool(record["has_pool"]), rows
+        )
     _require(record["kind"] == "expression", "the kind of a factor")
     sources = tuple(_number(source, fills) for source in record["sources"])
     _require(columns_in(record["code"]) == [str(source.column) for source in sources], "the input of a transform")

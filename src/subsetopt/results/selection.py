@@ -16,10 +16,11 @@ from subsetopt.core.options import Options
 from subsetopt.core.outcome import Answer, Moment, Outcome, Status
 from subsetopt.core.wording import listing
 from subsetopt.data import Design
-from subsetopt.data.factors import Category, Unknown
-from subsetopt.results import prediction as model
+from subsetopt.data.factors import Category
 from subsetopt.results import saving
 from subsetopt.results.displayed import INTERCEPT, Displayed
+from subsetopt.results.extras import Extras, extras_of
+from subsetopt.results.model import Model
 from subsetopt.results.run import Ranked, Run
 from subsetopt.results.settings import settings_of
 from subsetopt.results.statistics import importance_of, mallows_cp, statistics_of
@@ -29,17 +30,18 @@ if TYPE_CHECKING:
 
 _ANSWER_FIELDS = ("features", "size", "loss_value", "objective", "bound", "gap", "status")
 _FIT_FIELDS = ("support", "coef", "intercept", "coefficients", "mrmr_score", "greedy_score")
-_RUN_FIELDS = ("target", "criterion", "n_rows", "nodes", "seconds", "notes")
+_RUN_FIELDS = ("target", "classes", "criterion", "n_rows", "nodes", "seconds", "notes")
 
 
 @dataclass(eq=False, repr=False)
-class Selection(Displayed):
+class Selection(Model, Displayed):
     """A subset of columns, its fit, and what is proven about it.
 
     Attributes:
         runners_up: Ranks 2 to `n_best`.
         mrmr_score: The score of a subset that `mrmr` chose.
         settings: The options that differed from their defaults, as text, if they are known.
+        extras: What some kinds of prediction need beyond the coefficients.
     """
 
     run: Run
@@ -47,14 +49,17 @@ class Selection(Displayed):
     runners_up: list["Selection"] = field(default_factory=list)
     mrmr_score: float | None = None
     settings: dict[str, str] | None = None
+    extras: Extras = field(default_factory=Extras)
 
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome, options: Options) -> "Selection":
-        return cls.from_ranking(Run.from_search(design, outcome), outcome.rankings[0], settings_of(options))
+        return cls.from_ranking(design, Run.from_search(design, outcome), outcome.rankings[0], settings_of(options))
 
     @classmethod
-    def from_ranking(cls, run: Run, ranking: Sequence[Answer], settings: dict[str, str] | None = None) -> "Selection":
-        return cls(run, ranking[0], [cls(run, answer) for answer in ranking[1:]], settings=settings)
+    def from_ranking(cls, design: Design, run: Run, ranking: Sequence[Answer], settings: dict[str, str]) -> "Selection":
+        best, *others = [cls(run, answer, extras=extras_of(design, answer.fit)) for answer in ranking]
+        best.runners_up, best.settings = others, settings
+        return best
 
     @property
     def features(self) -> list[Hashable]:
@@ -75,9 +80,12 @@ class Selection(Displayed):
 
     @cached_property
     def coef(self) -> Floats:
-        """A coefficient for every encoded column, in the data's units; zero where the column is not chosen."""
+        """A coefficient for every encoded column, in the data's units; zero where the column is not chosen.
+
+        Under multinomial loss, each has a row, with an entry for each of `classes` but the first.
+        """
         encoding = self.run.encoding
-        coef = np.zeros(encoding.offsets[-1])
+        coef = np.zeros((encoding.offsets[-1], *self.answer.fit.coef.shape[1:]))
         coef[encoding.places(self._chosen)] = self.answer.fit.coef
         return coef
 
@@ -87,15 +95,10 @@ class Selection(Displayed):
         return self.run.encoding.labels(range(len(self.run.encoding.names)))
 
     @property
-    def coefficients(self) -> dict[Hashable, float]:
+    def coefficients(self) -> dict[Hashable, Any]:
         """The coefficients of the chosen encoded columns, by name."""
         encoding, features = self.run.encoding, sorted(self._chosen)
         return dict(zip(encoding.labels(features), self.coef[encoding.places(features)].tolist(), strict=True))
-
-    @property
-    def inputs(self) -> list[Hashable]:
-        """The input columns that `predict` needs."""
-        return self.run.encoding.inputs(self._chosen)
 
     @property
     def categorical_inputs(self) -> list[Hashable]:
@@ -105,8 +108,10 @@ class Selection(Displayed):
         return [column for column in self.inputs if column in columns]
 
     @property
-    def intercept(self) -> float:
-        return float(self.answer.fit.intercept)
+    def intercept(self) -> Any:
+        """A number, or under multinomial loss an array like a row of `coef`."""
+        intercept = self.answer.fit.intercept
+        return intercept if np.ndim(intercept) else float(intercept)
 
     @property
     def size(self) -> int:
@@ -115,7 +120,7 @@ class Selection(Displayed):
 
     @property
     def loss_value(self) -> float:
-        """The weighted sum of squared errors, absolute errors or check losses."""
+        """The weighted sum of squared errors, absolute errors or check losses, or the deviance."""
         return float(self.answer.fit.loss)
 
     @property
@@ -197,13 +202,6 @@ class Selection(Displayed):
     def _chosen(self) -> list[int]:
         return self.run.encoding.features_of(self.answer.fit.subset)
 
-    def predict(self, rows: Any, unknown: Unknown = "raise") -> Floats:
-        """Predict the target. A frame needs only `inputs`, in any order; an array needs all the training columns.
-
-        A level that training never saw is refused, unless `unknown="average"` gives it the training average effect.
-        """
-        return model.predict(self.run.encoding, self.answer.fit, rows, unknown)
-
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON can hold them, with None for numbers that are not finite."""
         runners_up = [other._fields(*_ANSWER_FIELDS, "intercept", "coefficients") for other in self.runners_up]
@@ -211,7 +209,10 @@ class Selection(Displayed):
         return {**self._fields(*_ANSWER_FIELDS, *_FIT_FIELDS, *_RUN_FIELDS), **measured, "runners_up": runners_up}
 
     def to_frame(self) -> "pd.DataFrame":
-        """Return a row for each encoded column of the model: its feature, its name and its coefficient."""
+        """Return a row for each encoded column of the model: its feature, its name and its coefficient.
+
+        Under multinomial loss there is one for each class but the first.
+        """
         import pandas as pd
 
         encoding = self.run.encoding
@@ -221,11 +222,16 @@ class Selection(Displayed):
             for label, place in zip(encoding.labels([feature]), encoding.places([feature]), strict=True)
         ]
         intercept = [(INTERCEPT, INTERCEPT, self.intercept)] if self.run.has_intercept else []
-        return pd.DataFrame([*intercept, *rows], columns=["feature", "column", "coefficient"])
+        frame = pd.DataFrame([*intercept, *rows], columns=["feature", "column", "coefficient"])
+        if self.coef.ndim == 1:
+            return frame
+        frame.insert(2, "class", [(self.classes or [])[1:]] * len(frame))
+        return frame.explode(["class", "coefficient"], ignore_index=True).astype({"coefficient": float})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result to a JSON file that `load` reads."""
-        saving.save(self.run, [Ranked(each.answer, each.mrmr_score) for each in (self, *self.runners_up)], path)
+        ranking = [Ranked(each.answer, each.mrmr_score, each.extras) for each in (self, *self.runners_up)]
+        saving.save(self.run, ranking, path)
 
     def _fields(self, *names: str) -> dict[str, Any]:
         return jsonable({name: getattr(self, name) for name in names})
@@ -261,7 +267,9 @@ class Path(Displayed, Mapping[int, Selection]):
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome, options: Options) -> "Path":
         run, settings = Run.from_search(design, outcome), settings_of(options)
-        selections = {int(each[0].fit.size): Selection.from_ranking(run, each, settings) for each in outcome.rankings}
+        selections = {
+            int(each[0].fit.size): Selection.from_ranking(design, run, each, settings) for each in outcome.rankings
+        }
         criterion = options.criterion
         name = criterion if isinstance(criterion, str) else getattr(criterion, "__name__", "criterion")
         name = name if options.size is None else outcome.criterion  # at one size the score is the loss

@@ -1,0 +1,124 @@
+"""Refit a chosen model in statsmodels, on the columns that subsetopt encodes."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from subsetopt.core.arrays import Floats
+from subsetopt.core.deviance import ClassLoss
+from subsetopt.core.errors import InputError, gathered, warn
+from subsetopt.core.outcome import Fit
+from subsetopt.core.wording import counted
+from subsetopt.data.expression import Expression
+from subsetopt.data.factors import Category, Number
+from subsetopt.data.labels import answers_as_numbers
+from subsetopt.data.sample import beside, is_name
+from subsetopt.data.table import Table, as_table, level_text
+from subsetopt.results.export import design
+from subsetopt.results.prediction import offsets_of
+from subsetopt.results.run import Run
+
+_INTERCEPT = "Intercept"
+
+
+def refit(run: Run, fit: Fit, rows: Any, given: Mapping[str, Any]) -> Any:
+    """`given` holds "y" and the side columns, as values or names, or None for the columns that training read."""
+    table = as_table(rows)
+    roles = [role for role in given if role == "y" or role in run.sources or given[role] is not None]
+    values = {role: _read(run, table, role, given[role]) for role in roles}
+    with gathered():  # rows with gaps are counted below
+        exog = _exog(run, fit, rows)
+    complete = np.isfinite(np.column_stack([exog, *values.values()])).all(axis=1)
+    if not complete.all():
+        warn(f"Left out {counted(int((~complete).sum()), 'row')} with gaps.")
+    kept = complete & (values.get("weights", 1) != 0)
+    exog, values = exog[kept], {role: column[kept] for role, column in values.items()}
+    endog = pd.Series(values.pop("y"), exog.index, name=str(run.target or "y"))
+    fitted = _fitted(run, endog, exog, **values)
+    for name in ("predict", "get_prediction") if run.loss.name in ("squared", "logistic", "poisson") else ("predict",):
+        setattr(fitted, name, _OnRawRows(getattr(fitted, name), run, fit, exog.columns.tolist()))
+    return fitted
+
+
+def _fitted(run: Run, endog: Any, exog: Any, weights: Any = None, event: Any = None, offset: Any = None) -> Any:
+    try:
+        import statsmodels.api as sm
+    except ImportError as error:
+        raise InputError("statsmodels is not installed. Run: pip install statsmodels") from error
+    name, counts_rows = run.loss.name, run.frequency and weights is not None
+    if not exog.shape[1]:
+        raise InputError("The model has no coefficient, and statsmodels needs one. Select with min_size=1.")
+    if name == "squared" and not counts_rows:
+        return (sm.OLS(endog, exog) if weights is None else sm.WLS(endog, exog, weights)).fit()
+    if name in ("squared", "logistic", "poisson"):
+        family = {"squared": sm.families.Gaussian, "logistic": sm.families.Binomial, "poisson": sm.families.Poisson}
+        weighting = {"freq_weights" if counts_rows else "var_weights": weights}
+        return sm.GLM(endog, exog, family[name](), offset=offset, **weighting).fit()
+    if weights is not None:
+        raise InputError(f"statsmodels takes no weights under {name} loss. Take design(rows) to a tool that does.")
+    if name == "multinomial":
+        labels = pd.Categorical.from_codes(endog.astype(int), list(map(str, run.loss.classes)))  # type: ignore[attr-defined]
+        return sm.MNLogit(pd.Series(labels, endog.index, name=endog.name), exog).fit(disp=False)
+    if name == "cox":
+        return sm.PHReg(endog, exog, status=event, offset=offset, ties="efron").fit()
+    return sm.QuantReg(endog, exog).fit(q=run.loss.quantile)  # type: ignore[attr-defined]
+
+
+def _exog(run: Run, fit: Fit, rows: Any) -> pd.DataFrame:
+    columns = design(run, fit, rows).rename(columns=lambda name: f"x{name}" if isinstance(name, int) else str(name))
+    if run.has_intercept:
+        columns.insert(0, _INTERCEPT, 1.0, allow_duplicates=True)
+    return columns
+
+
+def _read(run: Run, table: Table, role: str, given: Any) -> Floats:
+    """Return the target or a side column as numbers, with NaN for gaps."""
+    source = run.sources.get(role) or (Number(run.target) if role == "y" and run.target is not None else None)
+    if given is None and (source is None or any(table.lookup.find(name) is None for name in source.inputs)):
+        raise InputError(f"The rows lack the {'target' if role == 'y' else role}. Give it as {role}=.")
+    if given is None or is_name(given):
+        names = source.inputs if source and given is None else [given]
+        columns = table.taking([table.lookup.position(name, f"{role}=") for name in names])
+    else:
+        columns = beside(table, given, role)
+    columns = answers_as_numbers(columns) if role == "event" else columns
+    known, values = np.isnan(columns.values).sum(axis=1) == 0, np.full(len(table), np.nan)
+    columns = columns.keeping(known)
+    if isinstance(source, Expression) and given is None:
+        columns = Table([source.code], source.encode(columns), columns.row_labels)
+    if role == "y" and isinstance(run.loss, ClassLoss) and (columns.kinds or run.loss.classes != (0, 1)):
+        values[known] = _positions(columns, run.loss.classes)
+    else:
+        values[known] = columns.numbers([0])[:, 0]
+    return values
+
+
+def _positions(column: Table, classes: Sequence[Hashable]) -> Any:
+    groups = tuple((level_text(label),) for label in classes)
+    positions = Category(column.names[0], groups, (), baseline=False).codes(column, "average")
+    for row in np.flatnonzero(positions < 0)[:1]:
+        raise InputError(f"The target in {column.row_name(row)} is none of the model's classes.")
+    return positions
+
+
+@dataclass(frozen=True)
+class _OnRawRows:
+    """A method of a statsmodels result, for rows that are not yet encoded. Encoded ones pass as they are."""
+
+    method: Callable[..., Any]
+    run: Run
+    fit: Fit
+    names: list[str]
+
+    def __call__(self, exog: Any = None, **keywords: Any) -> Any:
+        if exog is None or keywords.get("transform") is False or self._is_encoded(exog):
+            return self.method(exog=exog, **keywords)
+        if "offset" in self.run.sources:
+            keywords["offset"] = offsets_of(self.run, as_table(exog), keywords.get("offset"))
+        return self.method(exog=_exog(self.run, self.fit, exog), **keywords)
+
+    def _is_encoded(self, exog: Any) -> bool:
+        return list(getattr(exog, "columns", ())) == self.names and "offset" not in self.run.sources
