@@ -18,6 +18,7 @@ import subsetopt as so
 from subsetopt import plots
 from subsetopt.cli import app
 from subsetopt.datasets import make_autocorrelated, make_grouped
+from subsetopt.report.numbers import rounded
 
 ODD = "<script>$x^$ 価格\x1b"
 FRAME = houses().rename(columns={"area": ODD})
@@ -67,7 +68,7 @@ def test_the_page_of_a_trade_off_marks_the_slack_that_it_describes():
     for html in (Path("page.html").read_text(encoding="utf-8"), found._repr_html_()):
         assert re.search(r'<tr class="marked"[^>]*><td[^>]*>(.*?)<', html)[1] == "5"
         assert "those of the largest slack, 5." in html
-        assert all(f">{value:.6g}<" in html for value in found[5].coefficients.values())
+        assert all(f">{rounded(value, 4)}<" in html for value in found[5].coefficients.values())
 
 
 def test_the_mixed_model_claims_nothing_about_the_rank():
@@ -83,7 +84,7 @@ def test_a_summary_shows_the_runners_up_at_each_size_or_slack(name, options):
     lines = found.summary().partition("Runners-up\n")[2].partition("\n\n")[0].splitlines()[1:]
     ranked = [(at, rank, other.loss_value) for at in found for rank, other in enumerate(found[at].runners_up, 2)]
     assert len(ranked) >= 4
-    np.testing.assert_allclose(np.array([line.split()[:3] for line in lines], float), ranked, rtol=1e-6)
+    np.testing.assert_allclose(np.array([line.replace(",", "").split()[:3] for line in lines], float), ranked, 1e-3)
 
 
 def test_a_hundred_long_names_stay_apart():
@@ -114,7 +115,7 @@ def test_names_stay_text(name):
 
 
 def test_an_unproven_answer_says_so():
-    assert "Not proven" in so.select(*make_grouped(60, 20), size=5, method="stepwise")._repr_html_()
+    assert "not proven" in so.select(*make_grouped(60, 20), size=5, method="stepwise")._repr_html_()
 
 
 def test_an_empty_answer_has_a_report():
@@ -132,7 +133,7 @@ def test_the_command_writes_a_report():
     page = Path("page.html").read_text(encoding="utf-8")
     for text in ("Best subset for log(price)", "Dropped 1 of 48", "held out", "Made by subsetopt 0.", ">bic<"):
         assert text in page
-    assert "predicted log(price)" in "".join(pictures(page)[1].itertext())
+    assert "actual price" in "".join(pictures(page)[1].itertext())
 
 
 @pytest.mark.parametrize("name", ["select", "path"])

@@ -11,6 +11,7 @@ import subsetopt as so
 from subsetopt.cli import app
 from subsetopt.datasets import make_grouped
 from subsetopt.families.mrmr.mixed_family import MixedFamily
+from subsetopt.report.numbers import rounded
 
 pytestmark = pytest.mark.filterwarnings("ignore:Over 99%")
 
@@ -86,8 +87,8 @@ def test_nothing_is_optimal_while_the_best_score_is_unproven():
 def test_results_show_and_save_the_greedy_score(tmp_path):
     X, y = make_grouped(60, 25, 0)
     for found in (so.mrmr(X, y, size=6, n_best=2), so.mrmr(X, y, size=6, slack=0.2)):
-        assert f"greedy score  {found.run.greedy_score:.7g}" in found.summary()
-        assert f"mRMR score    {found.mrmr_score:.7g}" in found.summary()
+        assert f"greedy score  {rounded(found.run.greedy_score, 4)}" in found.summary()
+        assert f"mRMR score    {rounded(found.mrmr_score, 4)}" in found.summary()
         found.save(tmp_path / "model.json")
         loaded = so.load(tmp_path / "model.json")
         assert loaded.summary() == found.summary()

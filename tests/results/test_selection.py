@@ -1,5 +1,6 @@
 import json
 import pickle
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -51,11 +52,11 @@ def test_a_near_copy_of_the_target_warns():
 
 
 def test_the_summary_holds_the_answer_and_its_caveats(best):
-    for expected in ["for price", "zone[north]", "optimal", f"{best.objective:.7g}", "Runners-up", "optimistic"]:
+    for expected in ["for price", "for north", "optimal", f"{best.objective:.1f}", "Runners-up", "optimistic"]:
         assert expected in best.summary()
-    stopped = replace(best, answer=best.answer._replace(status="time_limit", gap=0.125))
+    stopped = replace(best, answer=best.answer._replace(status="time_limit", gap=0.13))
     assert "not proven" in stopped.summary()
-    assert "gap 12.5%" in stopped.summary()
+    assert re.search(r"gap +13%", stopped.summary())
 
 
 def test_notes_name_dropped_rows_and_redundant_columns():
@@ -102,7 +103,7 @@ def test_a_path_maps_sizes_to_selections(path, best):
 def test_a_path_says_which_sizes_are_proven(path):
     unproven = replace(path[4], answer=path[4].answer._replace(status="heuristic", gap=0.5))
     mixed = replace(path, selections={**path, 4: unproven})
-    assert (mixed.summary().count(" proven"), mixed.summary().count("not proven")) == (6, 1)
+    assert (mixed.summary().count("  proven"), mixed.summary().count("not proven (gap 50%)")) == (5, 1)
     assert mixed.to_frame().status.tolist() == ["optimal"] * 4 + ["heuristic", "optimal"]
     record = json.loads(json.dumps(mixed.to_dict(), allow_nan=False))
     assert (record["best_size"], record["path"][4]["gap"]) == (3, 0.5)

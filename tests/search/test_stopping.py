@@ -157,7 +157,7 @@ def test_the_best_of_a_path_is_proven_only_if_no_open_size_can_win(noise_columns
     path = so.path(X, 3 * X[:, 0] + rng.normal(size=50), criterion="ebic", max_size=5, method=ProveSmallSizes())
     assert (path.best.size, path[1].status, path.best.status, path.status) == (1, "optimal", status, "heuristic")
     assert path.to_dict()["best_status"] == status
-    assert ("not proven" in path.summary()) == ("Not proven." in path._repr_html_()) == (status != "optimal")
+    assert ("not proven" in path.summary()) == ("Best of its size." in path._repr_html_()) == (status != "optimal")
 
 
 def test_a_size_from_unproven_folds_is_not_proven():
@@ -166,5 +166,5 @@ def test_a_size_from_unproven_folds_is_not_proven():
     found = so.cross_validate(X, 3 * X[:, 0] + rng.normal(size=50), max_size=5, method=ProveSmallSizes())
     assert found.path[found.size].status == "optimal"
     assert found.status == found.best.status == found.to_dict()["status"] == "heuristic"
-    assert "but not the choice of that size" in found.summary()
+    assert "the choice of that size is not proven" in found.summary()
     assert "another size may be the better choice" in found._repr_html_()

@@ -19,7 +19,10 @@ from subsetopt.core.wording import harmless
 _QUOTED = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*")"""
 _VALUE = rf"{_QUOTED}|\[(?:{_QUOTED}|[^\]'\"])*\]|-?\d+(?:\.\d+)?(?:e[-+]?\d+)?|True|False|None"
 _COMPOUND_NAMES = "|".join(field.name for field in dataclasses.fields(Options) if "_" in field.name)
-_KEYWORD = re.compile(rf"(?<![\w-])(?:{_QUOTED}|(?P<name>[a-z_]+)=(?P<value>{_VALUE})?|(?P<bare>{_COMPOUND_NAMES})\b)")
+_FUNCTIONS = {"cross_validate()": "--cv 5", "validate()": "--validate 5", "stability()": "--stability 100"}
+_KEYWORD = re.compile(
+    rf"(?<![\w-])(?:{_QUOTED}|\w+\(\)|(?P<name>[a-z_]+)=(?P<value>{_VALUE})?|(?P<bare>{_COMPOUND_NAMES})\b)"
+)
 
 
 @contextlib.contextmanager
@@ -52,7 +55,7 @@ def as_flags(message: str) -> str:
 def _flag(found: re.Match[str]) -> str:
     name = (found["name"] or found["bare"] or "").replace("_", "-")
     if not name:
-        return found[0]
+        return _FUNCTIONS.get(found[0], found[0])
     try:
         value = ast.literal_eval(found["value"] or "")
     except (SyntaxError, ValueError):

@@ -7,7 +7,7 @@ import os
 import shlex
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,6 +16,7 @@ from subsetopt.cli.messages import as_flags
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
 from subsetopt.data.sources import is_source
+from subsetopt.report.text import describe
 from subsetopt.results.displayed import answer_of
 
 if TYPE_CHECKING:
@@ -63,13 +64,13 @@ class Output:
         """Write the files and print the result; a failure of one does not lose the other. A report plots X and y."""
         try:
             if self.save:
-                best.save(self.save)
+                replace(best, run=replace(best.run, remarks=tuple(map(as_flags, best.run.remarks)))).save(self.save)
             if self.report:
                 from subsetopt.report.page import write_report  # Matplotlib is slow to import
 
-                write_report(self.report, found, X, y, command=shlex.join(["subsetopt", *sys.argv[1:]]))
+                write_report(self.report, found, X, y, shlex.join(["subsetopt", *sys.argv[1:]]), as_flags)
         finally:
-            print(to_json(found.to_dict()) if self.json else _summary(found), flush=True)
+            print(to_json(_with_flags(found.to_dict())) if self.json else describe(found, as_flags), flush=True)
 
 
 def _fitted_rows(X: Any, y: Any, options: Options) -> tuple[Any, Any]:
@@ -82,10 +83,15 @@ def _fitted_rows(X: Any, y: Any, options: Options) -> tuple[Any, Any]:
     return rows.X, rows.target
 
 
-def _summary(found: Any) -> str:
-    """Respell the options in the notes alone: above them stand column names, without quotes to protect them."""
-    tables, heading, notes = found.summary().partition("\nNotes\n")
-    return tables + heading + as_flags(notes)
+def _with_flags(fields: Any) -> Any:
+    """Respell the options in the notes alone, since names elsewhere have no quotes to protect them."""
+    if isinstance(fields, list):
+        return list(map(_with_flags, fields))
+    if not isinstance(fields, dict):
+        return fields
+    is_notes = isinstance(fields.get("notes"), list)  # a column may have that name too
+    notes = {"notes": list(map(as_flags, fields["notes"]))} if is_notes else {}
+    return {name: _with_flags(value) for name, value in fields.items()} | notes
 
 
 def to_json(document: Any) -> str:

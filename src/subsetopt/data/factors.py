@@ -68,11 +68,13 @@ class Category:
         return (self.column,)
 
     @property
-    def labels(self) -> list[Hashable]:
+    def level_names(self) -> list[str]:
         names = ["(missing)" if first is None else first for first, *_ in self.groups]
-        if self.has_pool:
-            names[-1] = "(other)"
-        return [f"{self.column}[{name}]" for name in names[self.baseline :]]
+        return [*names[:-1], "(other)"] if self.has_pool else names
+
+    @property
+    def labels(self) -> list[Hashable]:
+        return [f"{self.column}[{name}]" for name in self.level_names[self.baseline :]]
 
     def codes(self, table: Table, unknown: Unknown = "raise") -> Ints:
         """Return each row's place in `groups`, or -1 for a level that training never saw."""

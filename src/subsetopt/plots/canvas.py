@@ -35,6 +35,14 @@ def label(ax: Axes, x: str, y: str = "", whole_x: bool = False) -> None:
         ax.xaxis.set_major_locator(MaxNLocator(nbins="auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
 
 
+def plain_ticks(ax: Axes) -> None:
+    """Write large numbers with commas, and never as an offset or a power that stands apart from them."""
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(lambda value, _: f"{value:,.12g}")
+    if ax.get_xscale() == "linear":
+        ax.locator_params(axis="x", nbins=4)
+
+
 def name_rows(ax: Axes, names: Sequence[Hashable], total: int) -> None:
     """Name one row for each term, from the top down, and say if there are more."""
     texts = [shortened(name) for name in names]

@@ -1,19 +1,14 @@
 """Plots of one number against another."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
 
 from subsetopt.core.errors import InputError
-from subsetopt.data.sample import beside, is_name
-from subsetopt.data.table import as_table
 from subsetopt.plots.canvas import BLUE, GREY, ORANGE, axes, label, shortened
 from subsetopt.results.resampling import CrossValidation
 from subsetopt.results.selection import Path, Selection
-
-_MOST_VECTOR_POINTS = 1_000
 
 
 def criterion(path: Path, ax: Axes | None = None) -> Axes:
@@ -41,23 +36,6 @@ def cross_validation(result: CrossValidation, ax: Axes | None = None) -> Axes:
         ax.set_yscale("log", nonpositive="mask")
     _mark_size(ax, result.size)
     label(ax, "size", f"held-out {result.best.run.loss.mean_name}", whole_x=True)
-    return ax
-
-
-def residuals(selection: Selection, X: Any, y: Any = None, ax: Axes | None = None) -> Axes:
-    """Plot residuals against predictions for any rows. `y` is the target's values or name; by default, its own name."""
-    table = as_table(X)
-    y = selection.target if y is None else y
-    if y is None or (is_name(y) and table.lookup.find(y) is None):
-        raise InputError("The rows do not hold the target. Give y, as values on the scale that the model predicts.")
-    observed = table.numbers([table.position(y)]) if is_name(y) else beside(table, y, "y").numbers([0])
-    predicted = selection.predict(X, unknown="average")
-    ax, crowded = axes(ax), len(table) > _MOST_VECTOR_POINTS
-    ax.axhline(0, color=GREY, linewidth=1)
-    errors = observed[:, 0] - predicted
-    ax.plot(predicted, errors, ".", color=BLUE, alpha=0.3 if crowded else 0.6, markeredgewidth=0, rasterized=crowded)
-    ax.locator_params(axis="x", nbins=6)
-    label(ax, "prediction" if selection.target is None else f"predicted {shortened(selection.target)}", "residual")
     return ax
 
 

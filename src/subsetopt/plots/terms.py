@@ -1,14 +1,35 @@
 """Plots with a row for each term."""
 
+import math
 from collections import Counter
 
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import PercentFormatter
 
+from subsetopt.core.errors import InputError
 from subsetopt.plots.canvas import BLUE, GREY, ORANGE, axes, fit_height, label, name_rows
 from subsetopt.results.resampling import CrossValidation, Stability
 from subsetopt.results.selection import Path, Selection
+
+
+def importance(selection: Selection, ax: Axes | None = None, most: int = 12) -> Axes:
+    """Show by what share the loss rises without each of the `most` important terms."""
+    if (shares := selection.measured_importance) is None:
+        raise InputError(f"Importance was not measured for this subset. select(size={selection.size}) measures it.")
+    names, drawn = list(shares)[:most], axes(ax)
+    longest = max((shares[name] for name in names if 0 < shares[name] < math.inf), default=1.0)
+    bars = drawn.barh(range(len(names)), [min(shares[name], longest) for name in names], color=BLUE, height=0.7)
+    texts = [f"{share:,.{0 if share >= 0.095 else 1}%}" if share < math.inf else "all" for share in shares.values()]
+    drawn.bar_label(bars, texts[:most], padding=3, fontsize=9)
+    drawn.set(xlim=(0, 1.2 * longest), xticks=[])
+    drawn.spines["bottom"].set_visible(False)
+    name_rows(drawn, names, len(shares))
+    drawn.set_ylim(bottom=max(len(names), 6) - 0.5)  # so that a lone bar does not fill the plot
+    label(drawn, "rise in error without the term")
+    if ax is None:
+        fit_height(drawn)
+    return drawn
 
 
 def inclusion(result: Path | CrossValidation | Selection, ax: Axes | None = None, most: int = 30) -> Axes:

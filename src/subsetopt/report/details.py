@@ -4,46 +4,63 @@ from collections.abc import Mapping
 from functools import singledispatch
 from typing import Any
 
+from subsetopt.core.loss import AbsoluteLoss
 from subsetopt.core.wording import counted
-from subsetopt.report import summary
-from subsetopt.report.sections import Section
+from subsetopt.report import proof
+from subsetopt.report.outcomes import held_out_quality, typical_error
+from subsetopt.report.sections import Section, difference
 from subsetopt.results.inference import Inference
 from subsetopt.results.resampling import CrossValidation, Stability, Validation, standard_error
 from subsetopt.results.selection import Path, Selection
+from subsetopt.results.statistics import statistics_of, unlogged_target
 from subsetopt.results.trade_off import TradeOff
 
 _MOST_TERMS = 30
+_STABLE = 0.8  # of the samples
+_SHARES = {"r2": "R²", "pseudo_r2": "pseudo R²"}
+_CHANGES = "+ marks a term that enters, and - one that leaves."
+_FOLDS = "A fold holds some rows out, and tests on them what the others chose."
+_STANDARD_ERROR = "A standard error is the uncertainty of the figure beside it."
 
 
 @singledispatch
 def sections_of(found: object) -> list[Section]:
+    """Return the tables that follow the fit of the best selection."""
+    return []
+
+
+@singledispatch
+def evidence_of(found: object) -> list[str]:
+    """Say in plain sentences how the answer fared on other rows. A report opens with them."""
     return []
 
 
 @sections_of.register
 def _of_path(path: Path) -> list[Section]:
-    steps = changes(path)
-    rows = [
-        (size, each.loss_value, path.scores[size], "yes" if each.status == "optimal" else "no", steps[size])
-        for size, each in path.items()
-    ]
-    choice = f"{path.criterion} prefers size {path.best.size}{'' if path.best.status == 'optimal' else ' so far'}"
-    lead = f"The subset of least loss at each size; {choice}. + enters, - leaves."
-    header = ("size", "loss", path.criterion, "proven", "change")
-    return [Section("Each size", lead, header, rows, list(path).index(path.best.size))]
+    steps, best = changes(path), path.best
+    shares = [name for name in _SHARES if name in statistics_of(best.run, best.answer)]
+    rows = []
+    for size, each in path.items():
+        share = [f"{statistics_of(each.run, each.answer)[name]:.3f}" for name in shares]
+        rows.append((size, *share, each.loss_value, path.scores[size], proof.status_of(each), steps[size]))
+    choice = f"{path.criterion} prefers the marked size, {best.size}{'' if best.status == 'optimal' else ' so far'}"
+    lead = f"The subset of least loss ({best.run.loss.total_name}) at each size. {_CHANGES} The criterion {choice}."
+    header = ("size", *map(_SHARES.__getitem__, shares), "loss", path.criterion, "status", "change")
+    sizes = Section("Each size", lead, header, rows, list(path).index(best.size), proof.key_to(path.values()))
+    return [sizes, *proof.of_runners_up_at_each("size", path)]
 
 
 @sections_of.register
-def _of_trade_off(selections: TradeOff) -> list[Section]:
-    steps = changes(selections)
-    rows = [(slack, s.mrmr_score, s.loss_value, summary.proof_of(s), steps[slack]) for slack, s in selections.items()]
+def _of_trade_off(found: TradeOff) -> list[Section]:
+    steps = changes(found)
+    rows = [(f"{at:g}", s.mrmr_score, s.loss_value, proof.status_of(s), steps[at]) for at, s in found.items()]
     lead = (
-        "The subset of least loss at each slack. + enters, - leaves. "
-        f"The coefficients and the fit are those of the largest slack, {max(selections):g}."
+        f"The subset of least loss at each slack, which is the share of the best mRMR score that it may give up. "
+        f"{_CHANGES} The terms and the fit above are those of the largest slack, {max(found):g}."
     )
-    return [
-        Section("Each slack", lead, ("slack", "mRMR score", "loss", "status", "change"), rows, marked=len(rows) - 1)
-    ]
+    header = ("slack", "mRMR score", "loss", "status", "change")
+    slacks = Section("Each slack", lead, header, rows, len(rows) - 1, proof.key_to(found.values()))
+    return [slacks, *proof.of_runners_up_at_each("slack", found)]
 
 
 @sections_of.register
@@ -52,12 +69,14 @@ def _of_cross_validation(found: CrossValidation) -> list[Section]:
     rule = "least held-out loss" if found.rule == "min" else "smallest within a standard error of the least loss"
     lead = (
         f"The search was repeated in each of {counted(len(found.losses[chosen]), 'fold')}. Size {chosen} is chosen "
-        f"({rule}). The loss is the {found.best.run.loss.mean_name}; that of the chosen size is slightly optimistic."
+        f"({rule}). The loss is the {found.best.run.loss.mean_name}; that of the chosen size is slightly optimistic. "
+        f"{_FOLDS} {_STANDARD_ERROR} {_CHANGES}"
     )
     steps = changes(found.path)
     rows = [(k, mean, errors[k], steps[k]) for k, mean in found.means.items()]
     header = ("size", "held-out loss", "standard error", "change on all rows")
-    return [Section("Cross-validation", lead, header, rows, list(found.path).index(chosen), found.notes)]
+    section = Section("Cross-validation", lead, header, rows, list(found.path).index(chosen), found.notes)
+    return [_with_typical_errors(section, found.best)]
 
 
 @sections_of.register
@@ -76,13 +95,13 @@ def _of_stability(found: Stability) -> list[Section]:
 
 @sections_of.register
 def _of_validation(found: Validation) -> list[Section]:
-    lead = f"Each of {counted(len(found.losses), 'fold')} chose and fitted its own subset."
+    lead = f"Each of {counted(len(found.losses), 'fold')} chose and fitted its own subset. {_FOLDS} {_STANDARD_ERROR}"
     rows = [
         ("held out", found.loss, found.standard_error),
         ("training", float(found.training_losses.mean()), standard_error(found.training_losses)),
     ]
     header = ("rows", found.best.run.loss.mean_name, "standard error")
-    return [Section("Validation", lead, header, rows), *_of_stability(found)]
+    return [_with_typical_errors(Section("Validation", lead, header, rows), found.best), *_of_stability(found)]
 
 
 @sections_of.register
@@ -90,14 +109,53 @@ def _of_inference(found: Inference) -> list[Section]:
     lead = (
         f"From {counted(len(found.rows), 'row')} that took no part in the choice, so these {100 * found.level:g}% "
         "intervals hold, each on its own. Trying other splits until they please would void them. "
-        "The selection's own coefficients come from the other rows."
+        "The selection's own coefficients come from the other rows. "
+        f"{_STANDARD_ERROR} A p-value is the chance of an estimate so far from 0 if the column had no effect."
     )
     rows = [(str(name), *values) for name, *values in found.to_frame().itertuples()]
     header = ("column", "estimate", "standard error", "low", "high", "p-value")
     return [Section("Estimates on held-out rows", lead, header, rows)]
 
 
+@evidence_of.register
+def _from_cross_validation(found: CrossValidation) -> list[str]:
+    result = held_out_quality(found.best, found.means[found.size])
+    return [f"On rows that were held out of the search, {result}. Those rows chose the size, so expect a little worse."]
+
+
+@evidence_of.register
+def _from_stability(found: Stability) -> list[str]:
+    features = found.best.features
+    firm = sum(found.frequencies[name] >= _STABLE for name in features)
+    repeated = f"When the search was repeated on {counted(len(found.subsets), 'other part')} of the rows"
+    returned = f"{firm} of its {counted(len(features), 'term')} came back in at least {_STABLE:.0%} of them"
+    return [f"{repeated}, {returned}."] if features else []
+
+
+@evidence_of.register
+def _from_validation(found: Validation) -> list[str]:
+    result = held_out_quality(found.best, found.loss)
+    return [f"On rows that were held out of the search, {result}. Expect that of new rows.", *_from_stability(found)]
+
+
+@evidence_of.register
+def _from_inference(found: Inference) -> list[str]:
+    rows = counted(len(found.rows), "other row")
+    return [
+        f"Those figures flatter it, since the same rows chose it. The detail estimates its effects again on {rows}."
+    ]
+
+
+def _with_typical_errors(section: Section, best: Selection) -> Section:
+    """Put the mean losses of the second column in the target's units too, where they are not in them already."""
+    errors = [typical_error(best.run, row[1]) for row in section.rows]
+    if not all(errors) or (isinstance(best.run.loss, AbsoluteLoss) and not unlogged_target(best.run)):
+        return section
+    rows = [(first, error, *rest) for (first, *rest), error in zip(section.rows, errors, strict=True)]
+    return section._replace(header=(section.header[0], "typical error", *section.header[1:]), rows=rows)
+
+
 def changes(selections: Mapping[Any, Selection]) -> dict[Any, str]:
     """Say for each selection which terms enter (+) and leave (-) after the one before."""
     subsets = [selection.features for selection in selections.values()]
-    return dict(zip(selections, map(summary.difference, [[], *subsets], subsets), strict=True))
+    return dict(zip(selections, map(difference, [[], *subsets], subsets), strict=True))

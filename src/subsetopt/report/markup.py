@@ -5,10 +5,8 @@ from typing import Any
 import jinja2
 
 from subsetopt.core.wording import harmless
-from subsetopt.report import sections
-from subsetopt.report.details import sections_of
-from subsetopt.results.displayed import answer_of
-from subsetopt.results.selection import Selection
+from subsetopt.report import proof, terms
+from subsetopt.report.outline import Outline, outline_of
 
 _TEMPLATES = jinja2.Environment(
     loader=jinja2.PackageLoader("subsetopt.report"),
@@ -22,15 +20,10 @@ _TEMPLATES.filters["harmless"] = harmless
 
 def fragment(found: Any) -> str:
     """Return what a notebook shows."""
-    return render("notebook.html", found, answer_of(found))
+    return render("notebook.html", outline_of(found))
 
 
-def render(template: str, found: Any, best: Selection, **values: Any) -> str:
-    return _TEMPLATES.get_template(template).render(
-        best=best,
-        verdict=sections.verdict(best),
-        answer=sections.of_answer(best),
-        extra=sections_of(found),
-        notes=sections.of_notes(best),
-        **values,
-    )
+def render(template: str, outline: Outline, **values: Any) -> str:
+    best = outline.best
+    folded = {"levels": terms.of_levels(best), "coefficients": terms.of_coefficients(best)}
+    return _TEMPLATES.get_template(template).render(outline._asdict(), verdict=proof.verdict(best), **folded, **values)

@@ -1,30 +1,24 @@
-"""A result as titled tables, which a terminal, a notebook and the report each lay out in their own way."""
+"""A titled table, which a terminal, a notebook and the report each lay out in their own way."""
 
 import re
-from collections.abc import Sequence
+import textwrap
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
-from subsetopt.core.wording import counted, harmless
-from subsetopt.report import summary
-from subsetopt.results.selection import Selection
+from subsetopt.core.wording import harmless
+from subsetopt.report.numbers import told_apart
 
-_GOALS = {
-    "ric": "risk inflation criterion (ric)",
-    "mse": "mean squared error (mse)",
-    "mae": "mean absolute error (mae)",
-    "mse_a": "adjusted mean squared error (mse_a)",
-    "mae_a": "adjusted mean absolute error (mae_a)",
-    "aic": "Akaike information criterion (aic)",
-    "aicc": "corrected Akaike information criterion (aicc)",
-    "bic": "Bayesian information criterion (bic)",
-    "ebic": "extended Bayesian information criterion (ebic)",
-    "cp": "Mallows's Cp",
-}
-_PERCENTAGE = re.compile(r"[\d.]+%")
+_WIDTH = 100
+_NUMBER = re.compile(r"([-+<]?[\d.,]+(e[-+]\d+)?%?|-?inf%?|unknown|aliased|unbounded|reference)?")
 
 
 class Section(NamedTuple):
-    """A table with a sentence before it and notes after it. `marked` is the position of the chosen row."""
+    """A table with a sentence before it and notes after it. Floats in the rows are rounded, column by column.
+
+    Attributes:
+        marked: The position of the chosen row.
+        preview: How many rows a page shows of a long table until the reader unfolds it.
+    """
 
     title: str
     lead: str = ""
@@ -32,73 +26,53 @@ class Section(NamedTuple):
     rows: Sequence[Sequence[Any]] = ()
     marked: int | None = None
     notes: Sequence[str] = ()
+    preview: int = 8
 
     @property
-    def cells(self) -> list[list[str]]:
-        return [[f"{cell:.6g}" if isinstance(cell, float) else harmless(cell) for cell in row] for row in self.rows]
+    def cells(self) -> list[tuple[str, ...]]:
+        return list(zip(*map(_shown, zip(*self.rows, strict=True)), strict=True))
 
     @property
     def numeric(self) -> list[bool]:
         """For each column, whether it holds numbers."""
-        columns = zip(*self.rows, strict=True)
-        return [all(not isinstance(c, str) or _PERCENTAGE.fullmatch(c) for c in column) for column in columns]
+        return [all(map(_NUMBER.fullmatch, column)) for column in zip(*self.cells, strict=True)]
+
+    @property
+    def previewed(self) -> range:
+        """The rows that a page shows at first: all of a short table, or else those around the chosen one."""
+        count, shown = len(self.rows), self.preview
+        if count <= 1.5 * shown:
+            return range(count)
+        start = min(max((self.marked or 0) - shown // 2, 0), count - shown)
+        return range(start, start + shown)
 
     def text(self) -> str:
-        lines = [self.title, summary.wrapped(harmless(self.lead))]
+        lines = [harmless(self.title), wrapped(self.lead)]
         if self.rows:
-            rows = [list(self.header), *self.cells]
+            rows = [tuple(map(harmless, self.header)), *self.cells] if self.header else self.cells
             sides = "".join(">" if numeric else "<" for numeric in self.numeric)
             if self.marked is not None:
-                rows, sides = [["*" * (at == self.marked), *row] for at, row in enumerate(rows, -1)], "<" + sides
-            lines += ["", summary.text_table(rows, sides)]
-        return "\n".join([*lines, *(summary.wrapped(f"- {harmless(note)}") for note in self.notes)])
+                rows = [("*" * (at == self.marked), *row) for at, row in enumerate(rows, -bool(self.header))]
+                sides = "<" + sides
+            lines.append("\n" * bool(self.lead) + _table(rows, sides))
+        return "\n".join(filter(None, [*lines, *(wrapped(f"- {note}", "    ") for note in self.notes)]))
 
 
-def verdict(best: Selection) -> str:
-    """Say what is proven about the subset, in a sentence or two."""
-    goals = _GOALS | {"loss": f"{best.run.loss.total_name} at size {best.size}"}
-    goal = goals.get(best.criterion, best.criterion)
-    if best.mrmr_score is not None:
-        mixed = f"{best.run.loss.total_name} with as many terms and an mRMR score within the slack"
-        goal = mixed if best.criterion == "loss" else "mRMR score"
-    if best.status == "optimal":
-        return f"No allowed subset has a better {goal}."
-    cause = summary.VERDICTS[best.status].removeprefix("not proven: ").capitalize()
-    if summary.only_size_is_unproven(best):
-        return f"No allowed subset has a better {goal}. {cause}, so another size may be the better choice."
-    return f"{cause}, so a subset with a better {goal} may exist ({summary.gap_of(best)})."
+def difference(before: Sequence[Hashable], after: Sequence[Hashable]) -> str:
+    """Name the terms that enter (+) and leave (-)."""
+    entering = [f"+{name}" for name in after if name not in before]
+    return " ".join([*entering, *(f"-{name}" for name in before if name not in after)])
 
 
-def of_answer(best: Selection) -> list[Section]:
-    run = best.run
-    candidates = counted(len(run.encoding.order), "candidate")
-    lead = f"{len(best.features):,} of {candidates} chosen. Values are in the data's units."
-    if best.size > len(best.features):
-        lead += f" The size is {best.size}, since a term counts once for each independent column."
-    if best.categorical_inputs and run.has_intercept:
-        lead += " Levels are compared with the one that is not listed."
-    intercept = [(summary.INTERCEPT, best.intercept)] if run.has_intercept else []
-    coefficients = [*intercept, *((str(name), value) for name, value in best.coefficients.items())]
-    sections = [
-        Section("Coefficients", lead, ("column", "coefficient"), coefficients),
-        Section("Fit", rows=summary.facts_of(best)),
-    ]
-    if best.runners_up:
-        shown = [best, *best.runners_up[: summary.MOST_RUNNERS_UP]]
-        name, sign = summary.objective_of(best)
-        rows = [
-            (
-                rank,
-                other.size,
-                sign * other.objective,
-                summary.difference(best.features, other.features) or "the answer",
-            )
-            for rank, other in enumerate(shown, start=1)
-        ]
-        lead = f"The best {len(shown)} subsets found. + adds a term to the answer, and - removes one."
-        sections.append(Section("Runners-up", lead, ("rank", "size", name, "change"), rows, marked=0))
-    return sections
+def wrapped(text: str, indent: str = "  ") -> str:
+    return textwrap.fill(harmless(text), _WIDTH, initial_indent="  ", subsequent_indent=indent, break_on_hyphens=False)
 
 
-def of_notes(best: Selection) -> Section:
-    return Section("Notes", notes=[*best.notes, summary.CAVEAT])
+def _shown(column: Sequence[Any]) -> list[str]:
+    numbers = iter(told_apart([cell for cell in column if isinstance(cell, float)]))
+    return [next(numbers) if isinstance(cell, float) else harmless(cell) for cell in column]
+
+
+def _table(rows: Sequence[Sequence[str]], alignments: str) -> str:
+    layouts = [f"{side}{max(len(row[j]) for row in rows)}" for j, side in enumerate(alignments)]
+    return "\n".join(("  " + "  ".join(map(format, row, layouts))).rstrip() for row in rows)

@@ -1,16 +1,16 @@
 """What `summary()` returns."""
 
-from subsetopt.report import summary
-from subsetopt.report.details import sections_of
-from subsetopt.results.displayed import Displayed, answer_of
-from subsetopt.results.selection import Path
-from subsetopt.results.trade_off import TradeOff
+from typing import Any
+
+from subsetopt.core.wording import counted, harmless
+from subsetopt.report.outline import Respell, outline_of
+from subsetopt.report.sections import wrapped
 
 
-def describe(found: Displayed) -> str:
-    if isinstance(found, Path):
-        return summary.of_path(found)
-    if isinstance(found, TradeOff):
-        return summary.of_trade_off(found)
-    answer, heading, notes = summary.of_selection(answer_of(found)).partition("\nNotes\n")
-    return "\n".join([answer, *(section.text() + "\n" for section in sections_of(found))]) + heading + notes
+def describe(found: Any, respell: Respell = str) -> str:
+    """The terms come first, and the words that explain their columns after them."""
+    best, title, _, terms, sections, notes = outline_of(found, respell, brief=True)
+    heading = f"{harmless(title)}: {len(best.features):,} of {counted(len(best.run.encoding.order), 'candidate')}"
+    key = wrapped(" ".join([terms.lead, *terms.notes]))
+    table = terms._replace(title="", lead="", notes=()).text()
+    return "\n\n".join(filter(None, [heading, table, key, *(section.text() for section in [*sections, notes])]))

@@ -112,6 +112,7 @@ def _ranked(record: dict[str, Any], run: Run) -> Ranked:
     _require(coef.shape == (columns, *by_class), "the number of coefficients")
     _require(np.isfinite(every).all(), "a coefficient")
     separating = tuple(_positions(record.get("separating", []), len(run.encoding.cuts) - 1))
+    _require(float(record["loss"]) >= 0, "the loss")
     _require(record["status"] in get_args(Status), "the status")
     fit = Fit(subset, int(record["size"]), float(record["loss"]), coef, intercept, separating)
     answer = Answer(fit, float(record["objective"]), float(record["bound"]), float(record["gap"]), record["status"])
@@ -139,7 +140,8 @@ def _measures_record(measures: Measures, fit: Fit) -> dict[str, Any]:
 
 def _measures(record: dict[str, Any], fit: Fit) -> Measures:
     measures = Measures(Baseline(**{name: float(value) for name, value in record["baseline"].items()}))
-    _require(measures.baseline.n > 0 and measures.baseline.observations > 0, "the number of observations")
+    base = measures.baseline
+    _require(base.n > 0 and base.observations > 0 and not base.weight <= 0, "the number of observations")
     measures.scores[fit.subset] = {name: float(value) for name, value in record["scores"].items()}
     measures.sampled_rows = None if record["sampled_rows"] is None else int(record["sampled_rows"])
     if record["importance"] is not None:
@@ -153,6 +155,7 @@ def _score(value: Any) -> float | None:
 
 
 def _run(record: dict[str, Any], encoding: Encoding) -> Run:
+    _require(record["n_rows"] > 0, "the number of rows")
     return Run(
         encoding=encoding,
         target=_name(record["target"]),

@@ -133,12 +133,13 @@ class Selection(Model, Displayed):
     @property
     def importance(self) -> dict[Hashable, float]:
         """For each chosen term, greatest first, the share by which the loss rises when the rest are refitted alone."""
-        if self._importance is None:
+        if self.measured_importance is None:
             warn(f"Importance was not measured for this subset. select(size={self.size}) measures it, if time allows.")
-        return dict(self._importance or dict.fromkeys(self.features, np.nan))
+        return dict(self.measured_importance or dict.fromkeys(self.features, np.nan))
 
     @cached_property
-    def _importance(self) -> dict[Hashable, float] | None:
+    def measured_importance(self) -> dict[Hashable, float] | None:
+        """The same, or None if it was not measured."""
         return importance_of(self.run, self.answer)
 
     @property
@@ -205,7 +206,9 @@ class Selection(Model, Displayed):
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as JSON can hold them, with None for numbers that are not finite."""
         runners_up = [other._fields(*_ANSWER_FIELDS, "intercept", "coefficients") for other in self.runners_up]
-        measured = jsonable({"statistics": statistics_of(self.run, self.answer), "importance": self._importance})
+        measured = jsonable(
+            {"statistics": statistics_of(self.run, self.answer), "importance": self.measured_importance}
+        )
         return {**self._fields(*_ANSWER_FIELDS, *_FIT_FIELDS, *_RUN_FIELDS), **measured, "runners_up": runners_up}
 
     def to_frame(self) -> "pd.DataFrame":

@@ -1,6 +1,7 @@
 """The statistics of a fit, from its loss, its size and what was kept of the rows."""
 
 import math
+import re
 from collections.abc import Hashable
 
 import numpy as np
@@ -10,6 +11,8 @@ from subsetopt.core.loss import AbsoluteLoss, SquaredLoss
 from subsetopt.core.measures import Baseline
 from subsetopt.core.outcome import Answer
 from subsetopt.results.run import Run
+
+_LOGGED = re.compile(r"(?:np\.)?log\((?:`([^`]+)`|([^()`]+))\)")
 
 
 def statistics_of(run: Run, answer: Answer) -> dict[str, float]:
@@ -45,6 +48,12 @@ def importance_of(run: Run, answer: Answer) -> dict[Hashable, float] | None:
         return None
     ranked = sorted(zip(answer.fit.subset, shares.tolist(), strict=True), key=lambda pair: -pair[1])
     return {encoding.names[feature]: share for term, share in ranked for feature in encoding.features_of((term,))}
+
+
+def unlogged_target(run: Run) -> str | None:
+    """Return the name of the amount whose natural logarithm is the target, if it is one."""
+    found = None if isinstance(run.loss, Deviance) else _LOGGED.fullmatch(str(run.target))
+    return found and (found[1] or found[2])
 
 
 def mallows_cp(run: Run, answer: Answer) -> float:

@@ -1,0 +1,91 @@
+"""The plots of a report, each with the words that explain it."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from functools import singledispatch
+from typing import Any, NamedTuple
+
+import matplotlib
+from matplotlib.figure import Figure
+
+from subsetopt import plots
+from subsetopt.core.deviance import Deviance
+from subsetopt.plots.canvas import fit_height
+from subsetopt.report.terms import importance_meaning
+from subsetopt.results.resampling import CrossValidation, Stability
+from subsetopt.results.selection import Path, Selection
+from subsetopt.results.trade_off import TradeOff
+
+_SIZE = (4.5, 3.5)  # inches: on a phone, and at half the width of a sheet, its text stays legible
+_INCLUSION = "Which terms the best subset of each size holds."
+
+
+class Picture(NamedTuple):
+    title: str
+    caption: str
+    svg: str
+
+
+def picture(title: str, caption: str, plot: Callable[..., Any], *arguments: Any) -> Picture:
+    """Draw a plot, in base 64. Its text stays text, so the browser finds fonts for any script."""
+    figure, file = Figure(_SIZE, layout="constrained"), io.BytesIO()
+    fit_height(plot(*arguments, ax=figure.subplots()))
+    with matplotlib.rc_context({"svg.fonttype": "none"}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
+        figure.savefig(file, format="svg", dpi=150, transparent=True, metadata={"Date": None})
+    return Picture(title, caption, base64.b64encode(file.getvalue()).decode())
+
+
+def of_answer(best: Selection, X: Any, y: Any) -> tuple[list[Picture], list[Picture]]:
+    """Return the pictures for the first page, and those for the detail."""
+    first, later = [], []
+    if best.measured_importance:
+        first.append(picture("What matters most", importance_meaning(best), plots.importance, best))
+    if X is not None and not isinstance(best.run.loss, Deviance):
+        caption = "Each dot is a row. On the line, the prediction is exact. The worst misses are labelled."
+        first.append(picture("Predicted against actual", caption, plots.predictions, best, X, y))
+        caption = "A residual is the actual value less the prediction. A curve or a funnel suggests a transform."
+        later.append(picture("Residuals", caption, plots.residuals, best, X, y))
+    return first, later
+
+
+def of_search(best: Selection) -> list[Picture]:
+    found = []
+    if best.runners_up:
+        found.append(picture("Runners-up", "The terms in the answer and in the next best.", plots.inclusion, best))
+    if len(best.history) > 2:
+        caption = "No subset can do better than the bound. The proof is done when the best so far meets it."
+        found.append(picture("The search", caption, plots.history, best))
+    return found
+
+
+@singledispatch
+def of_result(found: object) -> list[Picture]:
+    """Return what a type of result adds to the pictures of its best selection. A new type registers here."""
+    return []
+
+
+@of_result.register
+def _of_path(path: Path) -> list[Picture]:
+    caption = "The criterion weighs fit against size. Lower is better."
+    return [picture("Each size", caption, plots.criterion, path), picture("Terms", _INCLUSION, plots.inclusion, path)]
+
+
+@of_result.register
+def _of_trade_off(found: TradeOff) -> list[Picture]:
+    caption = "What each slack gives up in mRMR score to lower the loss."
+    return [picture("Each slack", caption, plots.trade_off, found)] if len(found) > 1 else []
+
+
+@of_result.register
+def _of_cross_validation(found: CrossValidation) -> list[Picture]:
+    caption = "The error on rows that were held out, at each size. The band is one standard error: its uncertainty."
+    sizes = picture("Choosing the size", caption, plots.cross_validation, found)
+    return [sizes, picture("Terms", _INCLUSION, plots.inclusion, found)]
+
+
+@of_result.register
+def _of_stability(found: Stability) -> list[Picture]:
+    return [picture("Stability", "How often each term is chosen when the rows change.", plots.stability, found)]
