@@ -156,7 +156,6 @@ def test_the_command_counts_choices():
 @pytest.mark.parametrize(
     ("flags", "message"),
     [
-        ("--cv 3 --validate 3", "one at a time"),
         ("--one-se", "Add --cv"),
         ("--report houses.csv", "an input of this command"),
         ("--report out --save out", "the same file"),

@@ -1,27 +1,43 @@
 """Intervals that stay valid after selection, because the rows that choose are not the rows that estimate."""
 
+import math
 import numbers
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import stats
 
-from subsetopt.analysis.rows import Rows
+from subsetopt.analysis.rows import Draw, Rows
+from subsetopt.analysis.sampling import Units, ranks
+from subsetopt.analysis.sandwich import Estimates, estimate
 from subsetopt.api.selection import takes
 from subsetopt.api.solving import solve
-from subsetopt.core.arrays import Floats
+from subsetopt.core.arrays import Ints
 from subsetopt.core.errors import InputError, gathered, warn
-from subsetopt.core.loss import CheckLoss
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
 from subsetopt.core.wording import counted, listing
+from subsetopt.data import Design
+from subsetopt.data.projection import Projection
+from subsetopt.data.row_labels import read_groups
 from subsetopt.data.table import as_table
-from subsetopt.families.registry import family_of
 from subsetopt.results.displayed import INTERCEPT
-from subsetopt.results.inference import Inference, weights_of
+from subsetopt.results.inference import Inference
 from subsetopt.results.selection import Selection
 from subsetopt.search.clock import Clock
+
+_ASSUMPTIONS = {
+    "row": "The rows were split at random. The intervals assume that the rows are independent.",
+    "group": (
+        "Whole groups were split at random. The intervals allow for any dependence within a group, and assume that "
+        "the {count} are independent."
+    ),
+    "time block": (
+        "The earlier rows chose, and the later rows estimate. The intervals allow for autocorrelation within each of "
+        "{count}. They assume that it fades between those, which it does not in series that trend or wander."
+    ),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,88 +60,90 @@ class SplitOptions(Options):
 
 @takes(SplitOptions)
 def split_inference(X: Any, y: Any, options: SplitOptions) -> Inference:
-    """Select on a random part of the rows, and estimate the chosen coefficients, with intervals, on the rest.
+    """Select on a part of the rows, and estimate the chosen coefficients, with intervals, on the rest.
 
-    The intervals are for the best linear fit on the chosen columns, so they do not need those to be the true ones.
-    They need independent rows. It takes `fraction`, `level` and the arguments of `select`.
+    The intervals are for the best fit on the chosen columns, so they do not need those to be the true ones. They need
+    independent rows, unless `groups` or `time` is given. It takes `fraction`, `level` and the arguments of `select`.
     """
     clock = Clock(options.time_limit)
     whole, rows = Rows.prepare(X, y, options)
-    choosing, estimating = map(rows.part, rows.halves(np.random.default_rng(options.random_state), options.fraction))
+    choosing, estimating = map(rows.part, _split(rows, options))
+    if not len(estimating):
+        raise InputError("The rows that are left are too few to estimate anything. Lower fraction=.")
     with gathered():
         design = choosing.design()
-    design = replace(design, target=whole.target, notes=whole.notes)
+    encoding = replace(design.encoding, lags=whole.encoding.lags)
+    design = replace(design, encoding=encoding, target=whole.target, notes=whole.notes)
     best = Selection.from_search(design, solve(design.problem, options, clock), options)
 
-    features = sorted(design.encoding.features_of(best.answer.fit.subset))
-    intercept = [INTERCEPT] if design.problem.intercept else []
-    names = [*intercept, *design.encoding.labels(features)]
-    columns = design.encoding.encode(as_table(estimating.X), features, "average")
-    held_out = Problem(
-        X=np.hstack([np.ones((len(columns), len(intercept))), columns]),
-        y=estimating.target,
-        starts=np.arange(len(names) + 1),
-        weights=estimating.weights,
-        frequency=design.problem.frequency,
-        intercept=False,
-        loss=design.problem.loss,
-    )
-    if held_out.n < len(names) + 2:
+    units = Units.of(estimating)
+    clusters = None if units.noun == "row" else units.of_row
+    columns, held_out = _chosen_columns(design, best, estimating)
+    names = held_out.loss.coefficient_names(columns)
+    held_out, inflation = _within(held_out, design, estimating, clusters)
+    if held_out.free_rows < len(names) + 2 or len(units) < 2:
+        what = f"{held_out.free_rows:g} rows" if clusters is None else f"The rows of {counted(len(units), units.noun)}"
         raise InputError(
-            f"{held_out.n:g} rows are too few to estimate {counted(len(names), 'coefficient')}. "
+            f"{what} are too few to estimate {counted(len(names), 'coefficient')}. "
             "Lower fraction=, or limit the subset with max_size=."
         )
-    estimates, errors, rank = _estimate(held_out) if names else (np.empty(0), np.empty(0), 0)
-    if lost := [name for name, error in zip(names, errors, strict=True) if np.isnan(error)]:
+    found = estimate(held_out, clusters) if names else Estimates(np.empty(0), np.empty(0), 0)
+    if lost := [name for name, error in zip(names, found.errors, strict=True) if np.isnan(error)]:
         warn(f"The estimating rows give no interval for {listing(lost)}. min_level_rows= pools rare levels.")
     return Inference(
         best=best,
-        names=names,
-        estimates=estimates,
-        standard_errors=errors,
-        freedom=held_out.n - rank,
+        columns=columns,
+        estimates=found.coef,
+        standard_errors=found.errors * inflation,
+        freedom=held_out.free_rows - found.rank if clusters is None else len(units) - 1,
         level=options.level,
         held_out=held_out,
         rows=estimating.positions,
+        clusters=clusters,
+        scheme=_ASSUMPTIONS[units.noun].format(count=counted(len(units), units.noun)),
     )
 
 
-def _estimate(problem: Problem) -> tuple[Floats, Floats, int]:
-    """Return coefficients, sandwich standard errors and the rank. What the rows do not determine is NaN."""
-    fit = family_of(problem).fitter.fit(tuple(range(problem.n_terms)))
-    residuals, weights = problem.y - problem.X @ fit.coef, weights_of(problem)
-    repeats = weights if problem.frequency else np.ones_like(weights)
-    curvature = (
-        weights
-        if not isinstance(problem.loss, CheckLoss)
-        else weights * _densities(residuals, repeats, problem.loss.quantile)
-    )
-    lengths = np.linalg.norm(problem.X, axis=0)
-    lengths[lengths == 0] = 1
-    X = problem.X / lengths
-    _, singular, directions = np.linalg.svd(X * np.sqrt(curvature)[:, None], full_matrices=False)
-    root = directions[: fit.size].T / singular[: fit.size]  # times its transpose, the inverse of X' diag(curvature) X
-    whitened = X @ root
-    influence = whitened @ root.T
-    leverage = (whitened**2).sum(axis=1) * curvature / repeats
-    exact = leverage > 1 - 1e-9  # such a row shows nothing of its own noise
-    if not isinstance(problem.loss, CheckLoss):
-        scores = residuals / np.where(exact, 1, 1 - leverage)  # HC3
-    else:
-        scores = np.where(residuals < 0, problem.loss.quantile - 1, problem.loss.quantile)
-    errors = np.sqrt((scores * weights) ** 2 / repeats @ influence**2) / lengths
-    determined = (directions[: fit.size] ** 2).sum(axis=0) > 1 - 1e-9
-    rests_on_exact = (np.abs(influence[exact]) > 1e-8 * np.abs(influence).max(axis=0)).any(axis=0)
-    return np.where(determined, fit.coef, np.nan), np.where(determined & ~rests_on_exact, errors, np.nan), fit.size
+def _split(rows: Rows, options: SplitOptions) -> tuple[Draw, Draw]:
+    if rows.periods is None or rows.groups is not None:
+        return Units.of(rows).halves(np.random.default_rng(options.random_state), options.fraction)
+    periods = ranks(rows.periods)
+    is_early = periods < max(1, round(options.fraction * (int(periods.max()) + 1)))
+    return Draw(np.flatnonzero(is_early)), Draw(np.flatnonzero(~is_early))
 
 
-def _densities(residuals: Floats, repeats: Floats, quantile: float) -> Floats:
-    """Return Powell's kernel estimate of each error's density at zero, with Hall and Sheather's bandwidth."""
-    normal, z = stats.norm, stats.norm.ppf(quantile)
-    width = (1.5 * (normal.ppf(0.975) * normal.pdf(z)) ** 2 / (2 * z**2 + 1) / repeats.sum()) ** (1 / 3)
-    width = min(width, 0.9 * min(quantile, 1 - quantile))
-    low, high = np.quantile(residuals, [0.25, 0.75], weights=repeats, method="inverted_cdf")
-    spread = (high - low) / 1.34 or np.average(np.abs(residuals), weights=repeats) or 1e-150
-    # Half the window between the two quantiles. The whole of it oversmooths, and 90% intervals then cover 98%.
-    bandwidth = spread * (normal.ppf(quantile + width) - normal.ppf(quantile - width)) / 2
-    return np.maximum(normal.pdf(residuals / bandwidth), 1e-12) / bandwidth
+def _chosen_columns(design: Design, best: Selection, rows: Rows) -> tuple[list[Hashable], Problem]:
+    """Return the names of the columns, and the problem of fitting them on these rows."""
+    encoding, loss = design.encoding, rows.response.loss.among(rows.target)
+    features = sorted(encoding.features_of(best.answer.fit.subset))
+    intercept = [INTERCEPT] if design.problem.intercept and loss.has_intercept and encoding.effects is None else []
+    X = np.hstack([np.ones((len(rows), len(intercept))), encoding.encode(as_table(rows.X), features, "average")])
+    y, starts = rows.response.loss.recoded(rows.target, loss), np.arange(X.shape[1] + 1)
+    problem = replace(rows.response, X=X, y=y, starts=starts, intercept=False, loss=loss)
+    return [*intercept, *encoding.labels(features)], problem
+
+
+def _within(problem: Problem, design: Design, rows: Rows, clusters: Ints | None) -> tuple[Problem, float]:
+    """Absorb these rows' own effects. Also return the factor by which standard errors must grow for that.
+
+    Effects that lie within one cluster cost nothing, since they leave its score as it is.
+    """
+    if design.encoding.effects is None:
+        return problem, 1.0
+    table = as_table(rows.X)
+    codes = [ranks(read_groups(table, name, "absorb").codes) for name in design.encoding.effects.levels]
+    projection = Projection(codes, problem.weights)
+    left, _, removed = projection.apply(np.column_stack([problem.X, problem.y]))
+    means = np.average(left, axis=0, weights=problem.weights)
+    lengths = np.hypot(removed, means * math.sqrt(problem.row_weights.sum()))
+    left -= means
+    within = replace(problem, X=left[:, :-1], y=left[:, -1], absorbed=projection.rank, absorbed_lengths=lengths)
+    nested = [0] if clusters is None else [int(each.max()) + 1 for each in codes if _is_nested(each, clusters)]
+    free = problem.n - max(nested, default=0)
+    return within, math.sqrt(max(free, 1) / max(problem.n - projection.rank, 1))
+
+
+def _is_nested(codes: Ints, clusters: Ints) -> bool:
+    cluster_of = np.zeros(codes.max() + 1, np.int64)
+    cluster_of[codes] = clusters
+    return bool((cluster_of[codes] == clusters).all())

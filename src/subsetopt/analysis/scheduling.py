@@ -13,7 +13,7 @@ from typing import NamedTuple
 from subsetopt.analysis.executors import Cluster, Threads, Workers
 from subsetopt.analysis.folds import Split
 from subsetopt.analysis.rows import Rows
-from subsetopt.analysis.trial import Allowance, Trial, run_trial
+from subsetopt.analysis.trial import Allowance, Chooser, Trial, run_trial
 from subsetopt.core.errors import InputError, UnprovenWarning, warn
 from subsetopt.core.options import Options
 from subsetopt.core.outcome import Status
@@ -33,6 +33,7 @@ class Batch(NamedTuple):
     n_trials: int
     noun: str
     each_size: bool = False
+    choose: Chooser | None = None
 
 
 class Trials(NamedTuple):
@@ -119,7 +120,7 @@ class _Schedule:
         self._allowances.append(allowance)  # before the trial starts, so that Ctrl-C at any moment can end it
         rows = replace(self._rows, options=replace(self._rows.options, n_jobs=workers.threads, n_best=1))
         parts = rows.part(train), None if test is None else rows.part(test)
-        self._running[workers.executor.submit(run_trial, *parts, batch.each_size, allowance)] = numbered
+        self._running[workers.executor.submit(run_trial, *parts, batch.each_size, allowance, batch.choose)] = numbered
 
     def _collect(self) -> Iterator[tuple[int, Trial]]:
         """Wait only for a short spell, since not every system lets Ctrl-C break into a wait."""

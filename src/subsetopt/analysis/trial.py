@@ -1,20 +1,19 @@
 """One search on part of the rows. It depends on its arguments alone, so it can run on a thread or on a cluster."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from subsetopt.analysis.held_out import held_out_errors, held_out_loss
+from subsetopt.analysis.held_out import HeldOut
 from subsetopt.analysis.rows import Rows
 from subsetopt.api.solving import solve
 from subsetopt.core.errors import InputError, UnprovenWarning, gathered, warn
 from subsetopt.core.options import Options
-from subsetopt.core.outcome import Fit, Outcome, Status
+from subsetopt.core.outcome import Answer, Outcome, Status
 from subsetopt.core.spread import Spread
 from subsetopt.data import Design
-from subsetopt.data.table import as_table
 from subsetopt.search.clock import Clock
 
 
@@ -41,6 +40,11 @@ class AllowanceClock(Clock):
         return self._allowance.granted - self.elapsed
 
 
+def share_of(clock: Clock, parts: int, parts_left: int) -> Clock:
+    """Return a clock for one of some equal parts of a call. It also gets its share of what earlier parts left over."""
+    return AllowanceClock(Allowance(clock.limit / parts, clock.remaining / parts_left))
+
+
 class Choice(NamedTuple):
     """A subset that some rows chose, and its mean loss on them and on the rows held out."""
 
@@ -59,25 +63,30 @@ class Trial(NamedTuple):
     cautions: list[str]
 
 
-def run_trial(train: Rows, test: Rows | None, each_size: bool, allowance: Allowance) -> Trial:
+Chooser = Callable[[Design, Rows, Clock], Answer]
+"""A way to choose a subset other than by one search. It must pickle."""
+
+
+def run_trial(
+    train: Rows, test: Rows | None, each_size: bool, allowance: Allowance, choose: Chooser | None = None
+) -> Trial:
     clock = AllowanceClock(allowance)
     with gathered() as heard:
         design = train.design()
-        outcome = _search(design, train.options, clock, each_size)
-        answers = [ranking[0] for ranking in outcome.rankings]
+        if choose is None:
+            outcome = _search(design, train.options, clock, each_size)
+            answers, ending = [ranking[0] for ranking in outcome.rankings], outcome.status
+        else:
+            answers, ending = [choose(design, train, clock)], "optimal"
         fits = [answer.fit for answer in answers]
-        held_out = [(np.nan, None)] * len(fits) if test is None else _held_out(design, fits, test)
+        held_out = [(np.nan, None)] * len(fits) if test is None else [*map(HeldOut(design, test, fits).score, fits)]
     encoding, choices = design.encoding, []
     for (fit, *_, status), (loss, errors) in zip(answers, held_out, strict=True):
         features = [encoding.names[feature] for feature in sorted(encoding.features_of(fit.subset))]
         # Where a path lacks a size that it had no time for, a proven one stands in.
-        weakest = outcome.status if status == "optimal" else status
-        choices.append(Choice(features, fit.size, fit.loss / total_weight(train), loss, weakest, errors))
+        weakest = ending if status == "optimal" else status
+        choices.append(Choice(features, fit.size, fit.loss / train.total_weight, loss, weakest, errors))
     return Trial(choices, [str(warning) for warning in heard if not isinstance(warning, UnprovenWarning)])
-
-
-def total_weight(rows: Rows) -> float:
-    return len(rows) if rows.weights is None else float(rows.weights.sum())
 
 
 def _search(design: Design, options: Options, clock: Clock, each_size: bool) -> Outcome:
@@ -92,19 +101,3 @@ def _search(design: Design, options: Options, clock: Clock, each_size: bool) -> 
     outcome = solve(design.problem, relaxed, clock, each_size=True, measured=False)
     warn(f"These rows allow no subset of size {least}, so a smaller one stands in.")
     return replace(outcome, rankings=(min(outcome.rankings, key=lambda ranking: ranking[0].fit.loss),))
-
-
-def _held_out(design: Design, fits: list[Fit], test: Rows) -> list[tuple[float, Spread | None]]:
-    """Return each fit's mean loss on the rows held out, and its errors there."""
-    problem, encoding = design.problem, design.encoding
-    used = tuple(sorted({term for fit in fits for term in fit.subset}))
-    matrix = encoding.encode(as_table(test.X), encoding.features_of(used), "average")
-    columns, held_out = problem.columns_of(used), test.problem(matrix, like=problem)
-    found = []
-    for fit in fits:
-        coef = np.zeros((len(columns), *fit.coef.shape[1:]))  # cheaper than copying the fit's own columns
-        coef[columns.searchsorted(problem.columns_of(fit.subset))] = fit.coef
-        predictor = np.einsum("ij,j...->i...", matrix, coef) + fit.intercept
-        loss = held_out_loss(problem, fit, held_out, predictor)
-        found.append((loss / total_weight(test), held_out_errors(held_out, predictor)))
-    return found

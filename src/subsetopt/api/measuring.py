@@ -53,7 +53,7 @@ def baseline_of(fitter: LinearFitter) -> Measures:
 def _baseline(fitter: LinearFitter, empty_loss: float, variance: float | None) -> Baseline:
     problem, full = fitter.problem, fitter.full
     loss, n = problem.loss, problem.n
-    fixed, weight = float(problem.intercept and loss.has_intercept), n
+    fixed, weight = float(problem.intercept and loss.has_intercept) + problem.absorbed, n
     if problem.is_weighted:  # a table that came in batches has kept no weights
         weight = fitter.geometry.ones_length**2 if problem.weights is None else float(problem.weights.sum())
     line = (0.0, loss.constant(problem)) if isinstance(loss, Deviance) else loss.likelihood(n, problem.log_precision)

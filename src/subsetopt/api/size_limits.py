@@ -13,7 +13,7 @@ from subsetopt.families.linear.fitter import LinearFitter
 
 def _allowed_sizes(fitter: LinearFitter, options: Options) -> range:
     """Return the sizes that the limits and the data allow."""
-    n, rank, smallest = fitter.problem.n, fitter.full.rank, fitter.problem.rules.smallest
+    n, rank, smallest = fitter.problem.free_rows, fitter.full.rank, fitter.problem.rules.smallest
     forced = fitter.size(smallest) if smallest else 0
     low_name, low = ("size", options.size) if options.size is not None else ("min_size", options.min_size or 0)
     high_name, high = ("size", options.size) if options.size is not None else ("max_size", options.max_size)
@@ -23,7 +23,8 @@ def _allowed_sizes(fitter: LinearFitter, options: Options) -> range:
         )
     if max(low, forced) > n - 2:
         cause = f"{low_name}={low}" if low > forced else f"including columns of size {forced}"
-        raise InputError(f"{n:g} rows allow a size of at most {max(n - 2, 0):g}, so {cause} is too much. Lower it.")
+        rows = f"{fitter.problem.n:g} rows{', less the absorbed levels,' if fitter.problem.absorbed else ''}"
+        raise InputError(f"{rows} allow a size of at most {max(n - 2, 0):g}, so {cause} is too much. Lower it.")
     if low > rank:
         raise InputError(f"{low_name}={low} is above {rank}, the number of independent candidate columns. Lower it.")
     return range(max(low, forced), min(rank, math.floor(n - 2), rank if high is None else high) + 1)
@@ -44,7 +45,8 @@ def sizes_and_criterion(
 
 def _default_cap(fitter: LinearFitter, options: Options, sizes: range) -> int | None:
     """Return the size at which "ric" stops unless told otherwise, if that leaves out any of `sizes`."""
-    cap = max(math.floor(fitter.problem.loss.observations(fitter.problem) / 2), sizes.start)
+    problem = fitter.problem
+    cap = max(math.floor((problem.loss.observations(problem) - problem.absorbed) / 2), sizes.start)
     capped = options.criterion == "ric" and options.size is None and options.max_size is None
     return cap if capped and cap < sizes[-1] else None
 
@@ -58,7 +60,7 @@ def _criterion_of(fitter: LinearFitter, options: Options, largest: int) -> Crite
         return criteria.deviance_ric(problem, largest, dispersion(fitter), fitter.fit(()).loss)
     if options.criterion != "cp":
         return criteria.named(options.criterion, problem, largest)
-    freedom = problem.n - fitter.full.rank - problem.intercept
+    freedom = problem.free_rows - fitter.full.rank - problem.intercept
     if options.variance is None and (freedom <= 0 or fitter.full.loss == 0):
         raise InputError(
             "The criterion 'cp' takes its noise variance from the fit on all columns, which here leaves no residual. "

@@ -65,9 +65,14 @@ def _warn_of_overfitting(fitter: LinearFitter, options: Options, at_cap: bool) -
     problem = fitter.problem
     if at_cap:
         warn("The best subset is as large as 'ric' allows by default, half the rows. Set max_size= to look further.")
-    is_wide = problem.n_columns >= problem.n - problem.intercept
+    is_wide = problem.n_columns >= problem.free_rows - problem.intercept
     if is_wide and options.size is None and options.criterion != "ric":
         warn(
             f"With {problem.n_columns:,} columns and {problem.n:g} rows, this criterion can choose many columns that "
             "fit only noise. Prefer the default criterion, or cross-validate."
+        )
+    elif problem.absorbed > problem.n / 5 and options.size is None and options.criterion in ("aic", "bic", "ebic"):
+        warn(
+            f"The absorbed levels use up {problem.absorbed / problem.n:.0%} of the rows, so this criterion overrates "
+            "what each column gains. The default criterion allows for that."
         )

@@ -33,19 +33,19 @@ class Sizing:
 
 @dataclass(frozen=True, kw_only=True)
 class Checking(Sizing):
-    """The same, or else a check on what the criterion chooses."""
+    """The same, and checks that repeat the whole choice, whether cross-validation or the criterion makes it."""
 
     validate: Annotated[
-        int | None, option(_PANEL, "Report the held-out loss of this search over K folds.", "K", min=2)
+        int | None, option(_PANEL, "Report the held-out loss of the whole choice over K folds.", "K", min=2)
     ] = None
     stability: Annotated[
         int | None, option(_PANEL, "Count how often each term is chosen over N half samples.", "N", min=2)
     ] = None
 
     def instead_of(self, function: Callable[..., Any]) -> Call:
-        if sum(count is not None for count in (self.cv, self.validate, self.stability)) > 1:
-            raise InputError("--cv, --validate and --stability each make their own searches. Use one at a time.")
-        call = super().instead_of(function)
+        function, keywords = super().instead_of(function)
+        if self.cv is not None:
+            return function, keywords | {"validate": self.validate, "stability": self.stability}
         if self.validate is not None:
-            return subsetopt.validate, {"cv": self.validate}
-        return call if self.stability is None else (subsetopt.stability, {"samples": self.stability})
+            return subsetopt.validate, {"cv": self.validate, "stability": self.stability}
+        return (function, {}) if self.stability is None else (subsetopt.stability, {"samples": self.stability})

@@ -44,6 +44,7 @@ class MrmrSearch(Search):
     variance: Annotated[float | None, UNLISTED] = None
     min_size: Annotated[int | None, UNLISTED] = None
     max_size: Annotated[int | None, UNLISTED] = None
+    absorb: Annotated[list[str] | None, UNLISTED] = None
 
 
 def mrmr(source: Source, score: Score, search: MrmrSearch, output: Output) -> None:

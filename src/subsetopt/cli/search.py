@@ -65,6 +65,16 @@ class Search:
     offset: Annotated[
         str | None, option(_ROWS, "A column to add to the linear predictor, such as a log exposure.", "NAME")
     ] = None
+    groups: Annotated[
+        str | None, option(_ROWS, "A column such as the patient, whose rows stay together in folds.", "NAME")
+    ] = None
+    time: Annotated[
+        str | None,
+        option(_ROWS, "A column of times, for lag() and for folds that test on the future. 'none' shuffles.", "NAME"),
+    ] = None
+    absorb: Annotated[
+        list[str] | None, option(_ROWS, "Categoricals in every model, with any number of levels.", "A,B")
+    ] = None
 
     method: Annotated[str, option(EFFORT, f"One of {', '.join(METHODS)}.", "NAME")] = Options.method
     time_limit: Annotated[
@@ -81,7 +91,7 @@ class Search:
     def run(self, function: Callable[..., Result], source: Source, **extra: Any) -> Result:
         """Read the source, and call a function such as `select` with these options and any `extra` ones."""
         Options(**self.keywords(columns=()))  # refuse a bad option before a large file is read
-        text = possible_names(self.categorical or ())
+        text = possible_names([*(self.categorical or ()), *(self.absorb or ()), *filter(None, [self.groups])])
         with _connected(self.scheduler) as cluster:
             frame, target = source.load(self._mentioned(), text, has_formula=self.formula is not None)
             announce_compilation()
@@ -96,14 +106,16 @@ class Search:
             **{key: split_names(typed[key] or (), columns) for key in _LISTS},
             **{key: [split_names([group], columns) for group in typed[key] or ()] for key in _LISTS_OF_LISTS},
             "requires": split_requirements(self.requires or (), columns),
+            "absorb": split_names(self.absorb or (), columns) or None,
+            "time": False if self.time == "none" and "none" not in columns else self.time,
             "time_limit": _seconds(self.time_limit),
         }
 
     def _mentioned(self) -> set[str]:
         """Return whatever the options call a column, so that the file's header may spell it in another case."""
-        lists = [getattr(self, key) or () for key in (*_LISTS, *_LISTS_OF_LISTS)]
+        lists = [getattr(self, key) or () for key in (*_LISTS, *_LISTS_OF_LISTS, "absorb")]
         lists += [requirement.split("=") for requirement in self.requires or ()]
-        lists += [[name] for name in (self.weights, self.event, self.offset) if name]
+        lists += [[name] for name in (self.weights, self.event, self.offset, self.groups, self.time) if name]
         return possible_names(itertools.chain(*lists)) | formula_names(self.formula or "")
 
 

@@ -101,17 +101,17 @@ def least_loss(largest: int) -> Criterion:
 
 def named(name: str, problem: Problem, largest: int, variance: float = math.nan) -> Criterion:
     """Return a built-in criterion for the sizes up to `largest`. `variance` is that of Mallows's Cp."""
-    n, p = problem.n, np.arange(largest + 1.0)
+    n, p = problem.free_rows, np.arange(largest + 1.0)
     q = p + problem.intercept
     if name in ("mse", "mae"):
         return Linear(name, 1 / (n - q), 0 * p)
     if name in ("mse_a", "mae_a"):
         return Linear(name, 1 / (n - q), p * problem.loss_about_mean / ((n - 1) * (n - 2) * (n - q)))
     if name == "cp":
-        return Linear(name, np.full(largest + 1, 1 / variance), 2 * q - n)
+        return Linear(name, np.full(largest + 1, 1 / variance), 2 * (q + problem.absorbed) - problem.n)
     if isinstance(problem.loss, Deviance):
         return Linear(name, np.ones(largest + 1), problem.loss.constant(problem) + _penalties(name, problem, p))
-    slope, constant = problem.loss.likelihood(n, problem.log_precision)
+    slope, constant = problem.loss.likelihood(problem.n, problem.log_precision)
     return Logarithmic(name, slope, constant + _penalties(name, problem, p))
 
 
@@ -133,6 +133,7 @@ def deviance_ric(problem: Problem, largest: int, dispersion: float, empty_loss: 
 def _penalties(name: str, problem: Problem, p: Floats) -> Floats:
     loss = problem.loss
     n, m, q = loss.observations(problem), max(problem.n_columns, 1), p + (problem.intercept and loss.has_intercept)
+    q = q + problem.absorbed
     parameters = loss.parameters(q)
     if name == "aic":
         return 2 * parameters

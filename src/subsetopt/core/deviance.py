@@ -1,15 +1,17 @@
 """The losses of classes, counts and survival times. Each is minus twice a log-likelihood, up to a constant."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.derivatives import Derivatives, of_classes, of_survival
 from subsetopt.core.loss import Loss
 
 if TYPE_CHECKING:
+    from subsetopt.core.outcome import Fit
     from subsetopt.core.problem import Problem
 
 
@@ -27,6 +29,10 @@ class Deviance(Loss):
         """Return the variance that the model gives a row of unit weight with this mean."""
         raise NotImplementedError
 
+    def derivatives(self, problem: "Problem", predictor: Floats) -> Derivatives:
+        mean, weights = self.mean(problem.with_offset(predictor)), problem.row_weights
+        return Derivatives.of_rows(problem.X, weights * (problem.y - mean), weights * self.variance(mean))
+
 
 @dataclass(frozen=True)
 class ClassLoss(Deviance):
@@ -36,6 +42,10 @@ class ClassLoss(Deviance):
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "classes", tuple(self.classes))
+
+    def strata(self, problem: "Problem") -> Floats | None:
+        """Shares of trials are no classes."""
+        return None if (problem.y % 1).any() else problem.y
 
 
 class LogisticLoss(ClassLoss):
@@ -71,6 +81,19 @@ class MultinomialLoss(ClassLoss):
 
     def by_row(self, y: Floats, predictor: Floats | float) -> Floats:
         return -2 * self._log_probabilities(predictor, len(y))[np.arange(len(y)), y.astype(np.int64)]
+
+    def derivatives(self, problem: "Problem", predictor: Floats) -> Derivatives:
+        return of_classes(problem.X, problem.y, self.mean(predictor), problem.row_weights)
+
+    def among(self, y: Floats) -> "MultinomialLoss":
+        return replace(self, classes=tuple(self.classes[int(k)] for k in np.unique(y)))
+
+    def recoded(self, y: Floats, other: Any) -> Floats:
+        places = [other.classes.index(each) if each in other.classes else np.nan for each in self.classes]
+        return np.array(places, np.float64)[y.astype(np.int64)]
+
+    def coefficient_names(self, columns: list[Hashable]) -> list[Hashable]:
+        return [f"{column} ({each} against {self.classes[0]})" for column in columns for each in self.classes[1:]]
 
     def _log_probabilities(self, predictor: Floats | float, n: int) -> Floats:
         scores = np.zeros((n, len(self.classes)))
@@ -122,6 +145,28 @@ class CoxLoss(Deviance):
         _, _, masses, log_risks = _risk_sets(problem, predictor)
         deaths = _events(problem) * problem.row_weights
         return 2 * float(masses @ log_risks - deaths @ predictor) - self.constant(problem)
+
+    def held_out(self, rows: "Problem", predictor: Floats, training: "Problem", fit: "Fit") -> float:
+        """A few rows make poor risk sets, so they score what they add to the loss of the training rows."""
+        known = training.predictor(fit.subset, fit.coef) + fit.intercept
+        parts = training, rows
+        both = replace(
+            rows,
+            y=np.concatenate([part.y for part in parts]),
+            weights=np.concatenate([part.row_weights for part in parts]),
+            event=np.concatenate([_events(part) for part in parts]),
+            offset=np.concatenate([part.with_offset(0.0) for part in parts]),
+        )
+        return self.at(both, np.append(known, predictor)) - self.at(training, known)
+
+    def derivatives(self, problem: "Problem", predictor: Floats) -> Derivatives:
+        predictor = problem.with_offset(predictor)
+        predictor = predictor - predictor.max()
+        risk_sets, weights = _risk_sets(problem, predictor), problem.row_weights
+        return of_survival(problem.X, problem.y, weights * _events(problem), weights * np.exp(predictor), *risk_sets)
+
+    def strata(self, problem: "Problem") -> Floats | None:
+        return problem.event
 
     def baseline(self, problem: "Problem", predictor: Floats | float) -> tuple[Floats, Floats]:
         """Return the times of the events, and the logarithm of the cumulative hazard there at a predictor of zero."""

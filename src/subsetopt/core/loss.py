@@ -1,6 +1,7 @@
 """How predictions are scored. A loss is plain Python; its family holds the code that fits and bounds it."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from statistics import NormalDist
 from typing import TYPE_CHECKING, ClassVar
@@ -8,8 +9,10 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from subsetopt.core.arrays import Floats
+from subsetopt.core.derivatives import Derivatives, densities
 
 if TYPE_CHECKING:
+    from subsetopt.core.outcome import Fit
     from subsetopt.core.problem import Problem
 
 
@@ -66,6 +69,29 @@ class Loss:
         """Return the loss on a problem's rows, given their linear predictor without the offset."""
         return self.total(problem.y, problem.with_offset(predictor), problem.weights)
 
+    def held_out(self, rows: "Problem", predictor: Floats, training: "Problem", fit: "Fit") -> float:
+        """Return the loss on rows that took no part in a fit."""
+        return self.at(rows, predictor)
+
+    def derivatives(self, problem: "Problem", predictor: Floats) -> Derivatives:
+        """Return those by the coefficients of the problem's columns, given the linear predictor without the offset."""
+        raise NotImplementedError
+
+    def strata(self, problem: "Problem") -> Floats | None:
+        """Return the outcome of each row, if folds and samples should keep the share of each."""
+        return None
+
+    def among(self, y: Floats) -> "Loss":
+        """Return the loss for a part of the rows, which may lack some classes."""
+        return self
+
+    def recoded(self, y: Floats, other: "Loss") -> Floats:
+        """Return the target as the loss of such a part codes it, or NaN where it cannot."""
+        return y
+
+    def coefficient_names(self, columns: list[Hashable]) -> list[Hashable]:
+        return columns
+
     def observations(self, problem: "Problem") -> float:
         """Return the n of the information criteria."""
         return problem.n
@@ -87,6 +113,9 @@ class SquaredLoss(Loss):
 
     def by_row(self, y: Floats, predictor: Floats | float) -> Floats:
         return (y - predictor) ** 2
+
+    def derivatives(self, problem: "Problem", predictor: Floats) -> Derivatives:
+        return Derivatives.of_rows(problem.X, problem.row_weights * (problem.y - predictor), problem.row_weights)
 
     def likelihood(self, n: float, log_precision: float) -> tuple[float, float]:
         return n, n * (math.log(2 * math.pi / n) + 1) - log_precision
@@ -120,6 +149,12 @@ class CheckLoss(Loss):
     def by_row(self, y: Floats, predictor: Floats | float) -> Floats:
         (below, above), residuals = self.slopes, y - predictor
         return np.maximum(below * residuals, above * residuals)
+
+    def derivatives(self, problem: "Problem", predictor: Floats) -> Derivatives:
+        residuals, weights = problem.y - predictor, problem.row_weights
+        curvatures = densities(residuals, weights if problem.frequency else np.ones(len(weights)), self.quantile)
+        slopes = self.quantile - (residuals < 0)
+        return Derivatives.of_rows(problem.X, weights * slopes, weights * curvatures)._replace(is_smooth=False)
 
     def likelihood(self, n: float, log_precision: float) -> tuple[float, float]:
         below, above = self.slopes

@@ -48,6 +48,10 @@ class Options:
         weight_kind: "precision" (inverse variances) or "frequency" (counts of repeated rows).
         event: For each row, whether its time is that of an event and not censored; or the name of such a column.
         offset: What is added to each row's linear predictor, such as a log exposure; or the name of such a column.
+        groups: A label for each row, or the name of a column of them. Resampling keeps a group's rows together.
+        time: The name of a column of times, by which resampling and `lag()` go. By default it is a frame's index
+            or column of sorted dates, if there is one. False treats the rows as having no order.
+        absorb: Categoricals whose effects are in every model, and are never expanded into columns.
         intercept: Whether every model has an intercept.
         method: "auto", "exact", "tabu", "stepwise", "backward", "core", "core_random", "mip", or a method object.
         time_limit: Seconds for the whole call, not counting compilation, or None.
@@ -80,6 +84,9 @@ class Options:
     weight_kind: Literal["precision", "frequency"] = "precision"
     event: Any = None
     offset: Any = None
+    groups: Any = None
+    time: Any = None
+    absorb: Any = None
     intercept: bool = True
     method: Any = "auto"
     time_limit: float | None = 60

@@ -38,6 +38,8 @@ class Problem:
         frequency: Whether the weights count repeated rows rather than measure precision.
         offset: What is added to each row's linear predictor, or None.
         event: Under Cox loss, 1 where the time is that of an event and 0 where it is censored. None means all 1.
+        absorbed: How many parameters, besides the intercept, have been projected out of the columns and the target.
+        absorbed_lengths: The weighted length of what that took from each column and then from the target, or None.
     """
 
     X: Floats
@@ -50,6 +52,8 @@ class Problem:
     rules: Rules = field(default_factory=Rules)
     offset: Floats | None = None
     event: Floats | None = None
+    absorbed: int = 0
+    absorbed_lengths: Floats | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "starts", np.array(self.starts, np.int64))  # the one layout that kernels expect
@@ -65,6 +69,16 @@ class Problem:
     @property
     def is_weighted(self) -> bool:
         return self.weights is not None
+
+    @property
+    def greatest_rank(self) -> int:
+        """The rank at which columns fit any target exactly."""
+        return len(self.y) - self.intercept - self.absorbed
+
+    @property
+    def free_rows(self) -> float:
+        """The observations that the absorbed effects have not used up."""
+        return self.n - self.absorbed
 
     @property
     def row_weights(self) -> Floats:
@@ -121,4 +135,6 @@ class Problem:
     def restricted(self, terms: Subset) -> "Problem":
         """Return the problem on these terms, which must hold the forced ones and all that they require."""
         starts = np.append(0, np.diff(self.starts)[list(terms)].cumsum())
-        return replace(self, X=self.X[:, self.columns_of(terms)], starts=starts, rules=self.rules.restricted(terms))
+        columns, rules = self.columns_of(terms), self.rules.restricted(terms)
+        lengths = None if self.absorbed_lengths is None else self.absorbed_lengths[np.append(columns, -1)]
+        return replace(self, X=self.X[:, columns], starts=starts, rules=rules, absorbed_lengths=lengths)

@@ -33,7 +33,9 @@ class Support(NamedTuple):
 _SQUARED = "subsetopt.families.squared.family:SquaredFamily"
 _QUANTILE = "subsetopt.families.quantile.family:QuantileFamily"
 LOSSES = {
-    "squared": Support(SquaredLoss, _SQUARED, (*_INFORMATION, "mse", "mse_a", "cp"), in_batches=True),
+    "squared": Support(
+        SquaredLoss, _SQUARED, (*_INFORMATION, "mse", "mse_a", "cp"), options=("absorb",), in_batches=True
+    ),
     "absolute": Support(AbsoluteLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a")),
     "quantile": Support(CheckLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a"), options=("quantile",)),
 }

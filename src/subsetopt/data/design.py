@@ -1,5 +1,6 @@
 """Turn the arguments of a call into a problem."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,9 +8,11 @@ import numpy as np
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
 from subsetopt.core.registry import DEVIANCES
+from subsetopt.data.absorption import absorb
 from subsetopt.data.encoding import Encoding
 from subsetopt.data.limits import MIN_ROWS, check_columns
 from subsetopt.data.notes import Notes
+from subsetopt.data.panel import Panel
 from subsetopt.data.preparation import Design, Preparation
 from subsetopt.data.sample import SIDE_COLUMNS, check_varies
 from subsetopt.data.sources import opened
@@ -24,6 +27,7 @@ _SHAPING_OPTIONS = (
     "at_most_one",
     "formula",
     "categorical",
+    *("groups", "time", "absorb"),
     *SIDE_COLUMNS,
 )
 _DEFAULTS = Options()
@@ -31,17 +35,25 @@ _DEFAULTS = Options()
 
 def prepare(X: Any, y: Any, options: Options) -> Design:
     """Check and encode the data of a call. A float array whose columns and rows all stay is not copied."""
-    table = as_table(opened(X, y, options))
+    return absorb(encode(as_table(opened(X, y, options)), y, options)[0], options)
+
+
+def encode(table: Table, y: Any, options: Options) -> tuple[Design, Table]:
+    """Return the design before any effects are absorbed, and the table with a column for each lag."""
     check_columns(len(table.names))
     if _is_ready(table, y, options):
         ranges = np.array([table.values.min(axis=0), table.values.max(axis=0)])
         if np.isfinite(ranges).all():
-            return _as_it_stands(table, y, ranges, options)
-    preparation = Preparation([table], y, options)
+            return _as_it_stands(table, y, ranges, options), table
+    panel, table = Panel.read(table, options)
+    preparation = Preparation([table], y, options, panel)
     (sample,) = preparation.samples()
     matrix, target = preparation.encode(sample)
     fields = preparation.problem_fields | preparation.target.fields(target, sample, preparation.target_name)
-    return preparation.design(Problem(matrix, weights=sample.weights, **fields), sample.kept)
+    design = preparation.design(Problem(matrix, weights=sample.weights, **fields), sample.kept)
+    encoding = design.encoding if panel.lags is None else replace(design.encoding, lags=panel.lags)
+    notes = (*panel.notes(), *design.notes)
+    return replace(design, encoding=encoding, notes=notes, panel=panel.taking(sample.kept)), table
 
 
 def _is_ready(table: Table, y: Any, options: Options) -> bool:

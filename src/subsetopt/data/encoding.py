@@ -12,8 +12,10 @@ from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.errors import InputError
 from subsetopt.core.rules import Subset
 from subsetopt.core.wording import listing
+from subsetopt.data.effects import Effects
 from subsetopt.data.expression import Expression
 from subsetopt.data.factors import Category, Number, Unknown
+from subsetopt.data.lags import Lags
 from subsetopt.data.limits import check_cells
 from subsetopt.data.table import Table
 
@@ -35,6 +37,8 @@ class Encoding:
         medians: Under `missing="fill"`, each feature's training median, for those that are not products.
         units: The unit of each input that had one. None if they are unknown, in a model saved as version 1.
         ranges: The least and the greatest training value of each input column, or NaN.
+        lags: How to compute those of `columns` that are lags. They come last.
+        effects: The absorbed categoricals, which are in every model and have no columns in the problem.
     """
 
     columns: Sequence[Hashable]
@@ -46,6 +50,8 @@ class Encoding:
     medians: Floats | None = None
     units: Mapping[Hashable, str] | None = field(default_factory=dict)
     ranges: Floats | None = None
+    lags: Lags | None = None
+    effects: Effects | None = None
 
     @cached_property
     def widths(self) -> Ints:
@@ -98,6 +104,15 @@ class Encoding:
         if self.ranges is None:
             return np.full((2, len(names)), np.nan)
         return self.ranges[:, [self.columns.index(name) for name in names]]
+
+    def needs(self, features: Iterable[int]) -> list[Hashable]:
+        """Return the columns that new rows must have: what the inputs are computed from, and the absorbed ones."""
+        inputs = self.inputs(features) if self.lags is None else self.lags.inputs(self.inputs(features))
+        return list(dict.fromkeys([*inputs, *self.absorbed]))
+
+    @property
+    def absorbed(self) -> list[Hashable]:
+        return [] if self.effects is None else list(self.effects.levels)
 
     def numeric_inputs(self, features: Iterable[int]) -> list[Hashable]:
         """Return the input columns that these features read as numbers."""

@@ -95,6 +95,14 @@ def columns_in(code: str) -> list[str]:
     return list(dict.fromkeys(_columns(_parse(code))))
 
 
+def lag_in(code: str) -> str | None:
+    """Return the name of the lag's column if the code is just a lag."""
+    match _parse(code):
+        case ast.Call(func=ast.Name(id="lag")) as call:
+            return _lag(call)
+    return None
+
+
 def categorical_in(code: str) -> str | None:
     """Return x if the code is `C(x)`."""
     match _parse(code):
@@ -137,7 +145,25 @@ def _column(node: ast.expr) -> str | None:
     match node:
         case ast.Name(id=name) | ast.Call(func=ast.Name(id="Q"), args=[ast.Constant(value=str(name))]):
             return name
+        case ast.Call(func=ast.Name(id="lag")):
+            return _lag(node)
     return None
+
+
+def _lag(call: ast.Call) -> str:
+    """Return the name of the column that holds a lag."""
+    match [*call.args, *(keyword.value for keyword in call.keywords if keyword.arg == "k"), ast.Constant(1)]:
+        case [source, ast.Constant(value=int(k)), *rest] if len(rest) + 1 == len(call.args) + len(call.keywords):
+            if k > 0 and (column := _column(source)) is not None and not column.startswith("lag("):
+                return lag_name(column, k)
+    raise InputError(
+        f"A formula cannot use {ast.unparse(call)!r}. lag() takes a column and a number of periods from 1 up, and "
+        "transforms go around it, as in log(lag(x, 2))."
+    )
+
+
+def lag_name(column: str, k: int) -> str:
+    return f"lag({column}, {k})" if column.isidentifier() else f"lag(`{column}`, {k})"
 
 
 def _parts(node: ast.expr) -> tuple[Any, list[ast.expr]]:
@@ -158,8 +184,8 @@ def _parts(node: ast.expr) -> tuple[Any, list[ast.expr]]:
                 return FUNCTIONS[name][0], arguments
     known = [*FUNCTIONS, *LEARNING_TRANSFORMS]
     raise InputError(
-        f"A formula cannot use {ast.unparse(node)!r}.{_hint(node, known)} It can use C(column), and on numbers: "
-        f"arithmetic, comparisons, {', '.join(known)}. Compute anything else as a column."
+        f"A formula cannot use {ast.unparse(node)!r}.{_hint(node, known)} It can use C(column), lag(column, k), "
+        f"and on numbers: arithmetic, comparisons, {', '.join(known)}. Compute anything else as a column."
     )
 
 

@@ -15,7 +15,7 @@ from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
 from subsetopt.core.wording import listing
 from subsetopt.data.candidates import Candidates, Part
-from subsetopt.data.expression import arguments_in, categorical_in, column_in, columns_in
+from subsetopt.data.expression import arguments_in, categorical_in, column_in, columns_in, lag_in
 from subsetopt.data.limits import MAX_FORMULA_TERMS, MAX_INTERACTION_ORDER
 from subsetopt.data.operators import Operators
 from subsetopt.data.table import Table
@@ -164,6 +164,8 @@ def _factors(term: Term) -> list[Factor]:
 def _part(factor: Factor, table: Table) -> Part:
     if factor.eval_method is Factor.EvalMethod.LOOKUP:
         return Part((table.lookup.position(factor.expr, "formula="),))
+    if (column := lag_in(factor.expr)) is not None:
+        return Part((table.lookup.position(column, "formula="),))
     if (column := categorical_in(factor.expr)) is not None:
         return Part((table.lookup.position(column, "formula="),), declared=True)
     return _computed(factor.expr, table)._replace(code=factor.expr)

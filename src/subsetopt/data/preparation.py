@@ -20,6 +20,7 @@ from subsetopt.data.encoding import Encoding
 from subsetopt.data.gaps import Gaps
 from subsetopt.data.learning import Learner
 from subsetopt.data.notes import Notes
+from subsetopt.data.panel import INDEPENDENT, Panel
 from subsetopt.data.ranges import Ranges
 from subsetopt.data.sample import Sample, ZeroWeights, is_name, side_columns
 from subsetopt.data.screening import Screening
@@ -41,6 +42,7 @@ class Design:
         notes: What was done to the data, and what is doubtful in it.
         kept: Where the problem's rows are in a table in memory, unless they are all of its rows.
         sources: Where the target and its side columns are in a table.
+        panel: The groups, periods and absorbed levels of the problem's rows.
     """
 
     problem: Problem
@@ -49,6 +51,7 @@ class Design:
     notes: tuple[str, ...] = ()
     kept: Ints | None = None
     sources: Sources = field(default_factory=dict)
+    panel: Panel = INDEPENDENT
 
 
 @dataclass(frozen=True)
@@ -73,11 +76,11 @@ class NeedsMemoryError(Exception):
 class Preparation:
     """Learns `encoding` from the tables, which are a list of one or a `Stream`."""
 
-    def __init__(self, tables: Iterable[Table], y: Any, options: Options) -> None:
+    def __init__(self, tables: Iterable[Table], y: Any, options: Options, panel: Panel = INDEPENDENT) -> None:
         head = next(iter(tables), None)
         if head is None:
             raise InputError("The table has no rows.")
-        self._side = side_columns(head, options)
+        self._side = side_columns(head, options) | panel.columns(head)
         self.candidates = candidates = _candidates(head, y, self._side, options)
         self._constraints = constraints = Constraints(candidates, options)
         if candidates.terms is None:
@@ -85,7 +88,8 @@ class Preparation:
                 constraints.barred |= dict.fromkeys(candidates.readers({j}), f"holds the {role}")
         gather = partial(Sample.gather, y=y, target=candidates.target, side=self._side, options=options)
         self._zero_weights = ZeroWeights()
-        samples = _then(_then(tables, partial(map, gather)), self._zero_weights.remove)
+        samples = _then(_then(tables, partial(map, gather)), partial(map, panel.attach))
+        samples = _then(samples, self._zero_weights.remove)
         self.target = Target(next(iter(samples)), y, candidates, options)
         if isinstance(tables, Stream) and not LOSSES[self.target.loss_name].in_batches:
             raise NeedsMemoryError("A target of classes or survival times")

@@ -14,7 +14,7 @@ from subsetopt.data.names import several
 from subsetopt.data.sample import is_name
 
 _STREAMING_METHODS = ("auto", "exact", "tabu", "stepwise", "backward")
-_LEARNING_TRANSFORM = re.compile(rf"\b({'|'.join(LEARNING_TRANSFORMS)})\s*\(")
+_LEARNING_TRANSFORM = re.compile(rf"\b({'|'.join(LEARNING_TRANSFORMS)}|lag)\s*\(")
 
 
 class Source(Protocol):
@@ -43,7 +43,8 @@ def opened(X: Any, y: Any, options: Options) -> Any:
     if isinstance(X, str | os.PathLike):
         from subsetopt.files.large import open_table
 
-        text = [name for name in several(options.categorical) if isinstance(name, str)]
+        text = [name for name in (*several(options.categorical), *several(options.absorb)) if isinstance(name, str)]
+        text += [options.groups] if isinstance(options.groups, str) else []
         return open_table(X, y if isinstance(y, str) else None, text=text)
     if "dask.dataframe" in sys.modules and isinstance(X, sys.modules["dask.dataframe"].DataFrame):
         return Partitions(X)
@@ -65,6 +66,9 @@ def obstacle(y: Any, options: Options) -> str | None:
         return f"The method {method!r}"
     if not all(given is None or is_name(given) for given in (y, options.weights)):
         return "A target or weights given as values, and not as the name of a column,"
+    for name in ("groups", "time", "absorb"):
+        if getattr(options, name) is not None and getattr(options, name) is not False:
+            return f"{name}="
     if found := _LEARNING_TRANSFORM.search(options.formula or ""):
         return f"The transform {found[1]}()"
     return None

@@ -55,8 +55,9 @@ class Searcher(BaseEstimator):
         keywords = {name: value for name, value in self.get_params(deep=False).items() if name != "unknown"}
         if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
             keywords["random_state"] = int.from_bytes(self.random_state.bytes(4))
+        keywords |= {name: value for name, value in overrides.items() if value is not None}
         with gathered() as heard:
-            found = function(X, y, **keywords | overrides, weights=weights, progress=False)
+            found = function(X, y, **keywords, weights=weights, progress=False)
         if found.status == "interrupted":
             raise KeyboardInterrupt  # or a grid search would go on to its next fit
         for warning in heard:
@@ -92,6 +93,9 @@ class SizeRange(Searcher):
     max_size: int | None = None
     formula: str | None = None
     hierarchy: bool = Options.hierarchy
+    groups: Any = None
+    time: Any = None
+    absorb: Any = None
 
 
 @parameters

@@ -60,6 +60,8 @@ class BestSubsetRegressorCV(_Regressor, SizeRange):
 
     cv: Any = 5
     rule: str = "min"
+    validate: int | None = None
+    stability: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         self.cross_validation_ = self._search(cross_validate, X, y, sample_weight, groups=groups)

@@ -32,7 +32,11 @@ def sampled(data: Scaled, limit: float, clock: Clock, rng: np.random.Generator) 
         draws = []
         for _ in range(_SAMPLES):
             shuffled = np.append(j, rng.permutation(varying[varying != j]))
-            draws.append(_largest(data, _independent(data, shuffled, len(data.problem.y) - 2), 1, limit, clock)[0])
+            draws.append(
+                _largest(
+                    data, _independent(data, shuffled, len(data.problem.y) - data.problem.absorbed - 2), 1, limit, clock
+                )[0]
+            )
         sizes[j] = np.mean(draws) + _DEVIATIONS * np.std(draws, ddof=1)
     return sizes
 

@@ -1,6 +1,7 @@
 """What each type of result shows beside its best selection. A new type registers a function here."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
@@ -70,13 +71,14 @@ def _of_cross_validation(found: CrossValidation) -> list[Section]:
     lead = (
         f"The search was repeated in each of {counted(len(found.losses[chosen]), 'fold')}. Size {chosen} is chosen "
         f"({rule}). The loss is the {found.best.run.loss.mean_name}; that of the chosen size is slightly optimistic. "
-        f"{_FOLDS} {_STANDARD_ERROR} {_CHANGES}"
+        f"{_FOLDS} {found.scheme} {_STANDARD_ERROR} {_CHANGES}"
     )
     steps = changes(found.path)
     rows = [(k, mean, errors[k], steps[k]) for k, mean in found.means.items()]
     header = ("size", "held-out loss", "standard error", "change on all rows")
     section = Section("Cross-validation", lead, header, rows, list(found.path).index(chosen), found.notes)
-    return [_with_typical_errors(section, found.best)]
+    checks = found.stability if found.validation is None else replace(found.validation, stability=found.stability)
+    return [_with_typical_errors(section, found.best), *sections_of(checks)]
 
 
 @sections_of.register
@@ -88,6 +90,7 @@ def _of_stability(found: Stability) -> list[Section]:
     lead = (
         f"The search was repeated on {counted(len(found.subsets), found.unit)}, "
         f"of which {found.agreement:.0%} chose exactly the same subset."
+        + ("" if isinstance(found, Validation) else f" {found.scheme}")
     )
     rarer = [f"Not shown: {counted(len(seen) - len(shown), 'rarer term')}."] if len(seen) > len(shown) else []
     return [Section("Stability", lead, ("term", "chosen", "in the answer"), rows, notes=rarer + found.notes)]
@@ -95,13 +98,17 @@ def _of_stability(found: Stability) -> list[Section]:
 
 @sections_of.register
 def _of_validation(found: Validation) -> list[Section]:
-    lead = f"Each of {counted(len(found.losses), 'fold')} chose and fitted its own subset. {_FOLDS} {_STANDARD_ERROR}"
+    lead = (
+        f"Each of {counted(len(found.losses), found.unit)} chose and fitted its own subset. "
+        f"{_FOLDS} {found.scheme} {_STANDARD_ERROR}"
+    )
     rows = [
         ("held out", found.loss, found.standard_error),
         ("training", float(found.training_losses.mean()), standard_error(found.training_losses)),
     ]
     header = ("rows", found.best.run.loss.mean_name, "standard error")
-    return [_with_typical_errors(Section("Validation", lead, header, rows), found.best), *_of_stability(found)]
+    section = Section("Validation", lead, header, rows, notes=[] if found.stability is None else found.notes)
+    return [_with_typical_errors(section, found.best), *_of_stability(found.stability or found)]
 
 
 @sections_of.register
@@ -109,7 +116,7 @@ def _of_inference(found: Inference) -> list[Section]:
     lead = (
         f"From {counted(len(found.rows), 'row')} that took no part in the choice, so these {100 * found.level:g}% "
         "intervals hold, each on its own. Trying other splits until they please would void them. "
-        "The selection's own coefficients come from the other rows. "
+        f"The selection's own coefficients come from the other rows. {found.scheme} "
         f"{_STANDARD_ERROR} A p-value is the chance of an estimate so far from 0 if the column had no effect."
     )
     rows = [(str(name), *values) for name, *values in found.to_frame().itertuples()]

@@ -11,6 +11,7 @@ from subsetopt.core.outcome import Fit
 from subsetopt.data.encoding import Factor
 from subsetopt.data.expression import Expression
 from subsetopt.data.factors import Category, Number, Unknown
+from subsetopt.data.lags import lags_in
 from subsetopt.data.table import Table
 from subsetopt.results.prediction import read_rows
 from subsetopt.results.run import Run
@@ -28,6 +29,7 @@ def formula(run: Run, fit: Fit) -> str:
     encoding, is_cox = run.encoding, isinstance(run.loss, CoxLoss)
     target = source("y", run.target) if run.sources or encoding.names is encoding.columns else str(run.target or "y")
     terms = [":".join(map(_written, encoding.factors(feature))) for feature in sorted(encoding.features_of(fit.subset))]
+    terms += [_written(Category(name, (), (), True)) for name in encoding.absorbed]
     terms = [*([] if run.has_intercept or is_cox else ["0"]), *terms] or ["1"]
     terms += [f"offset({source('offset')})"] if "offset" in run.sources else []
     left = f"Surv({target}, {source('event')})" if "event" in run.sources else target
@@ -38,7 +40,7 @@ def _written(factor: Factor) -> str:
     if isinstance(factor, Expression):
         return factor.code
     name = f"x{factor.column}" if isinstance(factor.column, int) else str(factor.column)
-    name = name if name.isidentifier() and not keyword.iskeyword(name) else f"`{name}`"
+    name = name if (name.isidentifier() and not keyword.iskeyword(name)) or name in lags_in(name) else f"`{name}`"
     return f"C({name})" if isinstance(factor, Category) else name
 
 

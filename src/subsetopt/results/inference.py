@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
-from subsetopt.core.loss import CheckLoss
 from subsetopt.core.problem import Problem
 from subsetopt.core.wording import counted
 from subsetopt.results.displayed import Displayed
@@ -23,19 +22,28 @@ class Inference(Displayed):
 
     Attributes:
         best: The selection. Its own coefficients come from the rows that chose it.
-        names: The intercept, if there is one, and the chosen encoded columns.
-        held_out: The estimating rows, with one column for each name.
+        columns: The intercept, if there is one, and the chosen encoded columns.
+        held_out: The estimating rows, with those columns.
         rows: Their positions in the user's table.
+        clusters: The group or block of time of each, if the standard errors are clustered.
+        scheme: How the rows were split and what the intervals assume, in words.
     """
 
     best: Selection
-    names: list[Hashable]
+    columns: list[Hashable]
     estimates: Floats
     standard_errors: Floats
     freedom: float
     level: float
     held_out: Problem
     rows: Ints
+    clusters: Ints | None = None
+    scheme: str = ""
+
+    @property
+    def names(self) -> list[Hashable]:
+        """That of each estimate. Under multinomial loss, a column has one for each class but the first."""
+        return self.held_out.loss.coefficient_names(self.columns)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return each coefficient's estimate, standard error, interval and p-value."""
@@ -52,23 +60,9 @@ class Inference(Displayed):
 
     def to_statsmodels(self) -> Any:
         """Fit the chosen columns to the estimating rows with statsmodels, for its tests and diagnostics."""
-        import pandas as pd
-        import statsmodels.api as sm
+        from subsetopt.results.to_statsmodels import with_sandwich
 
-        problem = self.held_out
-        X, y, weights = problem.X, problem.y, weights_of(problem)
-        if problem.frequency:
-            repeated = np.repeat(np.arange(len(y)), weights.astype(np.int64))
-            X, y, weights = X[repeated], y[repeated], np.ones(len(repeated))
-        columns = pd.DataFrame(X, columns=[str(name) for name in self.names])
-        target = pd.Series(y, name=str(self.best.target or "y"))
-        if not isinstance(problem.loss, CheckLoss):
-            return sm.WLS(target, columns, weights).fit(cov_type="HC3", use_t=True)
-        return sm.QuantReg(target * weights, columns.mul(weights, axis=0)).fit(problem.loss.quantile)
+        return with_sandwich(self.held_out, list(map(str, self.columns)), str(self.best.target or "y"), self.clusters)
 
     def __repr__(self) -> str:
         return f"Inference(features={self.best.features}, estimated on {counted(len(self.rows), 'row')})"
-
-
-def weights_of(problem: Problem) -> Floats:
-    return np.ones(len(problem.y)) if problem.weights is None else problem.weights

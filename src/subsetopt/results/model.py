@@ -40,8 +40,14 @@ class Model:
     def inputs(self) -> list[Hashable]:
         """The input columns that `predict` needs."""
         encoding, offset = self.run.encoding, self.run.sources.get("offset")
-        inputs = encoding.inputs(encoding.features_of(self.answer.fit.subset))
+        inputs = encoding.needs(encoding.features_of(self.answer.fit.subset))
         return inputs + [name for name in (offset.inputs if offset else ()) if name not in inputs]
+
+    @property
+    def effects(self) -> dict[Hashable, dict[str, float]]:
+        """For each absorbed column, the effect of each level. A column's effects average zero in the training rows."""
+        absorbed = self.run.encoding.effects
+        return {} if absorbed is None else absorbed.by_level(self.answer.fit)
 
     @property
     def formula(self) -> str:

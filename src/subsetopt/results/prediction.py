@@ -32,15 +32,16 @@ class NewRows(NamedTuple):
 def read_rows(encoding: Encoding, features: Sequence[int], rows: Any, unknown: Unknown) -> NewRows:
     if unknown not in ("raise", "average"):
         raise InputError(f'unknown must be "raise" or "average", not {unknown!r}.')
-    inputs = encoding.inputs(features)
-    table = matched(as_table(as_rows(rows, encoding.columns)), encoding.columns, inputs)
+    inputs = [*encoding.inputs(features), *encoding.absorbed]
+    table, has_history = _with_lags(encoding, as_table(as_rows(rows, encoding.columns)), inputs)
+    table = matched(table, encoding.columns, inputs)
     numeric = encoding.numeric_inputs(features)
     table = table.as_numbers(map(table.position, numeric))
     if encoding.units is not None:
         check_units(encoding.units, table, numeric)
     elif shares := [name for name in numeric if table.units.get(table.position(name)) == "%"]:
         warn(f"The model was saved without units. Check that it had {listing(shares)} in percent, not as fractions.")
-    gaps = np.isnan(table.block([table.position(name) for name in inputs]))
+    gaps = np.isnan(table.block([table.position(name) for name in inputs])) & has_history[:, None]
     usable = (gaps.sum(axis=1) == 0) | (encoding.missing == "fill")
     if not usable.all():
         gappy = listing(inputs[j] for j in np.flatnonzero(gaps.any(axis=0)))
@@ -48,9 +49,19 @@ def read_rows(encoding: Encoding, features: Sequence[int], rows: Any, unknown: U
         if encoding.missing == "raise":
             raise InputError(f'There are gaps in {gappy} in {where}. Fill them, or fit the model with missing="fill".')
         warn(f"There are gaps in {gappy}, so the prediction is NaN for {where}.")
+    usable &= has_history
     if not usable.any():
         return NewRows(table, usable, np.empty((0, len(encoding.places(features)))))
     return NewRows(table, usable, encoding.encode(table.keeping(usable), features, unknown))
+
+
+def _with_lags(encoding: Encoding, table: Table, inputs: Sequence[Hashable]) -> tuple[Table, Flags]:
+    if encoding.lags is None:
+        return table, np.ones(len(table), bool)
+    table, has_history = encoding.lags.add(table, inputs)
+    if early := int((~has_history).sum()):
+        warn(f"The prediction is NaN for {counted(early, 'row')} without the earlier rows that lag() needs.")
+    return table, has_history
 
 
 def linear_predictor(run: Run, fit: Fit, rows: Any, unknown: Unknown, offset: Any) -> tuple[Floats, Table]:
@@ -60,6 +71,8 @@ def linear_predictor(run: Run, fit: Fit, rows: Any, unknown: Unknown, offset: An
     predictor = np.full((len(table), *fit.coef.shape[1:]), np.nan)
     with np.errstate(over="ignore", invalid="ignore"):
         predictor[usable] = columns @ fit.coef + fit.intercept
+    if (effects := run.encoding.effects) is not None and usable.any():
+        predictor[usable] += effects.by_row(fit, effects.codes(table.keeping(usable), unknown))
     check_finite(predictor, table, usable)
     if usable.any():
         _warn_of_weak_support(run.encoding, features, table.keeping(usable))

@@ -30,6 +30,9 @@ class CrossValidation(Displayed):
         path: The path on all the rows.
         losses: For each size, the mean loss of a held-out row in each fold.
         status: "optimal" if every fold, and the path on all the rows, finished with a proof.
+        scheme: How the folds were made, in words.
+        validation: With `validate=`, how well this whole way of choosing predicts.
+        stability: With `stability=`, how it varies over half samples.
     """
 
     path: Path
@@ -37,6 +40,9 @@ class CrossValidation(Displayed):
     rule: str
     status: Status
     notes: list[str]
+    scheme: str = ""
+    validation: "Validation | None" = None
+    stability: "Stability | None" = None
 
     @property
     def means(self) -> dict[int, float]:
@@ -78,8 +84,8 @@ class CrossValidation(Displayed):
             | {"fold_losses": self.losses[k]}
             for k, mean in self.means.items()
         ]
-        details = {"rule": self.rule, "status": self.status, "notes": self.notes, "sizes": sizes}
-        return {**self.best.to_dict(), "cv": jsonable(details)}
+        details = {"rule": self.rule, "status": self.status, "notes": self.notes, "scheme": self.scheme, "sizes": sizes}
+        return {**self.best.to_dict(), "cv": jsonable(details), **_records(self.validation, self.stability)}
 
     def __repr__(self) -> str:
         return f"CrossValidation(size={self.size}, features={self.best.features}, status={self.status!r})"
@@ -95,6 +101,7 @@ class Stability(Displayed):
         frequencies: The share of those subsets that hold each candidate, highest first.
         unit: What one sample is called.
         status: "optimal" if every sample finished with a proof.
+        scheme: How the samples were drawn, in words.
     """
 
     best: Selection
@@ -103,6 +110,7 @@ class Stability(Displayed):
     unit: str
     status: Status
     notes: list[str]
+    scheme: str = ""
 
     @property
     def agreement(self) -> float:
@@ -119,8 +127,7 @@ class Stability(Displayed):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields of `best`, and the rest under "stability" or "validation"."""
-        details = {name: value for name, value in vars(self).items() if name != "best"}
-        return {**self.best.to_dict(), type(self).__name__.lower(): jsonable(details | self._figures())}
+        return {**self.best.to_dict(), **_records(self, getattr(self, "stability", None))}
 
     def _figures(self) -> dict[str, float]:
         return {"agreement": self.agreement}
@@ -137,10 +144,12 @@ class Validation(Stability):
     Attributes:
         losses: The mean loss of a held-out row in each fold.
         training_losses: The same for the rows that the fold was fitted on.
+        stability: With `stability=`, how the choice varies over half samples.
     """
 
     losses: Floats
     training_losses: Floats
+    stability: Stability | None = None
 
     @property
     def loss(self) -> float:
@@ -153,3 +162,13 @@ class Validation(Stability):
 
     def _figures(self) -> dict[str, float]:
         return {"loss": self.loss, "standard_error": self.standard_error, **super()._figures()}
+
+
+def _records(*checks: Stability | None) -> dict[str, Any]:
+    return {
+        type(check).__name__.lower(): jsonable(
+            {name: value for name, value in vars(check).items() if name not in ("best", "stability")} | check._figures()
+        )
+        for check in checks
+        if check is not None
+    }

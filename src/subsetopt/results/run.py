@@ -95,7 +95,9 @@ class Run:
             return self.remarks
         labels = self.encoding.labels(self.encoding.order)
         findings = {
-            "Constant columns": [repr(labels[j]) for j in facts.constant],
+            "Constant columns" if self.encoding.effects is None else "Columns that the absorbed levels fix": [
+                repr(labels[j]) for j in facts.constant
+            ],
             "Duplicate columns": [f"{labels[j]!r} (of {labels[first]!r})" for j, first in facts.duplicates.items()],
             "Linearly dependent columns": [repr(labels[j]) for j in facts.dependent],
         }

@@ -18,9 +18,11 @@ from subsetopt.core.measures import Baseline, Measures
 from subsetopt.core.outcome import Answer, Fit, Moment, Status
 from subsetopt.core.registry import CLASS_LOSSES, LOSSES, loss_named
 from subsetopt.core.spread import Spread
+from subsetopt.data.effects import Effects
 from subsetopt.data.encoding import Encoding, Factor
 from subsetopt.data.expression import Expression, columns_in
 from subsetopt.data.factors import Category, Number
+from subsetopt.data.lags import Lags
 from subsetopt.data.limits import check_columns
 from subsetopt.results.extras import Extras
 from subsetopt.results.run import Ranked, Run
@@ -49,6 +51,8 @@ def save(run: Run, ranking: Sequence[Ranked], path: str | os.PathLike[str]) -> N
             "terms": None if encoding.names is encoding.columns else encoding.names,
             **{name: getattr(encoding, name) for name in ("order", "cuts", "missing", "medians")},
             "units": None if encoding.units is None else list(encoding.units.items()),
+            "lags": encoding.lags and encoding.lags.to_record(),
+            "effects": encoding.effects and encoding.effects.to_record(each.answer.fit for each in ranking),
             "ranges": list(zip(used, *encoding.ranges_of(used), strict=True)),
             "products": {feature: list(map(_factor_record, factors)) for feature, factors in encoding.products.items()},
         },
@@ -76,6 +80,9 @@ def read(path: str | os.PathLike[str]) -> tuple[Run, list[Ranked]]:
         run = _run(document["run"], _encoding(document["encoding"]))
         run = replace(run, sources={role: _source(record) for role, record in document.get("sources", {}).items()})
         best, *runners_up = [_ranked(record, run) for record in document["ranking"]]
+        if (effects := document["encoding"].get("effects")) is not None:
+            effects = Effects.from_record(effects, [each.answer.fit.subset for each in (best, *runners_up)])
+            run = replace(run, encoding=replace(run.encoding, effects=effects))
         if document.get("measures") is not None:
             run = replace(run, measures=_measures(document["measures"], best.answer.fit))
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
@@ -208,7 +215,8 @@ def _encoding(record: dict[str, Any]) -> Encoding:
     ranges = np.full((2, len(columns)), np.nan)
     for name, least, greatest in record.get("ranges", ()):
         ranges[:, columns.index(_name(name))] = float(least), float(greatest)
-    encoding = Encoding(columns, names, order, cuts, products, record["missing"], medians, units, ranges)
+    lags = None if record.get("lags") is None else Lags.from_record(record["lags"])
+    encoding = Encoding(columns, names, order, cuts, products, record["missing"], medians, units, ranges, lags)
     read = {column for feature in order for factor in encoding.factors(feature) for column in factor.inputs}
     _require(read <= set(columns), "the list of columns")
     return encoding

@@ -72,8 +72,9 @@ class Selection(Model, Displayed):
         """For each input column but the target, whether the model uses it."""
         encoding = self.run.encoding
         if encoding.names is not encoding.columns:
-            inputs = set(self.inputs)
-            return np.array([column in inputs for column in encoding.columns], bool)
+            lags = {} if encoding.lags is None else encoding.lags.sources
+            inputs = {lags[name][0] if name in lags else name for name in encoding.inputs(self._chosen)}
+            return np.array([column in inputs for column in encoding.columns if column not in lags], bool)
         support = np.zeros(len(encoding.columns), bool)
         support[self._chosen] = True
         return support
@@ -105,6 +106,7 @@ class Selection(Model, Displayed):
         """The inputs whose values are levels, not amounts."""
         factors = [factor for feature in self._chosen for factor in self.run.encoding.factors(feature)]
         columns = {factor.column for factor in factors if isinstance(factor, Category)}
+        columns.update(self.run.encoding.absorbed)
         return [column for column in self.inputs if column in columns]
 
     @property

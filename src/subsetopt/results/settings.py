@@ -6,7 +6,7 @@ from typing import Any
 from subsetopt.core.options import Options
 
 _NOT_SETTINGS = {"progress", "checkpoint", "client", "n_jobs"}  # they change neither the problem nor its answer
-_PER_ROW = {"weights", "event", "offset", "groups"}
+_PER_ROW = {"weights", "event", "offset", "groups", "time"}
 
 
 def settings_of(options: Options) -> dict[str, str]:

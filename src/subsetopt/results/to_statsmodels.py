@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from subsetopt.core.arrays import Floats
+from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.deviance import ClassLoss
 from subsetopt.core.errors import InputError, gathered, warn
+from subsetopt.core.loss import Loss
 from subsetopt.core.outcome import Fit
+from subsetopt.core.problem import Problem
 from subsetopt.core.wording import counted
 from subsetopt.data.expression import Expression
 from subsetopt.data.factors import Category, Number
@@ -26,6 +28,8 @@ _INTERCEPT = "Intercept"
 
 def refit(run: Run, fit: Fit, rows: Any, given: Mapping[str, Any]) -> Any:
     """`given` holds "y" and the side columns, as values or names, or None for the columns that training read."""
+    if run.encoding.effects is not None:
+        raise InputError("statsmodels cannot absorb effects. Give it `formula`, which has them as categoricals.")
     table = as_table(rows)
     roles = [role for role in given if role == "y" or role in run.sources or given[role] is not None]
     values = {role: _read(run, table, role, given[role]) for role in roles}
@@ -37,34 +41,63 @@ def refit(run: Run, fit: Fit, rows: Any, given: Mapping[str, Any]) -> Any:
     kept = complete & (values.get("weights", 1) != 0)
     exog, values = exog[kept], {role: column[kept] for role, column in values.items()}
     endog = pd.Series(values.pop("y"), exog.index, name=str(run.target or "y"))
-    fitted = _fitted(run, endog, exog, **values)
+    fitted = _fitted(run.loss, run.frequency, endog, exog, {}, **values)
     for name in ("predict", "get_prediction") if run.loss.name in ("squared", "logistic", "poisson") else ("predict",):
         setattr(fitted, name, _OnRawRows(getattr(fitted, name), run, fit, exog.columns.tolist()))
     return fitted
 
 
-def _fitted(run: Run, endog: Any, exog: Any, weights: Any = None, event: Any = None, offset: Any = None) -> Any:
+def with_sandwich(problem: Problem, columns: list[str], target: str, clusters: Ints | None) -> Any:
+    """Fit a problem's columns, among which is any intercept, with statsmodels' own robust standard errors."""
+    loss, rows, weights = problem.loss, np.arange(len(problem.y)), problem.weights
+    if problem.frequency and weights is not None:
+        rows, weights = rows.repeat(weights.astype(np.int64)), None
+    endog, exog = pd.Series(problem.y[rows], name=target), pd.DataFrame(problem.X[rows], columns=columns)
+    side = {role: values[rows] for role in ("event", "offset") if (values := getattr(problem, role)) is not None}
+    how: dict[str, Any] = {"cov_type": "HC3" if loss.name == "squared" else "HC0", "use_t": True}
+    if clusters is not None:
+        how |= {"cov_type": "cluster", "cov_kwds": {"groups": clusters[rows]}}
+    if loss.name == "cox":
+        how = {"groups": np.arange(len(rows)) if clusters is None else clusters[rows]}
+    if loss.name in ("absolute", "quantile"):
+        if clusters is not None:
+            warn("statsmodels cannot cluster the errors of a quantile fit, so its own assume independent rows.")
+        if weights is not None:
+            endog, exog, weights = endog * weights, exog.mul(weights, axis=0), None
+    return _fitted(loss, False, endog, exog, how, weights, **side)
+
+
+def _fitted(
+    loss: Loss,
+    frequency: bool,
+    endog: Any,
+    exog: Any,
+    how: dict[str, Any],
+    weights: Any = None,
+    event: Any = None,
+    offset: Any = None,
+) -> Any:
     try:
         import statsmodels.api as sm
     except ImportError as error:
         raise InputError("statsmodels is not installed. Run: pip install statsmodels") from error
-    name, counts_rows = run.loss.name, run.frequency and weights is not None
+    name, counts_rows = loss.name, frequency and weights is not None
     if not exog.shape[1]:
         raise InputError("The model has no coefficient, and statsmodels needs one. Select with min_size=1.")
     if name == "squared" and not counts_rows:
-        return (sm.OLS(endog, exog) if weights is None else sm.WLS(endog, exog, weights)).fit()
+        return (sm.OLS(endog, exog) if weights is None else sm.WLS(endog, exog, weights)).fit(**how)
     if name in ("squared", "logistic", "poisson"):
         family = {"squared": sm.families.Gaussian, "logistic": sm.families.Binomial, "poisson": sm.families.Poisson}
         weighting = {"freq_weights" if counts_rows else "var_weights": weights}
-        return sm.GLM(endog, exog, family[name](), offset=offset, **weighting).fit()
+        return sm.GLM(endog, exog, family[name](), offset=offset, **weighting).fit(**how)
     if weights is not None:
         raise InputError(f"statsmodels takes no weights under {name} loss. Take design(rows) to a tool that does.")
     if name == "multinomial":
-        labels = pd.Categorical.from_codes(endog.astype(int), list(map(str, run.loss.classes)))  # type: ignore[attr-defined]
-        return sm.MNLogit(pd.Series(labels, endog.index, name=endog.name), exog).fit(disp=False)
+        labels = pd.Categorical.from_codes(endog.astype(int), list(map(str, loss.classes)))  # type: ignore[attr-defined]
+        return sm.MNLogit(pd.Series(labels, endog.index, name=endog.name), exog).fit(disp=False, **how)
     if name == "cox":
-        return sm.PHReg(endog, exog, status=event, offset=offset, ties="efron").fit()
-    return sm.QuantReg(endog, exog).fit(q=run.loss.quantile)  # type: ignore[attr-defined]
+        return sm.PHReg(endog, exog, status=event, offset=offset, ties="efron").fit(**how)
+    return sm.QuantReg(endog, exog).fit(q=loss.quantile)  # type: ignore[attr-defined]
 
 
 def _exog(run: Run, fit: Fit, rows: Any) -> pd.DataFrame:

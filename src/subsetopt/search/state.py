@@ -51,7 +51,9 @@ class Search:
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy on a worker has the problem and the pool, and nothing that belongs to this process."""
-        options = replace(self.options, client=None, checkpoint=None, weights=None, method="auto", n_jobs=1)
+        options = replace(
+            self.options, client=None, checkpoint=None, weights=None, groups=None, method="auto", n_jobs=1
+        )
         return vars(Search(self.family, self.pool, options, Clock(None), self.tuning)) | {"_bounds": self._bounds}
 
     @property

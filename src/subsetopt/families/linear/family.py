@@ -60,7 +60,7 @@ class LinearFamily(Family):
     def has_doubtful_rank(self) -> bool:
         """In wide data, the rank of all columns cannot reveal near relations."""
         full, problem = self.fitter.full, self.problem
-        return not full.is_clear or problem.n_columns > full.rank >= len(problem.y) - problem.intercept
+        return not full.is_clear or problem.n_columns > full.rank >= problem.greatest_rank
 
     def restricted(self, terms: Subset, seconds: float) -> Self:
         return type(self)(self.problem.restricted(terms), seconds)
@@ -72,7 +72,7 @@ class LinearFamily(Family):
         """The fit on all columns must be tight enough, and small enough."""
         problem, rank, m = self.problem, self.fitter.full.rank, self.problem.n_columns
         is_small = m <= min(2 * rank + 16, _MAX_BOUNDED_COLUMNS) and _REBUILD_SECONDS * m**3 <= seconds
-        return is_small and self.fitter.can_fit_all and rank < len(problem.y) - problem.intercept
+        return is_small and self.fitter.can_fit_all and rank < problem.greatest_rank
 
     def bounding_explorer(self, search: Search) -> Explorer:
         return Explorer(*self.engine(search))

@@ -109,7 +109,7 @@ class LinearFitter:
     def full(self) -> FullFit:
         """The fit that bounds every other."""
         columns, m = self.columns, self.problem.n_columns
-        most, every = len(self.problem.y) - self.problem.intercept, np.arange(m)
+        most, every = self.problem.greatest_rank, np.arange(m)
         unknown = FullFit(0.0, min(m, most), np.arange(0))
         if m >= most or m > MAX_FACTORED:
             # A few more columns than rows nearly always span everything, and then the rest need no work.

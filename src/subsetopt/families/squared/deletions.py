@@ -15,7 +15,7 @@ def floors_after_deleting(vectors: Floats, chosen: Ints, widths: Ints) -> Floats
     from scipy.linalg import lapack
 
     count = len(chosen)
-    factor = np.linalg.qr(vectors[np.append(chosen, -1)].T, mode="r")
+    factor = _triangle(vectors[np.append(chosen, -1)])
     if not 0 < count < len(factor):
         return np.zeros(len(widths))
     inverse, singular = lapack.dtrtri(factor[:count, :count])
@@ -25,5 +25,9 @@ def floors_after_deleting(vectors: Floats, chosen: Ints, widths: Ints) -> Floats
     costs = coef[starts] ** 2 / (inverse[starts] ** 2).sum(axis=1)
     for term in np.flatnonzero(widths > 1):
         own = slice(starts[term], starts[term] + widths[term])
-        costs[term] = np.square(np.linalg.solve(np.linalg.qr(inverse[own].T, mode="r").T, coef[own])).sum()
+        costs[term] = np.square(np.linalg.solve(_triangle(inverse[own]).T, coef[own])).sum()
     return (factor[count, count] ** 2 + costs) * (1 - 1e-8)
+
+
+def _triangle(vectors: Floats) -> Floats:
+    return np.asarray(np.linalg.qr(vectors.T, mode="r"))

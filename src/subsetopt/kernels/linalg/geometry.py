@@ -45,11 +45,16 @@ class Geometry:
 
 @dataclass(frozen=True)
 class Scaling:
-    """A shift and a power of two for each column and the target. They bring any data to order one without loss."""
+    """A shift and a power of two for each column and the target. They bring any data to order one without loss.
+
+    Attributes:
+        absorbed: The length that absorbed effects took from each. Its rounding is still in what they left.
+    """
 
     shifts: Floats
     scales: Floats
     intercept: bool
+    absorbed: Floats | float = 0.0
 
     @classmethod
     def of(cls, least: Floats, greatest: Floats, first_row: Floats, intercept: bool) -> "Scaling":
@@ -73,6 +78,8 @@ def geometry_of(problem: Problem, reduce: bool = True, seconds: float = math.inf
     X, y, weights = problem.X, problem.y, problem.weights
     least, greatest = np.append(X.min(axis=0), y.min()), np.append(X.max(axis=0), y.max())
     scaling = Scaling.of(least, greatest, np.append(X[0], y[0]), problem.intercept)
+    if problem.absorbed_lengths is not None:
+        scaling = replace(scaling, absorbed=problem.absorbed_lengths)
     row_scales = None if weights is None else weights**problem.loss.weight_power
     unit = 1.0 if row_scales is None else float(row_scales.max())
     row_scales = None if row_scales is None else row_scales / unit
@@ -118,7 +125,8 @@ def _standardised(scaling: Scaling, vectors: Floats, along_ones: Floats, ones_le
     columns = vectors[1:]
     centres = scaling.shifts * scaling.scales + along_ones / (ones_length or 1.0)
     lengths = np.sqrt(np.einsum("ij,ij->i", columns, columns))
-    tolerances = RANK_TOLERANCE * np.hypot(lengths, centres * ones_length)
+    removed = np.hypot(centres * ones_length, scaling.absorbed * scaling.scales / unit)
+    tolerances = RANK_TOLERANCE * np.hypot(lengths, removed)
     constant = lengths <= tolerances
     columns[constant], lengths[constant], tolerances[constant] = 0.0, 1.0, 1.0
     columns /= lengths[:, None]

@@ -26,8 +26,9 @@ _RESOLVED = {
     *("criterion", "loss", "quantile", "variance", "size", "min_size", "max_size", "n_best"),
     *("include", "exclude", "together", "requires", "at_most_one", "formula", "hierarchy"),
     *("categorical", "min_level_rows", "missing", "weights", "weight_kind", "intercept", "offset", "event"),
+    *("groups", "time", "absorb"),
 }
-_ROWS = {"X", "y", "weights", "offset", "event", "geometry", "totals"}  # the problem's digest stands for these
+_ROWS = {"X", "y", "weights", "offset", "event", "absorbed_lengths", "geometry", "totals"}  # the digest stands in
 _DERIVED = {"family", "fitter", "criterion"}  # a pool's arguments that follow from the rest
 
 _LOSS_SHARES = (1e-9, 1e-5, 0.01, 0.3, 0.6, 0.9)

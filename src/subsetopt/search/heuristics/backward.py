@@ -85,7 +85,7 @@ def _start(neighbours: Neighbours) -> Fit:
     """Return the fit on every term. If that leaves no residual to compare, select forwards to half the rows."""
     search = neighbours.search
     problem, fitter = search.problem, search.fitter
-    rows = min(problem.n, len(problem.y))
+    rows = min(problem.n, len(problem.y)) - problem.absorbed
     if search.family.largest_size <= rows - 2:
         return search.pool.refit(tuple(range(problem.n_terms)))
     fit, top = fitter.fit(problem.rules.smallest), max(math.floor(rows / 2), search.pool.sizes.start)

@@ -45,7 +45,7 @@ class CoreWalk:
 
     def descend(self) -> None:
         """Take improving additions and deletions over all terms, keeping room for one more column if the rows allow."""
-        most, moved = math.floor(self.walk.search.problem.n - 2), True
+        most, moved = math.floor(self.walk.search.problem.free_rows - 2), True
         while moved:
             self.room = min(max(self.room, len(self.walk.fit.coef) + 1, self.walk.sizes.start + 1), most)
             moved = self.walk.step()
@@ -114,7 +114,7 @@ class _CoreMethod:
         """Let the walks take turns. If one core holds the whole problem, solve that instead and return its status."""
         problem, method = search.problem, method_for(Options(method=self.method))
         theta = self.theta or self.default_theta(search.family, search.clock.limit)
-        room = math.floor(min(theta * problem.n + 1e-9, problem.n - 2))
+        room = math.floor(min(theta * problem.free_rows + 1e-9, problem.free_rows - 2))
         if room >= problem.n_columns:
             return method.run(search)
         walkers = self.walkers(search, min(room, _MAX_FIRST_ROOM), method)
