@@ -116,9 +116,7 @@ def _sample(problem: Problem, subset: Subset, count: int) -> Problem:
 def _scores(problem: Problem, fit: Fit) -> dict[str, float]:
     """Return the statistics of a deviance that do not follow from the loss."""
     loss, y, weights = problem.loss, problem.y, problem.row_weights
-    coef = np.zeros((problem.n_columns, *fit.coef.shape[1:]))  # cheaper than copying the fit's own columns
-    coef[problem.columns_of(fit.subset)] = fit.coef
-    predictor = problem.with_offset(problem.X @ coef + fit.intercept)
+    predictor = problem.with_offset(problem.predictor(fit.subset, fit.coef) + fit.intercept)
     if isinstance(loss, CoxLoss):
         events = np.ones(len(y)) if problem.event is None else problem.event
         return {"concordance": concordance(y, events, predictor, weights)}

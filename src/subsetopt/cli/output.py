@@ -22,7 +22,6 @@ from subsetopt.results.displayed import answer_of
 if TYPE_CHECKING:
     from subsetopt.cli.search import Search
     from subsetopt.cli.source import Source
-    from subsetopt.results import selection as result
 
 Json = Annotated[bool, option("Output", "Print JSON, for other programs.", None, "--json")]
 
@@ -40,8 +39,8 @@ class Output:
 
         def search_and_deliver(X: Any, y: Any, **options: Any) -> None:
             found = function(X, y, **options, **extra)
-            rows = _fitted_rows(X, y, Options(**options)) if self.report and not is_source(X) else ()
-            self.deliver(found, answer_of(found), *rows)
+            rows = _fitted_rows(X, y, Options(**options)) if self.report and not is_source(X) else None
+            self.deliver(found, rows)
 
         self.check(source.file, search.checkpoint)
         search.run(search_and_deliver, source)
@@ -60,27 +59,28 @@ class Output:
             if files[first] == files[second]:
                 raise InputError(f"{first} and {second} name the same file. Give each its own.")
 
-    def deliver(self, found: Any, best: "result.Selection", X: Any = None, y: Any = None) -> None:
-        """Write the files and print the result; a failure of one does not lose the other. A report plots X and y."""
+    def deliver(self, found: Any, rows: Any = None) -> None:
+        """Write the files and print the result; a failure of one does not lose the other. A report plots the rows."""
         try:
             if self.save:
+                best = answer_of(found)
                 replace(best, run=replace(best.run, remarks=tuple(map(as_flags, best.run.remarks)))).save(self.save)
             if self.report:
                 from subsetopt.report.page import write_report  # Matplotlib is slow to import
 
-                write_report(self.report, found, X, y, shlex.join(["subsetopt", *sys.argv[1:]]), as_flags)
+                write_report(self.report, found, rows, {"y": None}, shlex.join(["subsetopt", *sys.argv[1:]]), as_flags)
         finally:
             print(to_json(_with_flags(found.to_dict())) if self.json else describe(found, as_flags), flush=True)
 
 
-def _fitted_rows(X: Any, y: Any, options: Options) -> tuple[Any, Any]:
-    """Return the rows that the search used, and their target."""
+def _fitted_rows(X: Any, y: Any, options: Options) -> Any:
+    """Return the rows that the search used."""
     from subsetopt.analysis.rows import Rows
     from subsetopt.core.errors import gathered
 
     with gathered():
         _, rows = Rows.prepare(X, y, options)
-    return rows.X, rows.target
+    return rows.X
 
 
 def _with_flags(fields: Any) -> Any:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
@@ -10,6 +11,7 @@ from subsetopt.core.wording import harmless
 
 SIZE = (5.4, 3.5)
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#9aa5b1"  # which stay apart for colour-blind readers
+COLOURS = (BLUE, ORANGE, "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#555555", "#b5a900")
 _LONGEST = 28
 
 
@@ -33,6 +35,14 @@ def label(ax: Axes, x: str, y: str = "", whole_x: bool = False) -> None:
     ax.set_ylabel(y, parse_math=False, usetex=False)
     if whole_x:
         ax.xaxis.set_major_locator(MaxNLocator(nbins="auto", steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+
+
+def legend(ax: Axes, place: Any) -> None:
+    """Name the lines that have labels, even those that start with an underscore."""
+    lines = [line for line in ax.lines if not str(line.get_label()).startswith("_child")]
+    box = ax.legend(lines, ["line"] * len(lines), loc=place, frameon=False, fontsize=8.5)
+    for text, line in zip(box.get_texts(), lines, strict=True):
+        text.set(text=line.get_label(), parse_math=False, usetex=False)
 
 
 def plain_ticks(ax: Axes) -> None:

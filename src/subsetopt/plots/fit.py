@@ -1,4 +1,4 @@
-"""Plots of a model against some rows."""
+"""Plots of predicted amounts against actual ones."""
 
 from typing import Any
 
@@ -7,8 +7,10 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import LogLocator, NullFormatter
 
 from subsetopt.core.arrays import Floats
+from subsetopt.core.deviance import ClassLoss, CoxLoss
+from subsetopt.core.errors import InputError
 from subsetopt.plots.canvas import BLUE, GREY, ORANGE, axes, label, plain_ticks, shortened
-from subsetopt.plots.observed import observe
+from subsetopt.plots.observed import Observed, observe
 from subsetopt.results.selection import Selection
 from subsetopt.results.statistics import unlogged_target
 
@@ -16,11 +18,13 @@ _MOST_VECTOR_POINTS = 1_000
 _LABEL_HEIGHT = 0.065  # as a share of the axes
 
 
-def predictions(selection: Selection, X: Any, y: Any = None, ax: Axes | None = None, worst: int = 5) -> Axes:
+def predictions(
+    selection: Selection, X: Any, y: Any = None, ax: Axes | None = None, worst: int = 5, **side: Any
+) -> Axes:
     """Plot the target against its predictions, and label the `worst` rows. A logged target is in its own units."""
-    rows, original = observe(selection, X, y), unlogged_target(selection.run)
+    rows, original = _amounts(selection, X, y, side), unlogged_target(selection.run)
     actual, predicted = rows.y, selection.run.loss.mean(rows.predictor)
-    misses = np.argsort(-np.abs(actual - predicted), kind="stable")[:worst]
+    misses = rows.worst(selection, worst)
     ax = axes(ax)
     if original:
         actual, predicted = np.exp(actual), np.exp(predicted)
@@ -39,15 +43,22 @@ def predictions(selection: Selection, X: Any, y: Any = None, ax: Axes | None = N
     return ax
 
 
-def residuals(selection: Selection, X: Any, y: Any = None, ax: Axes | None = None) -> Axes:
+def residuals(selection: Selection, X: Any, y: Any = None, ax: Axes | None = None, **side: Any) -> Axes:
     """Plot residuals against predictions for any rows. `y` is the target's values or name; by default, its own name."""
-    rows, ax = observe(selection, X, y), axes(ax)
+    rows, ax = _amounts(selection, X, y, side), axes(ax)
     predicted = selection.run.loss.mean(rows.predictor)
     ax.axhline(0, color=GREY, linewidth=1)
     _scatter(ax, predicted, rows.y - predicted)
     label(ax, "prediction" if selection.target is None else f"predicted {shortened(selection.target)}", "residual")
     plain_ticks(ax)
     return ax
+
+
+def _amounts(selection: Selection, X: Any, y: Any, side: dict[str, Any]) -> Observed:
+    if isinstance(loss := selection.run.loss, ClassLoss | CoxLoss):
+        others = "plots.survival" if isinstance(loss, CoxLoss) else "plots.calibration or plots.roc"
+        raise InputError(f"This plot needs a target of amounts. Under {loss.name} loss, use {others}.")
+    return observe(selection, X, y, side)
 
 
 def _scatter(ax: Axes, x: Floats, y: Floats) -> None:

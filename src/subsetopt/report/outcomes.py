@@ -21,7 +21,7 @@ class Scale(NamedTuple):
     name: str
     show: Callable[[float], str]
     meaning: str
-    is_ratio: bool = False
+    multiplies: bool = False
 
 
 def _share(value: float) -> str:
@@ -80,11 +80,13 @@ def scale_of(run: Run) -> Scale:
             odds_of = "that class" if loss.width > 1 else loss.classes[-1]
             against = f"the chance of {odds_of} over that of {loss.classes[0]}"
             name, what = "odds ratio", f"the odds, which are {against},"
-        meaning = f"With the other terms fixed, one more unit multiplies {what} by the {name}; 1 is no change."
-        return Scale(name, ratio, meaning, is_ratio=True)
-    meaning = f"The effect is the change in {target} for one more unit, with the other terms fixed."
+        meaning = (
+            f"With the other terms fixed, the step or the level shown multiplies {what} by the {name}; 1 is no change."
+        )
+        return Scale(name, ratio, meaning, multiplies=True)
+    meaning = f"The effect is the change in {target} for the step or the level shown, with the other terms fixed."
     show = (lambda value: percent(exp(value) - 1, "+")) if unlogged_target(run) else partial(rounded, sign="+")
-    return Scale("effect", show, meaning)
+    return Scale("effect", show, meaning, multiplies=bool(unlogged_target(run)))
 
 
 def typical_error(run: Run, mean_loss: float) -> str | None:

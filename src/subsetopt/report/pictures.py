@@ -4,21 +4,32 @@ import base64
 import io
 import warnings
 from collections.abc import Callable
-from functools import singledispatch
+from functools import partial, singledispatch
 from typing import Any, NamedTuple
 
 import matplotlib
 from matplotlib.figure import Figure
 
 from subsetopt import plots
-from subsetopt.core.deviance import Deviance
+from subsetopt.core.deviance import ClassLoss, CoxLoss
+from subsetopt.core.wording import listing
 from subsetopt.plots.canvas import fit_height
+from subsetopt.plots.observed import observe
 from subsetopt.report.terms import importance_meaning
 from subsetopt.results.resampling import CrossValidation, Stability
 from subsetopt.results.selection import Path, Selection
 from subsetopt.results.trade_off import TradeOff
 
 _SIZE = (4.5, 3.5)  # inches: on a phone, and at half the width of a sheet, its text stays legible
+_ACTUAL = "Predicted against actual"
+_PREDICTIONS = "Each dot is a row. On the line, the prediction is exact. The worst misses are labelled."
+_RESIDUALS = "A residual is the actual value less the prediction. A curve or a funnel suggests a transform."
+_CALIBRATION = "Each dot is a group of rows. On the grey line, the predicted chances are calibrated: they come true."
+_ROC = (
+    "Flagging more rows catches more of a class, and raises more false alarms. The nearer the top left, the better. "
+    "AUC is the area under the curve."
+)
+_SURVIVAL = "The rows are grouped by predicted risk. Solid lines show what happened, and dashed ones the predictions."
 _INCLUSION = "Which terms the best subset of each size holds."
 
 
@@ -38,17 +49,33 @@ def picture(title: str, caption: str, plot: Callable[..., Any], *arguments: Any)
     return Picture(title, caption, base64.b64encode(file.getvalue()).decode())
 
 
-def of_answer(best: Selection, X: Any, y: Any) -> tuple[list[Picture], list[Picture]]:
+def of_answer(best: Selection, X: Any, outcomes: dict[str, Any]) -> tuple[list[Picture], list[Picture]]:
     """Return the pictures for the first page, and those for the detail."""
-    first, later = [], []
-    if best.measured_importance:
-        first.append(picture("What matters most", importance_meaning(best), plots.importance, best))
-    if X is not None and not isinstance(best.run.loss, Deviance):
-        caption = "Each dot is a row. On the line, the prediction is exact. The worst misses are labelled."
-        first.append(picture("Predicted against actual", caption, plots.predictions, best, X, y))
-        caption = "A residual is the actual value less the prediction. A curve or a funnel suggests a transform."
-        later.append(picture("Residuals", caption, plots.residuals, best, X, y))
-    return first, later
+    first = (
+        [picture("What matters most", importance_meaning(best), plots.importance, best)]
+        if best.measured_importance
+        else []
+    )
+    if X is None:
+        return first, []
+    if isinstance(best.run.loss, CoxLoss):
+        drawn = [(_ACTUAL, _SURVIVAL, plots.survival)]
+    elif isinstance(best.run.loss, ClassLoss):
+        drawn = [
+            (_ACTUAL, _CALIBRATION + _worst_misses(best, X, outcomes), plots.calibration),
+            ("ROC curve", _ROC, plots.roc),
+        ]
+    else:
+        drawn = [(_ACTUAL, _PREDICTIONS, plots.predictions), ("Residuals", _RESIDUALS, plots.residuals)]
+    main, *later = [picture(title, caption, partial(plot, **outcomes), best, X) for title, caption, plot in drawn]
+    return [*first, main], later
+
+
+def _worst_misses(best: Selection, X: Any, outcomes: dict[str, Any]) -> str:
+    """A plot of groups has no point for a row, so its caption names the worst."""
+    side = dict(outcomes)
+    rows = observe(best, X, side.pop("y"), side)
+    return f" The worst misses are {listing(map(rows.name, rows.worst(best, 3).tolist()), str)}."
 
 
 def of_search(best: Selection) -> list[Picture]:

@@ -16,7 +16,6 @@ from subsetopt.report.outcomes import Scale, scale_of
 from subsetopt.report.sections import Section
 from subsetopt.results.displayed import INTERCEPT
 from subsetopt.results.selection import Selection
-from subsetopt.results.statistics import baseline_of
 
 _FEW_ROWS, _FEW_SHARE = 10, 0.02
 _WORDS = {
@@ -45,6 +44,8 @@ class Term(NamedTuple):
         levels: Those of a categorical, commonest first.
         reference: The level that the others are compared with, if there is one.
         shift: What the intercept gains when it stands for the reference level.
+        baselines: The first level of each categorical in it, which has no column.
+        span: The width of a plain numeric column's range.
     """
 
     name: Hashable
@@ -56,6 +57,7 @@ class Term(NamedTuple):
     reference: str | None = None
     shift: Floats | float = 0.0
     baselines: tuple[str, ...] = ()
+    span: float = math.nan
 
     @property
     def rests_on_few_rows(self) -> bool:
@@ -90,7 +92,10 @@ def terms_of(best: Selection) -> list[Term]:
         if isinstance(first, Category) and not others:
             # An interaction is coded against the first level, and its margin must keep to that.
             term = _with_levels(best, term, first, may_rebase=uses[first.column] == 1)
-        terms.append(term._replace(has_indicator=isinstance(first, Number) and first.indicator and not others))
+        elif isinstance(first, Number) and not others:
+            span = float(np.ptp(encoding.ranges_of([first.column])))
+            term = term._replace(has_indicator=first.indicator, span=span)
+        terms.append(term)
     ranks = {name: rank for rank, name in enumerate(best.measured_importance or best.features)}
     return sorted(terms, key=lambda term: ranks[term.name])
 
@@ -98,11 +103,11 @@ def terms_of(best: Selection) -> list[Term]:
 def _with_levels(best: Selection, term: Term, category: Category, may_rebase: bool) -> Term:
     effects = np.vstack([np.zeros((int(category.baseline), term.coef.shape[1])), term.coef])
     order = np.argsort(-np.array(category.shares), kind="stable").tolist()
-    names, base = category.level_names, baseline_of(best.run)
+    names = category.level_names
     if category.baseline:
         at = next(k for k in order if not np.isnan(effects[k, 0])) if may_rebase else 0
         term, effects = term._replace(reference=names[at], shift=effects[at]), effects - effects[at]
-    rows = [round(share * base.n) if base.weight == base.n else None for share in category.shares]
+    rows = [round(category.rows[k]) if category.rows else None for k in range(len(names))]
     return term._replace(levels=tuple(Level(names[k], category.shares[k], rows[k], effects[k]) for k in order))
 
 
@@ -167,6 +172,8 @@ def of_classes(best: Selection) -> list[Section]:
     scale, rows, terms = scale_of(best.run), [], terms_of(best)
     for term in terms:
         named = [(str(label), values) for label, values in zip(term.labels, term.coef, strict=True)]
+        if (step := _step(term, scale)) != 1:
+            named[0] = f"{term.name}, per {_unit(step)}", term.coef[0] * step
         if term.levels:
             others = [level for level in term.levels if level.name != term.reference]
             named = [(f"{term.name}: {level.name}{_against(term)}", level.effect) for level in others]
@@ -197,9 +204,22 @@ def _effect(term: Term, scale: Scale) -> str:
         return _effect_of_levels(term, scale)
     if len(term.coef) > 1 + term.has_indicator:
         return f"varies ({counted(len(term.coef), 'column')})"
-    value, *missing = (_shown(value, term, scale) for value in term.coef[:, 0])
-    unit = "" if value == "aliased" else f" per unit{_against(term)}"
-    return value + unit + "".join(f"; {each} if missing" for each in missing if each != "aliased")
+    (slope, *missing), step = term.coef[:, 0], _step(term, scale)
+    if math.isnan(slope):
+        return "aliased"
+    text = f"{scale.show(slope * step)} per {_unit(step)}{_against(term)}"
+    return text + "".join(f"; {scale.show(each)} if missing" for each in missing if not math.isnan(each))
+
+
+def _step(term: Term, scale: Scale) -> float:
+    """Return a round step within the column's range. A ratio for one unit may be too near 1, or too vast, to read."""
+    if not scale.multiplies or not 0 < term.span < math.inf or 1 <= term.span < 200:
+        return 1.0
+    return 10.0 ** math.floor(math.log10(term.span / 5))
+
+
+def _unit(step: float) -> str:
+    return "unit" if step == 1 else f"{step:,.12g}"
 
 
 def _effect_of_levels(term: Term, scale: Scale) -> str:

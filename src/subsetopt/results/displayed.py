@@ -19,9 +19,12 @@ class Displayed:
         """Describe the result in plain text."""
         return _report("text").describe(self)
 
-    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
-        """Write one self-contained HTML page. With rows and their target, it also plots their predictions."""
-        _report("page").write_report(path, self, X, y)
+    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None, **side: Any) -> None:
+        """Write one self-contained HTML page. With rows, it also plots their predictions against what happened.
+
+        `y`, and `weights`, `event` and `offset`, are needed only if `X` does not hold them as it did in training.
+        """
+        _report("page").write_report(path, self, X, {"y": y, **side})
 
     def _repr_html_(self) -> str:
         return _report("markup").fragment(self)

@@ -1,25 +1,21 @@
 """Refit a chosen model in statsmodels, on the columns that subsetopt encodes."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from subsetopt.core.arrays import Floats, Ints
-from subsetopt.core.deviance import ClassLoss
+from subsetopt.core.arrays import Ints
 from subsetopt.core.errors import InputError, gathered, warn
 from subsetopt.core.loss import Loss
 from subsetopt.core.outcome import Fit
 from subsetopt.core.problem import Problem
 from subsetopt.core.wording import counted
-from subsetopt.data.expression import Expression
-from subsetopt.data.factors import Category, Number
-from subsetopt.data.labels import answers_as_numbers
-from subsetopt.data.sample import beside, is_name
-from subsetopt.data.table import Table, as_table, level_text
+from subsetopt.data.table import as_table
 from subsetopt.results.export import design
+from subsetopt.results.observations import read_observed
 from subsetopt.results.prediction import offsets_of
 from subsetopt.results.run import Run
 
@@ -32,7 +28,7 @@ def refit(run: Run, fit: Fit, rows: Any, given: Mapping[str, Any]) -> Any:
         raise InputError("statsmodels cannot absorb effects. Give it `formula`, which has them as categoricals.")
     table = as_table(rows)
     roles = [role for role in given if role == "y" or role in run.sources or given[role] is not None]
-    values = {role: _read(run, table, role, given[role]) for role in roles}
+    values = {role: read_observed(run, table, role, given[role]) for role in roles}
     with gathered():  # rows with gaps are counted below
         exog = _exog(run, fit, rows)
     complete = np.isfinite(np.column_stack([exog, *values.values()])).all(axis=1)
@@ -105,36 +101,6 @@ def _exog(run: Run, fit: Fit, rows: Any) -> pd.DataFrame:
     if run.has_intercept:
         columns.insert(0, _INTERCEPT, 1.0, allow_duplicates=True)
     return columns
-
-
-def _read(run: Run, table: Table, role: str, given: Any) -> Floats:
-    """Return the target or a side column as numbers, with NaN for gaps."""
-    source = run.sources.get(role) or (Number(run.target) if role == "y" and run.target is not None else None)
-    if given is None and (source is None or any(table.lookup.find(name) is None for name in source.inputs)):
-        raise InputError(f"The rows lack the {'target' if role == 'y' else role}. Give it as {role}=.")
-    if given is None or is_name(given):
-        names = source.inputs if source and given is None else [given]
-        columns = table.taking([table.lookup.position(name, f"{role}=") for name in names])
-    else:
-        columns = beside(table, given, role)
-    columns = answers_as_numbers(columns) if role == "event" else columns
-    known, values = np.isnan(columns.values).sum(axis=1) == 0, np.full(len(table), np.nan)
-    columns = columns.keeping(known)
-    if isinstance(source, Expression) and given is None:
-        columns = Table([source.code], source.encode(columns), columns.row_labels)
-    if role == "y" and isinstance(run.loss, ClassLoss) and (columns.kinds or run.loss.classes != (0, 1)):
-        values[known] = _positions(columns, run.loss.classes)
-    else:
-        values[known] = columns.numbers([0])[:, 0]
-    return values
-
-
-def _positions(column: Table, classes: Sequence[Hashable]) -> Any:
-    groups = tuple((level_text(label),) for label in classes)
-    positions = Category(column.names[0], groups, (), baseline=False).codes(column, "average")
-    for row in np.flatnonzero(positions < 0)[:1]:
-        raise InputError(f"The target in {column.row_name(row)} is none of the model's classes.")
-    return positions
 
 
 @dataclass(frozen=True)
