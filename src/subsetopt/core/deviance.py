@@ -112,11 +112,11 @@ class PoissonLoss(Deviance):
         return np.sqrt(mean + 0.375)  # Anscombe's constant keeps a tiny mean from making a count of one a huge error
 
     def by_row(self, y: Floats, predictor: Floats | float) -> Floats:
-        return 2 * (_x_log_x(y) - y * predictor - y + self.mean(np.asarray(predictor)))
+        return 2 * (x_log_x(y) - y * predictor - y + self.mean(np.asarray(predictor)))
 
     def constant(self, problem: "Problem") -> float:
         y = problem.y
-        by_row = y - _x_log_x(y) + _log_factorial(y)
+        by_row = y - x_log_x(y) + _log_factorial(y)
         return 2 * float(by_row.sum() if problem.weights is None else problem.weights @ by_row)
 
 
@@ -196,12 +196,12 @@ def _risk_sets(problem: "Problem", predictor: Floats) -> tuple[Floats, Ints, Flo
     return times, ties, (masses / ties).repeat(ties), at_risk.repeat(ties) + np.log1p(-gone * dying_share.repeat(ties))
 
 
-def _x_log_x(x: Floats) -> Floats:
+def x_log_x(x: Floats) -> Floats:
     return x * np.log(np.where(x > 0, x, 1.0))
 
 
 def _entropy(shares: Floats) -> Floats:
-    return -_x_log_x(shares) - _x_log_x(1 - shares)
+    return -x_log_x(shares) - x_log_x(1 - shares)
 
 
 def _log_factorial(x: Floats) -> Any:

@@ -58,6 +58,12 @@ class Columns:
         self.regress(chosen)
         return self._qr.coefficients(len(chosen))
 
+    def basis(self, chosen: Ints) -> tuple[Ints, Floats]:
+        """Return the positions of independent columns among these, and orthonormal combinations of them, by row."""
+        rank, qr = self.regress(chosen)[1], self._qr
+        positions = np.sort(qr.order[:rank])
+        return positions, qr.work[qr.order[:rank, None], qr.height + positions]
+
     def dependence(self, chosen: Ints) -> Floats:
         """Return the largest weight that each of these columns has in a linear relation among them."""
         rank, qr = self.regress(chosen)[1], self._qr

@@ -42,7 +42,7 @@ def kernel(function: Function) -> Function:
 
 def step(function: Function) -> Function:
     """Let kernels call a function. Python must not."""
-    return register_jitable(**_STEP)(function)
+    return register_jitable(forceinline=False, **_STEP)(function)  # or it would take after an inlined caller
 
 
 def inlined(function: Function) -> Function:

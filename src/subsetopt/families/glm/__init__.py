@@ -1,0 +1,1 @@
+"""Logistic, Poisson, multinomial and Cox regression: one Newton method and one engine, with a likelihood for each."""

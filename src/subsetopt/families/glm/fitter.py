@@ -1,0 +1,192 @@
+"""Fresh fits by Newton's method. Under separation the loss is its infimum, with large but finite coefficients."""
+
+import math
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.errors import InputError
+from subsetopt.core.outcome import Fit
+from subsetopt.core.problem import Problem
+from subsetopt.core.rules import Subset
+from subsetopt.families.glm.certificate import certified_bound, reach_of
+from subsetopt.families.glm.likelihood import Likelihood, Newton
+from subsetopt.families.glm.newton import choose, find_step, minimise, start_afresh
+from subsetopt.families.glm.rows import rows_of
+from subsetopt.families.linear.fitter import LinearFitter
+from subsetopt.kernels.compiler.jit import kernel
+from subsetopt.kernels.compiler.reference import by_reference
+from subsetopt.kernels.compiler.simd import padded_zeros
+from subsetopt.kernels.linalg.geometry import geometry_of
+
+_DAMPING = 1e-14
+_SEARCH_DAMPING = 1e-12
+_PRECISION = 1e-20  # of the loss, so that the coefficients have ten digits
+_WORK_BETWEEN_LOOKS = 50_000_000  # at the clock
+_WELL_CONDITIONED = 1e3  # with an entry of the inverse factor above this, a fit is made on an orthonormal basis
+_FLAT = 1e-7  # a direction with less curvature than this for each row may diverge
+_FAR = 5.0  # and does if the fit has moved some predictor this far along it
+_REMEMBERED = 64  # fits
+
+
+class Solution(NamedTuple):
+    """A fit in the kernels' units.
+
+    Attributes:
+        bound: A certified bound on the loss.
+        coefficients: By column and predictor, and then the intercepts.
+        curvature: X'WX for the ones, if they are fitted, after the orthonormal combinations of `Columns.basis`. Each
+            has a length of one.
+        diverging: The positions of the columns whose coefficients have no finite optimum.
+    """
+
+    loss: float
+    bound: float
+    rank: int
+    coefficients: Floats
+    curvature: Floats
+    diverging: Ints
+
+
+@kernel
+def _advance(model: Likelihood, state: Newton, count: int, zero: float, reach: float) -> float:
+    """Begin a fit on `count` columns, or if that is negative carry on. Return NaN until it ends, then a bound."""
+    likelihood, newton = by_reference(model), by_reference(state)
+    if count >= 0:
+        choose(newton, count)
+        start_afresh(likelihood, newton)
+    if not minimise(likelihood, newton, _PRECISION, zero, _WORK_BETWEEN_LOOKS):
+        return np.nan
+    newton.head[0].can_reuse = False
+    find_step(likelihood, newton)
+    return certified_bound(likelihood, newton, newton, newton, reach, 0.0)
+
+
+class GlmFitter(LinearFitter):
+    """Fits subsets under logistic, Poisson, multinomial or Cox loss. Rank is that of the unweighted columns.
+
+    Attributes:
+        width: The number of coefficients of a column.
+    """
+
+    power = 1
+
+    def __init__(self, problem: Problem, seconds: float = math.inf) -> None:
+        unweighted = replace(problem, weights=None, intercept=problem.intercept or not problem.loss.has_intercept)
+        super().__init__(problem, geometry_of(unweighted, seconds=seconds), seconds)
+        self.rows = rows_of(problem, self.geometry)
+        self.unit = self.rows.unit
+        self.zero = len(problem.y) * max(1e-9 * min(self.unit, 1.0), 1e-14 * self.unit)
+        self.width = problem.loss.width
+        deviations = self.geometry.lengths[:-1] / math.sqrt(len(problem.y))
+        self.to_standard = self.rows.scales / deviations
+        self._standard_centres = (self.rows.centres - self.geometry.centres[:-1]) / deviations
+        self._newton: Newton | None = None
+        self._solutions: dict[bytes, Solution] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_newton": None}
+
+    @cached_property
+    def empty_loss(self) -> float:
+        """The loss with no columns, in the kernels' units."""
+        return self.solution(np.arange(0)).loss
+
+    def workspace(self, capacity: int) -> Newton:
+        """Return room for a search to fit up to this many columns."""
+        return Newton.allocate(self.rows.likelihood, self.rows.design, capacity, _SEARCH_DAMPING)
+
+    def seconds_to_fit(self, count: int) -> float:
+        size = (count + 1) * self.width
+        return 1e-9 * (len(self.problem.y) * (60 * self.width + 5 * size + size**2 / 5) + size**3 / 6)
+
+    def fit(self, subset: Subset) -> Fit:
+        columns = self.problem.columns_of(subset)
+        solution, rows = self.solution(columns), self.rows
+        coef = solution.coefficients[:-1] / rows.scales[columns, None]
+        intercept = (solution.coefficients[-1] - rows.centres[columns] @ coef) * rows.design.has_intercept
+        separating = tuple(sorted(set(self.problem.term_of_column[columns[solution.diverging]].tolist())))
+        loss = self._in_data_units(solution.loss)
+        if self.problem.loss.name == "multinomial":
+            return Fit(subset, solution.rank, loss, coef, intercept, separating)
+        return Fit(subset, solution.rank, loss, coef[:, 0], float(intercept[0]), separating)
+
+    def floor_within(self, subset: Subset) -> float:
+        solution = self.solution(self.problem.columns_of(subset))
+        return min(solution.bound * self.unit, self._in_data_units(solution.loss))
+
+    def solution(self, columns: Ints) -> Solution:
+        if (key := columns.tobytes()) not in self._solutions:
+            if len(self._solutions) >= _REMEMBERED:
+                self._solutions.clear()
+            self._solutions[key] = self._fit_basis(columns)
+        return self._solutions[key]
+
+    def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
+        solution = self.solution(columns)
+        return solution.loss, solution.rank, solution.coefficients[:-1], 0.0
+
+    def _error(self, loss: float, least: float, rounding: float, excess: float, is_clear: bool) -> float:
+        """Without a gap, a fit on a basis bounds nothing."""
+        if not (is_clear and self.can_fit_all):
+            return loss
+        return max(loss - self.solution(np.arange(self.problem.n_columns)).bound, 0.0)
+
+    def _fit_basis(self, columns: Ints) -> Solution:
+        """Fit independent columns among these, or an orthonormal basis of them if they are ill conditioned."""
+        if len(columns):
+            self.columns.guard(self.seconds_to_fit(len(columns)))
+        (basis, inverse), design = self.columns.basis(columns), self.rows.design
+        rank, count, sources = len(basis), len(basis) + design.has_intercept, columns[basis]
+        # Each row of `whitening` combines the basis and the ones into one of orthogonal columns of length root n.
+        whitening, newton = np.eye(rank + 1), self._room_for(rank)
+        whitening[:-1, :-1] = inverse * self.to_standard[sources]
+        whitening[:-1, -1] = inverse @ self._standard_centres[sources]
+        if is_whitened := np.abs(inverse).max(initial=0.0) > _WELL_CONDITIONED:
+            vectors = padded_zeros(rank + 1, design.n)
+            np.matmul(whitening, design.columns[np.append(sources, -1)], out=vectors)
+            newton = newton._replace(design=design._replace(columns=vectors, longest=math.sqrt(design.n)))
+        newton.chosen[:rank] = np.arange(rank) if is_whitened else sources
+        loss, bound = self._converge(newton, rank, reach_of(float(np.abs(inverse).sum())))
+
+        size = count * self.width
+        mixing = np.einsum("ab,cd->acbd", whitening[:count, :count], np.eye(self.width)).reshape(size, size)
+        found, hessian = newton.coefficients[:size], newton.hessian[:size, :size]
+        curvature = (hessian if is_whitened else mixing @ hessian @ mixing.T) / design.n
+        coefficients, diverging = np.zeros((len(columns) + 1, self.width)), basis[:0]
+        own = mixing.T @ found if is_whitened else found
+        coefficients[np.append(basis, -1)[:count]] = own.reshape(count, self.width)
+        if rank and np.abs(newton.predictors).max() > 2 * _FAR:
+            diverging = basis[self._diverging(sources, whitening[:count], curvature, np.linalg.solve(mixing.T, own))]
+        return Solution(loss, bound, rank, coefficients, curvature, diverging)
+
+    def _diverging(self, columns: Ints, whitening: Floats, curvature: Floats, whitened: Any) -> Ints:
+        """Return the positions of the columns in a direction that is flat, and along which the fit has gone far."""
+        values, directions = np.linalg.eigh(curvature)
+        along = whitened @ directions * (values < _FLAT)
+        ray = whitening.T @ (directions @ along).reshape(-1, self.width)
+        parts = np.abs(ray[:-1]).max(axis=1)
+        is_flat = np.abs(values) @ along**2 < _FLAT * (parts @ parts)  # not only because an outlier sets the scale
+        if not is_flat or np.abs(ray.T @ self.rows.design.columns[np.append(columns, -1)]).max() <= _FAR:
+            return columns[:0]
+        return np.flatnonzero(parts > 1e-3 * parts.max())
+
+    def _converge(self, newton: Newton, count: int, reach: float) -> tuple[float, float]:
+        """Return the least loss on the chosen columns, and a bound on it."""
+        likelihood, zero, may_stop = self.rows.likelihood, self.zero / self.unit / 2, count > 0
+        while math.isnan(bound := _advance(likelihood, newton, count, zero, reach)):
+            count = -1
+            if may_stop:
+                self.columns.guard(1e-9 * _WORK_BETWEEN_LOOKS)
+        if not math.isfinite(loss := float(newton.head["loss"][0])):
+            raise InputError("The offset or the target is too large for the loss to be a number. Rescale it.")
+        return max(loss, 0.0), bound
+
+    def _room_for(self, count: int) -> Newton:
+        if self._newton is None or self._newton.capacity < count:
+            capacity = min(self.problem.n_columns, max(32, math.ceil(1.25 * count)))
+            self._newton = Newton.allocate(self.rows.likelihood, self.rows.design, capacity, _DAMPING)
+        return self._newton

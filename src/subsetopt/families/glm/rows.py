@@ -1,0 +1,73 @@
+"""A problem's rows as the family's kernels want them: a likelihood, and columns on a common scale."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.problem import Problem
+from subsetopt.families.glm.cox import Cox
+from subsetopt.families.glm.likelihood import Design, Likelihood
+from subsetopt.families.glm.logistic import Logistic
+from subsetopt.families.glm.multinomial import Multinomial
+from subsetopt.families.glm.poisson import Poisson
+from subsetopt.kernels.compiler.simd import padded_zeros
+from subsetopt.kernels.linalg.geometry import Geometry
+
+_SAMPLE = 256  # rows that show where the bulk of a column lies
+_CACHED_CELLS = 1 << 16
+
+
+class Rows(NamedTuple):
+    """Column j of the data is `centres[j] + scales[j] * design.columns[j]`. Its loss is `unit` times the kernels'."""
+
+    likelihood: Likelihood
+    design: Design
+    centres: Floats
+    scales: Floats
+    unit: float
+    extents: Floats  # the largest magnitude in each of the design's columns
+
+
+def rows_of(problem: Problem, geometry: Geometry) -> Rows:
+    """`geometry` has the problem's columns, unweighted."""
+    n, m = len(problem.y), problem.n_columns
+    weights = problem.row_weights
+    unit = float(weights.mean())
+    likelihood, order = _likelihood(problem, weights / unit, unit)
+    centres, scales = _bulk(problem.X, geometry)
+    columns, step = padded_zeros(m + 1, n), max(64, _CACHED_CELLS // (m + 1))
+    for begin in range(0, n, step):
+        rows = problem.X[begin : begin + step] if order is None else problem.X[order[begin : begin + step]]
+        columns[:m, begin : begin + len(rows)] = ((rows - centres) / scales).T
+    columns[:m][~geometry.columns[:m].any(axis=1)], columns[m, :n] = 0.0, 1.0
+    longest = math.sqrt(np.einsum("ij,ij->i", columns, columns).max())
+    design = Design(columns, n, problem.intercept and problem.loss.has_intercept, likelihood.intercepts(), longest)
+    return Rows(likelihood, design, centres, scales, unit, np.maximum(columns.max(axis=1), -columns.min(axis=1)))
+
+
+def _likelihood(problem: Problem, weights: Floats, unit: float) -> tuple[Likelihood, Ints | None]:
+    """Return the likelihood, and the order in which it wants the rows if that is not their own."""
+    y, name, offset = problem.y, problem.loss.name, problem.with_offset(0.0)
+    if name == "multinomial":
+        return Multinomial.of(y, weights, problem.loss.width + 1), None
+    if name != "cox":
+        return (Logistic if name == "logistic" else Poisson).of(y, weights, offset), None
+    events = np.ones(len(y)) if problem.event is None else problem.event
+    order = Cox.order(y, events)
+    cox = Cox.of(y[order], events[order], weights[order], offset[order], unit, problem.frequency, problem.n_columns)
+    return cox, order
+
+
+def _bulk(X: Floats, geometry: Geometry) -> tuple[Floats, Floats]:
+    """Return each column's median, and its typical distance from that.
+
+    A far outlier soon has no weight in a fit. A mean and a standard deviation would leave the other rows all alike.
+    """
+    sample = X[:: 1 + len(X) // _SAMPLE]
+    centres = np.sort(sample, axis=0)[len(sample) // 2] * (geometry.ones_length > 0)
+    distances = np.sort(np.abs(sample - centres), axis=0)
+    typical = distances[(len(sample) + (distances == 0).sum(axis=0) - 1) // 2, np.arange(X.shape[1])]
+    deviations = geometry.lengths[:-1] / math.sqrt(len(X))
+    return centres, np.where(typical > 0, np.minimum(typical, deviations), deviations)
