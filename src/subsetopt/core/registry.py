@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import fields
 from typing import Any, NamedTuple
 
-from subsetopt.core.deviance import ClassLoss, Deviance
+from subsetopt.core.deviance import ClassLoss, CoxLoss, Deviance, LogisticLoss, MultinomialLoss, PoissonLoss
 from subsetopt.core.errors import InputError
 from subsetopt.core.loss import AbsoluteLoss, CheckLoss, Loss, SquaredLoss
 from subsetopt.core.wording import listing
@@ -32,12 +32,18 @@ class Support(NamedTuple):
 
 _SQUARED = "subsetopt.families.squared.family:SquaredFamily"
 _QUANTILE = "subsetopt.families.quantile.family:QuantileFamily"
+_GLM = "subsetopt.families.glm.family:GlmFamily"
+_WITHOUT_MIP = tuple(method for method in METHODS if method != "mip")
 LOSSES = {
     "squared": Support(
         SquaredLoss, _SQUARED, (*_INFORMATION, "mse", "mse_a", "cp"), options=("absorb",), in_batches=True
     ),
     "absolute": Support(AbsoluteLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a")),
     "quantile": Support(CheckLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a"), options=("quantile",)),
+    "logistic": Support(LogisticLoss, _GLM, _INFORMATION, _WITHOUT_MIP, ("offset",)),
+    "multinomial": Support(MultinomialLoss, _GLM, _INFORMATION, _WITHOUT_MIP),
+    "poisson": Support(PoissonLoss, _GLM, _INFORMATION, _WITHOUT_MIP, ("offset",)),
+    "cox": Support(CoxLoss, _GLM, _INFORMATION, _WITHOUT_MIP, ("offset", "event")),
 }
 DEVIANCES = tuple(name for name, support in LOSSES.items() if issubclass(support.loss, Deviance))
 CLASS_LOSSES = tuple(name for name, support in LOSSES.items() if issubclass(support.loss, ClassLoss))
