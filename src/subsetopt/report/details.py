@@ -5,10 +5,12 @@ from dataclasses import replace
 from functools import singledispatch
 from typing import Any
 
+from subsetopt.core.deviance import Deviance
 from subsetopt.core.loss import AbsoluteLoss
 from subsetopt.core.wording import counted
 from subsetopt.report import proof
-from subsetopt.report.outcomes import held_out_quality, typical_error
+from subsetopt.report.numbers import rounded
+from subsetopt.report.outcomes import held_out_quality, scale_of, typical_error
 from subsetopt.report.sections import Section, difference
 from subsetopt.results.inference import Inference
 from subsetopt.results.resampling import CrossValidation, Stability, Validation, standard_error
@@ -119,15 +121,22 @@ def _of_inference(found: Inference) -> list[Section]:
         f"The selection's own coefficients come from the other rows. {found.scheme} "
         f"{_STANDARD_ERROR} A p-value is the chance of an estimate so far from 0 if the column had no effect."
     )
-    rows = [(str(name), *values) for name, *values in found.to_frame().itertuples()]
-    header = ("column", "estimate", "standard error", "low", "high", "p-value")
-    return [Section("Estimates on held-out rows", lead, header, rows)]
+    frame, scale = found.to_frame(), scale_of(found.best.run)
+    rows = [(str(name), *values, _p_value(p)) for name, *values, p in frame.itertuples()]
+    header = ["column", "estimate", "standard error", "low", "high", "p-value"]
+    if isinstance(found.best.run.loss, Deviance):
+        header.append(f"{scale.name} for one unit")
+        rows = [(*row, "{} ({} to {})".format(*map(scale.show, (row[1], *row[3:5])))) for row in rows]
+    return [Section("Estimates on held-out rows", lead, header, rows, preview=24)]
 
 
 @evidence_of.register
 def _from_cross_validation(found: CrossValidation) -> list[str]:
+    if found.validation is not None:
+        return _from_validation(replace(found.validation, stability=found.stability))
     result = held_out_quality(found.best, found.means[found.size])
-    return [f"On rows that were held out of the search, {result}. Those rows chose the size, so expect a little worse."]
+    caveat = "Those rows chose the size, so expect a little worse of new ones."
+    return [f"On rows that were held out of the search, {result}. {caveat}", *evidence_of(found.stability)]
 
 
 @evidence_of.register
@@ -142,7 +151,8 @@ def _from_stability(found: Stability) -> list[str]:
 @evidence_of.register
 def _from_validation(found: Validation) -> list[str]:
     result = held_out_quality(found.best, found.loss)
-    return [f"On rows that were held out of the search, {result}. Expect that of new rows.", *_from_stability(found)]
+    stability = _from_stability(found.stability or found)
+    return [f"On rows that were held out of the search, {result}. That is the better guide to new rows.", *stability]
 
 
 @evidence_of.register
@@ -151,6 +161,10 @@ def _from_inference(found: Inference) -> list[str]:
     return [
         f"Those figures flatter it, since the same rows chose it. The detail estimates its effects again on {rows}."
     ]
+
+
+def _p_value(value: float) -> str:
+    return "<0.001" if value < 0.001 else rounded(value, 2)
 
 
 def _with_typical_errors(section: Section, best: Selection) -> Section:

@@ -47,7 +47,7 @@ def ratio(logarithm: float) -> str:
     >>> [ratio(value) for value in (1.0, 0.0012, -3.0)]
     ['2.72', '1.0012', '0.0498']
     """
-    zeros = -math.floor(math.log10(abs(logarithm))) if logarithm else 0
+    zeros = -math.floor(math.log10(abs(logarithm))) if 0 < abs(logarithm) < 1 else 0
     return rounded(exp(logarithm), min(max(3, zeros + 1 + (logarithm > 0)), 12))
 
 

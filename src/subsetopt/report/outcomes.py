@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from subsetopt.core.deviance import CoxLoss, Deviance, LogisticLoss, MultinomialLoss, PoissonLoss
 from subsetopt.core.loss import AbsoluteLoss, CheckLoss, SquaredLoss
-from subsetopt.core.wording import counted
+from subsetopt.core.wording import counted, listing
 from subsetopt.report.numbers import exp, percent, ratio, rounded
 from subsetopt.report.sections import Section
 from subsetopt.results.run import Run
@@ -109,6 +109,7 @@ def quality(best: Selection) -> str:
     error, parts = typical_error(run, mean_loss(best)), []
     if "r2" in known and best.features:
         target = target_of(run) + (" (on a log scale)" if unlogged_target(run) else "")
+        target += f" that {_absorbed(run)} leave unexplained" if run.encoding.absorbed else ""
         parts.append(f"it accounts for {percent(max(known['r2'], 0))} of the variation in {target}")
     if "auc" in known:
         pair = "a row that is {1} above one that is {0}".format(*run.loss.classes)  # type: ignore[attr-defined]
@@ -151,4 +152,10 @@ def of_fit(best: Selection, brief: bool) -> Section:
         rows.append(("loss", rounded(best.loss_value, 4), f"the {run.loss.total_name}, which fitting makes least"))
         rows += [(name, show(found[key]), meaning) for key, (name, show, meaning) in _FOR_COMPARING.items()]
     notes = ["The model was saved without its statistics. Fit it again to get them."] if run.measures is None else []
+    if run.encoding.absorbed:
+        notes.append(f"Every model holds {_absorbed(run)}, so R² counts only what the terms add to those.")
     return Section(f"Fit on the {counted(best.n_rows, 'row')} used", rows=rows, notes=notes)
+
+
+def _absorbed(run: Run) -> str:
+    return f"the absorbed effects of {listing(run.encoding.absorbed, str)}"

@@ -59,6 +59,8 @@ def _subject(best: Selection) -> str:
         return f"No term is chosen: of {candidates}, none is used to predict {what} in these {rows}."
     chosen = f"{counted(len(best.features), 'term')} (columns of the data, or made from them)"
     sentences = [f"This model predicts {what} from {chosen}, chosen out of {candidates} by fitting {rows}."]
+    if absorbed := best.run.encoding.absorbed:
+        sentences.append(f"It also allows for a separate effect of each {listing(absorbed, str)}.")
     shares = best.measured_importance or {}
     leading = [term for term in terms.terms_of(best) if shares and shares[term.name] >= _LEADING * max(shares.values())]
     sound, frail = ([term.name for term in leading if term.rests_on_few_rows == flag][:3] for flag in (False, True))

@@ -110,9 +110,11 @@ def _of_trade_off(found: TradeOff) -> list[Picture]:
 def _of_cross_validation(found: CrossValidation) -> list[Picture]:
     caption = "The error on rows that were held out, at each size. The band is one standard error: its uncertainty."
     sizes = picture("Choosing the size", caption, plots.cross_validation, found)
-    return [sizes, picture("Terms", _INCLUSION, plots.inclusion, found)]
+    terms = picture("Terms", _INCLUSION, plots.inclusion, found)
+    return [sizes, terms, *of_result(found.stability or found.validation)]
 
 
 @of_result.register
 def _of_stability(found: Stability) -> list[Picture]:
-    return [picture("Stability", "How often each term is chosen when the rows change.", plots.stability, found)]
+    samples = getattr(found, "stability", None) or found
+    return [picture("Stability", "How often each term is chosen when the rows change.", plots.stability, samples)]

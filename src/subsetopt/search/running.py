@@ -104,6 +104,5 @@ def _warn_if_unproven(search: Search, answers: list[Answer], status: Status) -> 
         cause = "was interrupted" if status == "interrupted" else "reached its time limit"
         remedy = "" if status == "interrupted" else " Raise time_limit= to let it finish."
         gap = max(gaps, default=1.0)
-        warn(
-            f"The search {cause} with a gap of {100 * gap:.3g}%, so a better subset may exist.{remedy}", UnprovenWarning
-        )
+        stage = f"with a gap of {100 * gap:.3g}%" if gap < 1 else "before it could rule the other subsets out"
+        warn(f"The search {cause} {stage}, so a better subset may exist.{remedy}", UnprovenWarning)
