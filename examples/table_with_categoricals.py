@@ -1,4 +1,4 @@
-"""Which facts about a flat explain its rent? A table with text columns and gaps, from choice to report.
+"""Which facts about a flat explain its rent? A table with text columns and missing values, from choice to report.
 
 The data is simulated: rent depends on area, district, heating and age. Writes rent.png and rent.html.
 """

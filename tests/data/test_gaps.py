@@ -25,7 +25,7 @@ def test_dropping_keeps_rows_aligned_and_warns_of_many():
 
 def test_excluded_columns_cost_no_rows():
     found = design(GAPPY, "price", missing="drop", exclude=["age", "zone"])
-    assert found.notes == ("Dropped 1 of 48 rows for gaps in 'price' (1).",)
+    assert found.notes == ("Dropped 1 of 48 rows for missing values in 'price' (1).",)
 
 
 def test_a_level_that_only_dropped_rows_had_is_gone():
@@ -39,7 +39,7 @@ def test_filling_adds_a_level_or_an_indicator_within_the_term():
     assert labels(found) == ["area", "zone[north]", "zone[west]", "zone[(missing)]", "age", "age[missing]", "garden"]
     assert found.problem.starts.tolist() == [0, 1, 4, 6, 7]
     assert found.problem.X[0, 4:6].tolist() == [GAPPY.age.drop(9).median(), 1]
-    assert "Filled the gaps in 'age' (3) and 'zone' (2)." in found.notes
+    assert "Filled the missing values in 'age' (3) and 'zone' (2)." in found.notes
 
 
 def test_the_median_counts_repeated_rows():

@@ -50,7 +50,7 @@ def test_an_unseen_level_gets_the_weighted_average_effect_on_request():
 
 def test_gaps_follow_the_rule_of_training():
     rows = with_gaps(FRAME, area=[1])
-    with pytest.raises(InputError, match="gaps in 'area' in 1 row, starting with row 1"):
+    with pytest.raises(InputError, match="'area' are missing in 1 row, starting with row 1"):
         fitted().predict(rows)
     with pytest.warns(SubsetWarning, match="NaN for 1 row"):
         assert np.flatnonzero(np.isnan(fitted(missing="drop").predict(rows))).tolist() == [1]

@@ -57,7 +57,9 @@ def _given_relevance(given: Any, encoding: Encoding, terms: Ints) -> Floats:
     values = _numbers(list(given.values()) if isinstance(given, Mapping) else given, "relevance", dimensions=1)
     values = values[_positions(labels, len(values), encoding, features, "relevance")]
     if not np.isfinite(values).all():
-        raise InputError("relevance= must be finite for every candidate. Fill its gaps, or exclude those columns.")
+        raise InputError(
+            "relevance= must be finite for every candidate. Fill its missing values, or exclude those columns."
+        )
     return _averaged(values, starts)
 
 

@@ -52,9 +52,9 @@ class Search:
     hierarchy: Annotated[bool, option(_COLUMNS, "An interaction requires its main effects.")] = Options.hierarchy
     intercept: Annotated[bool, option(_COLUMNS, "Every model has an intercept.")] = Options.intercept
 
-    missing: Annotated[str, option(_ROWS, "On gaps: raise an error, drop their rows, or fill them.", "RULE")] = (
-        Options.missing
-    )
+    missing: Annotated[
+        str, option(_ROWS, "On missing values: raise an error, drop their rows, or fill them.", "RULE")
+    ] = Options.missing
     weights: Annotated[str | None, option(_ROWS, "The column that holds each row's weight.", "NAME")] = None
     weight_kind: Annotated[
         str, option(_ROWS, "Either precision (inverse variances) or frequency (counts of rows).", "KIND")

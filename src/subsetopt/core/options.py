@@ -43,7 +43,7 @@ class Options:
         hierarchy: Whether an interaction in the formula requires its main effects.
         categorical: Numeric columns to treat as categorical.
         min_level_rows: Levels with fewer rows than this are pooled.
-        missing: "raise", "drop" incomplete rows, or "fill" the gaps.
+        missing: "raise", "drop" incomplete rows, or "fill" the missing values.
         weights: A weight for each row, or the name of a column that holds them.
         weight_kind: "precision" (inverse variances) or "frequency" (counts of repeated rows).
         event: For each row, whether its time is that of an event and not censored; or the name of such a column.

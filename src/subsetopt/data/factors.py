@@ -114,7 +114,7 @@ class Category:
         return next((found[key] for key_of, found in self._by_likeness.items() if (key := key_of(level)) in found), -1)
 
     def _refusal(self, level: Level, row: str) -> InputError:
-        found = "a gap" if level is None else f"the level {level!r}"
+        found = "a missing value" if level is None else f"the level {level!r}"
         hint = "" if level is None else nearest(level, filter(None, self._by_text))
         return InputError(
             f"Column {self.column!r} has {found} in {row}, which it never had in training.{hint} "

@@ -68,9 +68,9 @@ class Gaps:
         if dropped := self._rows - (self._fillable if fills else self._complete):
             causes = _tally(self._essential) if fills else _tally(self._essential, self._other)
             tell = notes.caution if dropped > NOTABLE_SHARE_DROPPED * self._rows else notes.append
-            tell(f"Dropped {dropped:,} of {counted(self._rows, 'row')} for gaps in {causes}.")
+            tell(f"Dropped {dropped:,} of {counted(self._rows, 'row')} for missing values in {causes}.")
         if self._filled.total():
-            notes.append(f"Filled the gaps in {_tally(self._filled)}.")
+            notes.append(f"Filled the missing values in {_tally(self._filled)}.")
 
 
 def _count(counts: Counter[Hashable], names: Sequence[Hashable], gaps: Flags) -> None:

@@ -145,4 +145,4 @@ class Learner:
 
 
 def _shown(level: Level) -> str:
-    return "a gap" if level is None else repr(level)
+    return "a missing value" if level is None else repr(level)

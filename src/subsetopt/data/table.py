@@ -109,7 +109,7 @@ class Table:
             row, column = np.argwhere(infinite)[0]
             raise InputError(
                 f"Column {self.names[positions[column]]!r} is infinite in {self.row_name(row)}. "
-                "Correct that cell or make it a gap."
+                "Correct that cell or leave it empty."
             )
         return block
 

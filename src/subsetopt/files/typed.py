@@ -66,7 +66,7 @@ def _read_statistical(content: bytes, kind: str) -> pa.Table:
         if values <= labels.keys():
             frame[name] = frame[name].map(labels).astype("category")
         elif used := {value: label for value, label in labels.items() if value in values}:
-            warn(f"Column {name!r} keeps its values, though some have labels: {used}. List any that are gaps in gaps=.")
+            warn(f"Column {name!r} keeps its values, though some have labels: {used}. List the missing ones in gaps=.")
     return pa.Table.from_pandas(frame, preserve_index=False)
 
 

@@ -47,8 +47,10 @@ def read_rows(encoding: Encoding, features: Sequence[int], rows: Any, unknown: U
         gappy = listing(inputs[j] for j in np.flatnonzero(gaps.any(axis=0)))
         where = f"{counted(int((~usable).sum()), 'row')}, starting with {table.row_name(int(usable.argmin()))}"
         if encoding.missing == "raise":
-            raise InputError(f'There are gaps in {gappy} in {where}. Fill them, or fit the model with missing="fill".')
-        warn(f"There are gaps in {gappy}, so the prediction is NaN for {where}.")
+            raise InputError(
+                f'Values of {gappy} are missing in {where}. Fill them, or fit the model with missing="fill".'
+            )
+        warn(f"Values of {gappy} are missing, so the prediction is NaN for {where}.")
     usable &= has_history
     if not usable.any():
         return NewRows(table, usable, np.empty((0, len(encoding.places(features)))))

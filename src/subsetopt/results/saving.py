@@ -203,7 +203,7 @@ def _encoding(record: dict[str, Any]) -> Encoding:
     order = _positions(record["order"], len(names))
     cuts = _positions(record["cuts"], len(order) + 1)
     _require(cuts == sorted(cuts) and (cuts[0], cuts[-1]) == (0, len(order)), "the grouping of terms")
-    _require(record["missing"] in ("raise", "drop", "fill"), "the rule for gaps")
+    _require(record["missing"] in ("raise", "drop", "fill"), "the rule for missing values")
     medians = np.array(record["medians"], np.float64) if record["missing"] == "fill" else None
     _require(medians is None or (medians.shape == (len(names),) and np.isfinite(medians).all()), "a median")
     products = {

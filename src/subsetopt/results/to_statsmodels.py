@@ -33,7 +33,7 @@ def refit(run: Run, fit: Fit, rows: Any, given: Mapping[str, Any]) -> Any:
         exog = _exog(run, fit, rows)
     complete = np.isfinite(np.column_stack([exog, *values.values()])).all(axis=1)
     if not complete.all():
-        warn(f"Left out {counted(int((~complete).sum()), 'row')} with gaps.")
+        warn(f"Left out {counted(int((~complete).sum()), 'row')} with missing values.")
     kept = complete & (values.get("weights", 1) != 0)
     exog, values = exog[kept], {role: column[kept] for role, column in values.items()}
     endog = pd.Series(values.pop("y"), exog.index, name=str(run.target or "y"))
