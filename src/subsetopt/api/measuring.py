@@ -58,7 +58,7 @@ def _baseline(fitter: LinearFitter, empty_loss: float, variance: float | None) -
         weight = fitter.geometry.ones_length**2 if problem.weights is None else float(problem.weights.sum())
     line = (0.0, loss.constant(problem)) if isinstance(loss, Deviance) else loss.likelihood(n, problem.log_precision)
     freedom = n - full.rank - fixed
-    variance = variance or (full.loss / freedom if freedom > 0 and full.loss else math.nan)
+    variance = variance or (full.loss / freedom if freedom > 0 and full.loss and not problem.ridge else math.nan)
     return Baseline(n, weight or math.nan, loss.observations(problem), empty_loss, fixed, *line, variance)
 
 

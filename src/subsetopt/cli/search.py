@@ -32,6 +32,7 @@ class Search:
     loss: Annotated[str | None, option(GOAL, f"One of {', '.join(LOSSES)}. Follows the target's type.", "NAME")] = None
     quantile: Annotated[float | None, option(GOAL, "Fit this quantile, between 0 and 1.", "Q")] = None
     variance: Annotated[float | None, option(GOAL, "The noise variance for cp. Estimated by default.", "V")] = None
+    ridge: Annotated[str | None, option(GOAL, "Shrink the coefficients by this much, such as 0.1.", "R")] = None
     size: Annotated[int | None, option(GOAL, "The exact size of the subset. The least loss then wins.", "K")] = None
     min_size: Annotated[int | None, option(GOAL, "The least size, forced columns included.", "K")] = None
     max_size: Annotated[int | None, option(GOAL, "The greatest size, forced columns included.", "K")] = None
@@ -108,6 +109,7 @@ class Search:
             "requires": split_requirements(self.requires or (), columns),
             "absorb": split_names(self.absorb or (), columns) or None,
             "time": False if self.time == "none" and "none" not in columns else self.time,
+            "ridge": _ridge(self.ridge),
             "time_limit": _seconds(self.time_limit),
         }
 
@@ -149,3 +151,15 @@ def _seconds(text: str) -> float | None:
     if not seconds > 0:
         raise InputError(f"--time-limit takes a positive number of seconds, or 'none', not {text!r}.")
     return None if seconds == math.inf else seconds
+
+
+def _ridge(text: str | None) -> Any:
+    if text is None or text == "auto":
+        return text
+    try:
+        grid = [float(part) for part in text.split(",")]
+    except ValueError as error:
+        raise InputError(
+            f"--ridge takes a number, or with --cv 'auto' or a list such as 0.01,0.1, not {text!r}."
+        ) from error
+    return grid if len(grid) > 1 else grid[0]

@@ -5,7 +5,7 @@ The search asks two things of one: its value at a loss and size, and the loss at
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -68,6 +68,7 @@ class Custom:
     sizes: int
     least: float
     greatest: float
+    _last: dict[float, Floats] = field(default_factory=dict, compare=False)
 
     @property
     def name(self) -> str:
@@ -80,7 +81,12 @@ class Custom:
         return value
 
     def thresholds(self, value: float) -> Floats:
-        return np.array([self._invert(value, size) for size in range(self.sizes)])
+        """A search asks about one value several times."""
+        if (known := self._last.get(value)) is None:
+            known = np.array([self._invert(value, size) for size in range(self.sizes)])
+            self._last.clear()
+            self._last[value] = known
+        return known.copy()
 
     def _invert(self, value: float, size: int) -> float:
         low, high = self.least, self.greatest

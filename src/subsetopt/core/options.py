@@ -12,6 +12,7 @@ from subsetopt.core.other_tools import our_word
 from subsetopt.core.registry import CRITERIA, LOSS_OF_CRITERION, LOSSES, METHODS, check_supported
 
 MAX_N_BEST = 10_000
+LEAST_RIDGE, GREATEST_RIDGE = 1e-8, 1e6
 
 Names = Iterable[Hashable]
 
@@ -30,6 +31,7 @@ class Options:
             "logistic" or "multinomial" for truth values, text and categoricals.
         quantile: The quantile to fit, strictly between 0 and 1.
         variance: The noise variance for "cp". By default it is estimated from the fit on all columns.
+        ridge: Adds to the loss this times the sum of squares of each chosen feature's centred contribution.
         size: The exact size (rank) of the subset. The least loss then wins.
         min_size: The least size, forced columns included.
         max_size: The greatest size, forced columns included.
@@ -66,6 +68,7 @@ class Options:
     loss: str | None = None
     quantile: float | None = None
     variance: float | None = None
+    ridge: Any = None
     size: int | None = None
     min_size: int | None = None
     max_size: int | None = None
@@ -115,6 +118,7 @@ class Options:
         if self.time_limit is not None and not (isinstance(self.time_limit, numbers.Real) and self.time_limit > 0):
             raise InputError(f"time_limit must be a positive number of seconds, or None, not {self.time_limit!r}.")
         self._check_sizes()
+        self._check_ridge()
         self._check_loss()
 
     @property
@@ -144,6 +148,10 @@ class Options:
             if low > high:
                 raise InputError(f"{low_name}={low} is above {high_name}={high}. Change or remove one of them.")
 
+    def _check_ridge(self) -> None:
+        if self.ridge is not None:
+            check_ridge(self.ridge)
+
     def _check_loss(self) -> None:
         loss = self.asked_loss
         check_choice("loss", "squared" if loss is None else loss, LOSSES)
@@ -166,3 +174,10 @@ def check_choice(option: str, value: object, choices: Collection[str]) -> None:
 def check_count(option: str, value: object, least: int) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
         raise InputError(f"{option} must be a whole number of at least {least}, not {value!r}.")
+
+
+def check_ridge(value: Any) -> None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise InputError(f"ridge takes one number here, not {value!r}. Only cross-validation chooses among several.")
+    if value != 0 and not LEAST_RIDGE <= float(value) <= GREATEST_RIDGE:
+        raise InputError(f"ridge must be 0, or from {LEAST_RIDGE:g} to {GREATEST_RIDGE:g}, not {value!r}.")

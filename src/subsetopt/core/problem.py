@@ -3,10 +3,11 @@
 import hashlib
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.arrays import Floats, Ints, is_sparse
 from subsetopt.core.loss import SQUARED, Loss
 from subsetopt.core.rules import Rules, Subset
 
@@ -31,7 +32,7 @@ class Problem:
     """Finite data whose columns are grouped into terms.
 
     Attributes:
-        X: Rows by columns, in any memory layout. It is never written to.
+        X: Rows by columns, in any memory layout, or under a ridge a sparse CSC array. It is never written to.
         y: The target: numbers, shares, positions among the loss's classes, counts or times.
         starts: Term t owns the columns from `starts[t]` up to `starts[t + 1]`, at least one. It enters whole.
         weights: Positive row weights, or None.
@@ -40,9 +41,11 @@ class Problem:
         event: Under Cox loss, 1 where the time is that of an event and 0 where it is censored. None means all 1.
         absorbed: How many parameters, besides the intercept, have been projected out of the columns and the target.
         absorbed_lengths: The weighted length of what that took from each column and then from the target, or None.
+        ridge: The weight of the penalty that `families.linear.penalty` defines.
+        feature_starts: As `starts` but for features, if a ridge needs to know that some term has several.
     """
 
-    X: Floats
+    X: Any
     y: Floats
     starts: Ints
     weights: Floats | None = None
@@ -54,6 +57,8 @@ class Problem:
     event: Floats | None = None
     absorbed: int = 0
     absorbed_lengths: Floats | None = None
+    ridge: float = 0.0
+    feature_starts: Ints | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "starts", np.array(self.starts, np.int64))  # the one layout that kernels expect
@@ -93,7 +98,12 @@ class Problem:
     def digest(self) -> str:
         """A fingerprint of the rows."""
         digest = Digest()
-        digest.add(self.X, self.y, self.weights, self.offset, self.event)
+        X = self.X
+        if is_sparse(X):
+            digest.add(X.data[:, None], X.indices)
+            digest.add(X.indptr[:, None], X.indptr)
+            X = np.empty((len(self.y), 0))
+        digest.add(X, self.y, self.weights, self.offset, self.event)
         return str(digest)
 
     @cached_property
@@ -137,4 +147,7 @@ class Problem:
         starts = np.append(0, np.diff(self.starts)[list(terms)].cumsum())
         columns, rules = self.columns_of(terms), self.rules.restricted(terms)
         lengths = None if self.absorbed_lengths is None else self.absorbed_lengths[np.append(columns, -1)]
-        return replace(self, X=self.X[:, columns], starts=starts, rules=rules, absorbed_lengths=lengths)
+        if (features := self.feature_starts) is not None:
+            features = np.append(np.flatnonzero(np.isin(columns, features)), len(columns))
+        by_column: dict[str, Any] = {"absorbed_lengths": lengths, "feature_starts": features}
+        return replace(self, X=self.X[:, columns], starts=starts, rules=rules, **by_column)

@@ -20,6 +20,7 @@ class Support(NamedTuple):
         family: The module and the class, which are imported only when a search needs them.
         options: Those that only some losses take.
         in_batches: Whether it can search a table that is larger than memory.
+        ridge_family: What takes the place of `family` under a ridge, if the loss allows one.
     """
 
     loss: type[Loss]
@@ -28,15 +29,17 @@ class Support(NamedTuple):
     methods: tuple[str, ...] = METHODS
     options: tuple[str, ...] = ()
     in_batches: bool = False
+    ridge_family: str | None = None
 
 
 _SQUARED = "subsetopt.families.squared.family:SquaredFamily"
+_RIDGE = "subsetopt.families.ridge.family:ridge_family"
 _QUANTILE = "subsetopt.families.quantile.family:QuantileFamily"
 _GLM = "subsetopt.families.glm.family:GlmFamily"
 _WITHOUT_MIP = tuple(method for method in METHODS if method != "mip")
 LOSSES = {
     "squared": Support(
-        SquaredLoss, _SQUARED, (*_INFORMATION, "mse", "mse_a", "cp"), options=("absorb",), in_batches=True
+        SquaredLoss, _SQUARED, (*_INFORMATION, "mse", "mse_a", "cp"), options=("absorb",), in_batches=True, ridge_family=_RIDGE
     ),
     "absolute": Support(AbsoluteLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a")),
     "quantile": Support(CheckLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a"), options=("quantile",)),
@@ -59,8 +62,21 @@ def loss_named(name: str, values: Mapping[str, Any]) -> Loss:
     )
 
 
+def has_ridge(options: Mapping[str, Any]) -> bool:
+    return options["ridge"] is not None and not (isinstance(options["ridge"], int | float) and options["ridge"] == 0)
+
+
+def refuse_ridge(options: Mapping[str, Any], taker: str) -> None:
+    if has_ridge(options):
+        raise InputError(f"ridge= does not apply to {taker}. Remove one of the two.")
+
+
 def check_supported(name: str, options: Mapping[str, Any]) -> None:
     """Refuse the options that a loss cannot work with."""
+    if LOSSES[name].ridge_family is None:
+        refuse_ridge(options, f"{name} loss")
+    if options["criterion"] == "cp" and options["variance"] is None:
+        refuse_ridge(options, "the criterion 'cp' unless variance= is given")
     asked = [("options", option, f"{option}=") for option in _PARTICULAR if options[option] is not None]
     for kind, option in (("criteria", "criterion"), ("methods", "method")):
         if isinstance(options[option], str):

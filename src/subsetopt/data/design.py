@@ -78,7 +78,14 @@ def _as_it_stands(table: Table, y: np.ndarray, ranges: np.ndarray, options: Opti
         notes.caution(BINARY)
     width = len(table.names)
     starts = np.arange(width + 1)
-    problem = Problem(table.values, np.ascontiguousarray(y), starts, intercept=options.intercept, loss=loss)
+    problem = Problem(
+        table.values,
+        np.ascontiguousarray(y),
+        starts,
+        intercept=options.intercept,
+        loss=loss,
+        ridge=float(options.ridge or 0),
+    )
     encoding = Encoding(
         table.names, table.names, range(width), range(width + 1), missing=options.missing, ranges=ranges
     )

@@ -9,11 +9,13 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, TypeVar
 
+import numpy as np
+
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
-from subsetopt.core.registry import LOSSES
+from subsetopt.core.registry import LOSSES, has_ridge
 from subsetopt.data.candidates import Candidates
 from subsetopt.data.constraints import Constraints
 from subsetopt.data.encoding import Encoding
@@ -136,6 +138,7 @@ class Preparation:
             "frequency": self._learner.sample.frequency,
             "intercept": self.candidates.intercept,
             "rules": self._layout.rules,
+            **ridge_fields(self.encoding, self._options),
         }
 
     def design(self, problem: Problem, kept: Ints | None = None) -> Design:
@@ -162,3 +165,12 @@ def _candidates(table: Table, y: Any, side: dict[str, int], options: Options) ->
     from subsetopt.data.formula import read_formula  # formulaic is slow to import
 
     return read_formula(table, y, target, side.values(), options)
+
+
+def ridge_fields(encoding: Encoding, options: Options) -> dict[str, Any]:
+    """Return the fields of a `Problem` that describe its ridge. Cross-validation puts its own in place of a grid."""
+    if not has_ridge(vars(options)):
+        return {}
+    is_grouped = len(encoding.cuts) <= len(encoding.order)
+    features = np.append(0, encoding.widths[list(encoding.order)].cumsum()) if is_grouped else None
+    return {"ridge": float(options.ridge), "feature_starts": features}

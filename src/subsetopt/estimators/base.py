@@ -89,6 +89,7 @@ class Searcher(BaseEstimator):
 
 @parameters
 class SizeRange(Searcher):
+    ridge: Any = None
     min_size: int | None = None
     max_size: int | None = None
     formula: str | None = None

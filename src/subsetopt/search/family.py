@@ -90,6 +90,14 @@ class Family:
     def watch(self, guard: Callable[[float], None] | None) -> None:
         """Tell `guard` the seconds that each long fit still needs. It may raise to stop the fit."""
 
+    def presolve(self, search: "Search", seconds: float) -> None:
+        """Do what must come before the choice of an exact method, in a search that may take this long."""
+        return
+
+    def largest_moved(self, sizes: range) -> int:
+        """Return the largest size that a tabu run can reach."""
+        return sizes[-1]
+
     def can_bound(self, seconds: float) -> bool:
         """Say whether branch and bound can start, with no node that takes longer than this."""
         return True

@@ -20,7 +20,7 @@ from subsetopt.search.exact.explorer import Explorer
 from subsetopt.search.family import Family
 from subsetopt.search.state import Search
 
-_MAX_BOUNDED_COLUMNS = 1000  # above this, a single node would take seconds
+MAX_BOUNDED_COLUMNS = 1000  # above this, a single node would take seconds
 _REBUILD_SECONDS = 1e-9  # times the cube of the columns
 _FEW_TERMS = 40
 _NARROW = 32  # columns that a move may bring, however short the time
@@ -70,9 +70,9 @@ class LinearFamily(Family):
 
     def can_bound(self, seconds: float = math.inf) -> bool:
         """The fit on all columns must be tight enough, and small enough."""
-        problem, rank, m = self.problem, self.fitter.full.rank, self.problem.n_columns
-        is_small = m <= min(2 * rank + 16, _MAX_BOUNDED_COLUMNS) and _REBUILD_SECONDS * m**3 <= seconds
-        return is_small and self.fitter.can_fit_all and rank < problem.greatest_rank
+        rank, m = self.fitter.full.rank, self.problem.n_columns
+        is_small = m <= min(2 * rank + 16, MAX_BOUNDED_COLUMNS) and _REBUILD_SECONDS * m**3 <= seconds
+        return is_small and self.fitter.can_fit_all and rank < self.fitter.dimensions
 
     def bounding_explorer(self, search: Search) -> Explorer:
         return Explorer(*self.engine(search))
@@ -133,13 +133,17 @@ class LinearFamily(Family):
         return Neighbourhood.allocate(self.problem, sweep, search.implications, max(int(widest), _NARROW))
 
     def first_guess(self, sizes: range) -> Subset:
-        """Take the terms that fit best alone."""
-        problem, rules, widths = self.problem, self.problem.rules, np.diff(self.problem.starts)
-        subset, shares = rules.smallest, np.add.reduceat(self.fitter.columns.explained(), problem.starts[:-1])
-        for term in np.argsort(-shares / widths, kind="stable").tolist():
-            if widths[list(subset)].sum() >= sizes.start:
-                break
-            larger = rules.adding(subset, [term])
-            if widths[list(larger)].sum() <= sizes[-1] and rules.allows(larger):
-                subset = larger
-        return subset
+        return strongest_terms(self.problem, self.fitter.columns.explained(), sizes)
+
+
+def strongest_terms(problem: Problem, explained: Floats, sizes: range) -> Subset:
+    """Take the terms that fit best alone, given the share of the target that each column explains."""
+    rules, widths = problem.rules, np.diff(problem.starts)
+    subset, shares = rules.smallest, np.add.reduceat(explained, problem.starts[:-1])
+    for term in np.argsort(-shares / widths, kind="stable").tolist():
+        if widths[list(subset)].sum() >= sizes.start:
+            break
+        larger = rules.adding(subset, [term])
+        if widths[list(larger)].sum() <= sizes[-1] and rules.allows(larger):
+            subset = larger
+    return subset

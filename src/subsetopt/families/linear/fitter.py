@@ -62,6 +62,11 @@ class LinearFitter:
         """Whether one fit on all the columns ends within the seconds given for preparation."""
         return self.seconds_to_fit(self.problem.n_columns) <= self._seconds
 
+    @property
+    def dimensions(self) -> int:
+        """The rank at which columns would fit any target."""
+        return self.problem.greatest_rank
+
     def seconds_to_fit(self, count: int) -> float:
         """Estimate the time of a fit on this many columns. It is the same on every machine."""
         return self.columns.seconds_to_regress(count)
@@ -109,7 +114,7 @@ class LinearFitter:
     def full(self) -> FullFit:
         """The fit that bounds every other."""
         columns, m = self.columns, self.problem.n_columns
-        most, every = self.problem.greatest_rank, np.arange(m)
+        most, every = self.dimensions, np.arange(m)
         unknown = FullFit(0.0, min(m, most), np.arange(0))
         if m >= most or m > MAX_FACTORED:
             # A few more columns than rows nearly always span everything, and then the rest need no work.

@@ -8,6 +8,7 @@ from typing import Any
 
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options, check_choice
+from subsetopt.core.registry import refuse_ridge
 
 MEASURES = ("pearson", "spearman", "mutual_information")
 METHODS = ("auto", "exact", "tabu", "stepwise", "mip")
@@ -41,6 +42,7 @@ class MrmrOptions(Options):
             if getattr(self, name) != getattr(Options, name):
                 raise InputError(f"{name}= does not apply to mRMR, which maximises its score at one size. Remove it.")
         super().__post_init__()
+        refuse_ridge(vars(self), "mRMR")
         check_choice("measure", self.measure, MEASURES)
         if self.method not in METHODS and not hasattr(self.method, "solver"):  # a `Mip`, which needs an extra
             raise InputError(f"mRMR cannot use the method {self.method!r}. Choose from {', '.join(METHODS)}.")

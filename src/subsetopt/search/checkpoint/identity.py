@@ -24,6 +24,7 @@ _HOW = {"method", "time_limit", "n_jobs", "random_state", "progress", "checkpoin
 # Options that have many spellings, and whose whole effect shows in the problem or the pool.
 _RESOLVED = {
     *("criterion", "loss", "quantile", "variance", "size", "min_size", "max_size", "n_best"),
+    "ridge",
     *("include", "exclude", "together", "requires", "at_most_one", "formula", "hierarchy"),
     *("categorical", "min_level_rows", "missing", "weights", "weight_kind", "intercept", "offset", "event"),
     *("groups", "time", "absorb"),
@@ -33,7 +34,13 @@ _DERIVED = {"family", "fitter", "criterion"}  # a pool's arguments that follow f
 
 _LOSS_SHARES = (1e-9, 1e-5, 0.01, 0.3, 0.6, 0.9)
 _LONGEST = 64  # characters; a longer description is hashed
-_WORDS = {"rules": "constraints", "starts": "groups of columns", "frequency": "weight_kind", "each_size": "kind"}
+_WORDS = {
+    "rules": "constraints",
+    "starts": "groups of columns",
+    "feature_starts": "groups of columns",
+    "frequency": "weight_kind",
+    "each_size": "kind",
+}
 
 
 def identity_of(search: Search) -> Identity:

@@ -148,6 +148,7 @@ def _start(search: Search, tuning: Tuning | None) -> IncumbentSearch:
         incumbents.run_once(moves=24 + 16 * (search.pool.n_best - 1), work=100_000_000)
     if not search.pool.rankings and search.clock.remaining <= 0:
         search.pool.offer(search.family.first_guess(search.pool.sizes))
+    search.family.presolve(search, _horizon(search))
     return incumbents
 
 

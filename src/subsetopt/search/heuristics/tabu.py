@@ -45,7 +45,7 @@ class IncumbentSearch:
     @property
     def work_to_descend(self) -> int:
         """Roughly the work that a run needs to build a subset from nothing, and to improve it a little."""
-        rows, size = self.search.family.height, self.search.pool.sizes.stop
+        rows, size = self.search.family.height, self.search.family.largest_moved(self.search.pool.sizes) + 1
         return 2 * (size + 10) * self.search.problem.n_columns * (rows + 4 * size) // 12
 
     def run_once(self, moves: int, work: int) -> None:
@@ -89,8 +89,9 @@ class IncumbentSearch:
         if self._estimates:  # they cannot be held against a threshold
             thresholds = np.where(thresholds > 0, np.inf, thresholds)
         scales = self._scales()
-        longest = min(self.search.problem.n_terms, pool.sizes.stop + len(self.search.problem.rules.linked))
-        subsets = np.empty((len(scales), records, longest + 1), np.int64)
+        stop = self.search.family.largest_moved(pool.sizes) + 1
+        longest = min(self.search.problem.n_terms, stop + len(self.search.problem.rules.linked))
+        subsets = np.empty((stop, records, longest + 1), np.int64)
         subsets[:, :, 0] = -1
         self._runs += 1
         seed = np.array([(int(self._seed) << 20 | self._runs) * 0x9E3779B97F4A7C15 % (1 << 64) | 1], np.uint64)
@@ -108,8 +109,9 @@ class IncumbentSearch:
 
     def _phases(self, scales: Floats, moves: int) -> Ints:
         sizes = self.search.pool.sizes
+        sizes = sizes[: max(self.search.family.largest_moved(sizes) + 1 - sizes.start, 1)]
         if not self.search.pool.each_size:
-            top = max(sizes.start, np.flatnonzero(scales > 0).max(initial=0))
+            top = max(sizes.start, np.flatnonzero(scales[: sizes.stop] > 0).max(initial=0))
             # A criterion can rise with the size and then fall, so some runs come down from the largest.
             return np.array([[top, top, 1], [sizes.start, top, moves]][self._runs % 4 != 0 :])
         there_and_back = np.array([*sizes, *sizes[-2::-1]])

@@ -1,0 +1,155 @@
+"""Products with a problem's unit columns, which leave the data as it is: sparse, or dense in any layout."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from subsetopt.core.arrays import Floats, Ints, is_sparse
+from subsetopt.core.problem import Problem
+from subsetopt.families.linear.penalty import FeatureBases
+from subsetopt.families.squared.reduced import ReducedProblem
+from subsetopt.kernels.linalg.dense import EPSILON
+from subsetopt.kernels.linalg.geometry import Geometry, Scaling, geometry_of, reduced
+
+_CHUNK_CELLS = 1 << 19  # which stay in the cache
+_MOST_OFFSET = 1000.0  # a column's sum of squares over its centred one; beyond this, products lose too many digits
+
+
+def dense_geometry(problem: Problem, seconds: float = math.inf, reduce: bool = True) -> Geometry:
+    """Standardise all the columns. Tall sparse data is made dense only a chunk of rows at a time."""
+    X, y = problem.X, problem.y
+    if isinstance(problem, ReducedProblem):
+        return problem.geometry
+    if not is_sparse(X):
+        return geometry_of(problem, reduce, seconds)
+    step = 1 + _CHUNK_CELLS // (1 + problem.n_columns)
+    if not reduce or len(y) <= max(step, problem.n_columns + 2) or not problem.n_columns:
+        return geometry_of(replace(problem, X=X.toarray()), reduce, seconds)
+    least, greatest = np.append(X.min(axis=0).toarray(), y.min()), np.append(X.max(axis=0).toarray(), y.max())
+    scaling = Scaling.of(least, greatest, np.append(X[:1].toarray(), y[0]), problem.intercept)
+    by_row, roots = X.tocsr(), np.sqrt(problem.row_weights)
+    parts, unit = (slice(begin, begin + step) for begin in range(0, len(y), step)), float(roots.max())
+    return reduced(scaling, ((by_row[rows].toarray(), y[rows], roots[rows] / unit) for rows in parts), unit)
+
+
+class UnitColumns:
+    """Column j is `(matrix[:, j] - centres[j]) * scales[j]`, and inner products are weighted.
+
+    Attributes:
+        scales: Zero for a column that adds nothing to the size.
+        target: Centred, and of unit length.
+        covariances: The inner product of each column with the target.
+        error: How far rounding may move an inner product of two unit vectors.
+        cells: How many numbers a product with all the columns reads.
+    """
+
+    def __init__(self, problem: Problem, target: Floats) -> None:
+        """`target` is as in a `Geometry` whose rows are not reduced."""
+        self._whole_gram: Floats | None = None
+        self._weights = None if problem.weights is None else problem.weights / problem.weights.max()
+        self.matrix: Any = problem.X
+        self.target = target[: len(problem.y)] / (1.0 if self._weights is None else np.sqrt(self._weights))
+        starts = problem.starts if problem.feature_starts is None else problem.feature_starts
+        if len(starts) <= problem.n_columns or not self._standardise(problem):
+            self._copy(problem)
+        self.cells = self.matrix.size
+
+    def products(self, vectors: Floats, columns: Ints | slice = slice(None)) -> Floats:
+        """Return the inner products of centred vectors, one in each row, with these columns."""
+        weighted = vectors if self._weights is None else vectors * self._weights
+        products = weighted @ (self.matrix if isinstance(columns, slice) else self.matrix[:, columns])
+        products *= self.scales[columns]
+        return products
+
+    def combination(self, columns: Ints, coef: Floats) -> Floats:
+        coef = coef * self.scales[columns]
+        return self.matrix[:, columns] @ coef - self.centres[columns] @ coef
+
+    def length(self, vector: Floats) -> float:
+        return math.sqrt(vector @ (vector if self._weights is None else vector * self._weights))
+
+    def vectors(self, columns: Ints) -> Floats:
+        """Return these columns, one in each row."""
+        block = self.matrix[:, columns]
+        return ((block.toarray() if is_sparse(block) else block) - self.centres[columns]).T * self.scales[columns, None]
+
+    def gram(self, rows: Ints, columns: Ints) -> Floats:
+        if self._whole_gram is None and 2 * len(rows) > len(self.scales):
+            self._whole_gram = self._gram(self.matrix, self.matrix, slice(None), slice(None))
+        if self._whole_gram is not None:
+            return self._whole_gram[rows].take(columns, axis=1)
+        left = self.matrix[:, rows]
+        return self._gram(left, left if rows is columns else self.matrix[:, columns], rows, columns)
+
+    def _gram(self, left: Any, right: Any, rows: Ints | slice, columns: Ints | slice) -> Floats:
+        gram = (left.T if self._weights is None else left.T * self._weights) @ right
+        gram = gram.toarray() if is_sparse(gram) else gram
+        total = len(self.target) if self._weights is None else self._weights.sum()
+        gram -= np.outer(total * self.centres[rows], self.centres[columns])
+        gram *= self.scales[rows, None]
+        gram *= self.scales[columns]
+        return gram
+
+    def _standardise(self, problem: Problem) -> bool:
+        """Find the centres and scales in one pass, and say whether they are accurate enough."""
+        weights = np.ones(len(self.target)) if self._weights is None else self._weights
+        with np.errstate(all="ignore"):
+            sums, along, squares = _moments(self.matrix, np.stack([weights, weights * self.target]), self._weights)
+            self.centres = sums * (problem.intercept / weights.sum())
+            centred = squares - sums * self.centres
+            is_sound = (centred * _MOST_OFFSET > squares) & (squares > 1e-200) & (squares < 1e200)
+            self.scales = np.where(is_sound, centred, np.inf) ** -0.5
+            self.covariances = np.where(is_sound, along * self.scales, 0.0)
+            offset = np.max(squares / centred, where=is_sound, initial=1.0)
+        self.centres[~is_sound], self.error = 0.0, 4 * (len(weights) + 16) * EPSILON * float(offset)
+        doubtful = np.flatnonzero(~is_sound)
+        if is_sparse(self.matrix):
+            doubtful = doubtful[np.diff(self.matrix.indptr)[doubtful] > 0]
+        repairs = []
+        for part in np.array_split(doubtful, 1 + len(doubtful) * len(weights) // _CHUNK_CELLS) if len(doubtful) else ():
+            few = replace(problem, X=self.matrix[:, part], starts=np.arange(len(part) + 1))
+            exact = dense_geometry(few, reduce=False).columns[:-1, : len(weights)] / np.sqrt(weights)
+            if not is_sparse(self.matrix) and (exact.any() or squares[part].max() >= 1e200):
+                return False
+            repairs.append(exact)
+        if repairs and is_sparse(self.matrix):
+            self._repair(doubtful, repairs)
+        return True
+
+    def _repair(self, columns: Ints, parts: list[Floats]) -> None:
+        """Store these columns of a sparse matrix as unit vectors. One with a large offset was nearly full anyway."""
+        from scipy import sparse
+
+        m = len(self.scales)
+        stacked = sparse.hstack([self.matrix, *(sparse.csc_array(part.T) for part in parts)], format="csc")
+        order = np.arange(m)
+        order[columns] = m + np.arange(len(columns))
+        self.matrix = stacked[:, order]
+        self.scales[columns] = np.diff(self.matrix.indptr)[columns] > 0
+        self.covariances[columns] = self.products(self.target, columns)
+
+    def _copy(self, problem: Problem) -> None:
+        """Keep the unit vectors themselves, for data whose features have several columns or large offsets."""
+        vectors = FeatureBases.of(problem, dense_geometry(problem, reduce=False)).geometry.columns
+        self.matrix, self.target, self._weights = vectors[:-1].T, vectors[-1], None
+        self.centres, self.scales = np.zeros(problem.n_columns), 1.0 * vectors[:-1].any(axis=1)
+        self.covariances, self.error = self.products(self.target), 4 * (len(self.target) + 16) * EPSILON
+
+
+def _moments(matrix: Any, vectors: Floats, weights: Floats | None) -> Floats:
+    """Return the products of two vectors with each column, and each column's weighted sum of squares."""
+    if is_sparse(matrix):
+        return np.vstack([vectors @ matrix, vectors[0] @ matrix.power(2)])
+    n, m = matrix.shape
+    moments, by_column = np.empty((3, m)), matrix.strides[0] == matrix.itemsize
+    step = 1 + _CHUNK_CELLS // n if by_column else m
+    for begin in range(0, m, step):
+        block, out = matrix[:, begin : begin + step], moments[:, begin : begin + step]
+        out[0], out[1] = vectors[0] @ block, vectors[1] @ block
+        if weights is not None:
+            out[2] = np.einsum("ij,ij,i->j", block, block, weights)
+        else:
+            out[2] = np.vecdot(block.T, block.T) if by_column else np.einsum("ij,ij->j", block, block)
+    return moments

@@ -1,0 +1,173 @@
+"""Least squares with a ridge, as a search sees it, and the choice among its three engines."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.problem import Problem
+from subsetopt.core.rules import Subset
+from subsetopt.families.linear.family import MAX_BOUNDED_COLUMNS, strongest_terms
+from subsetopt.families.ridge.augmented import AugmentedFamily
+from subsetopt.families.ridge.explorer import RidgeExplorer
+from subsetopt.families.ridge.fitter import WideFitter
+from subsetopt.families.ridge.scanning import ScanningFamily
+from subsetopt.families.ridge.screening import Screen
+from subsetopt.families.ridge.shortlist import LONGEST, ShortlistScorer
+from subsetopt.families.squared.reduced import ReducedProblem
+from subsetopt.search.exact.driver import Driver
+from subsetopt.search.exact.explorer import Explorer, Subproblem
+from subsetopt.search.family import Enumeration, Family
+from subsetopt.search.state import Search
+
+FEW_COLUMNS = 100
+_TALL = 50  # rows for each column, from which reducing them costs little more than a few passes
+_MOST_COPIED = 1 << 25  # cells, for an enumeration
+_TRIAL_SECONDS = 0.05  # and as much again for each `_TRIAL_CELLS` of the data
+_TRIAL_CELLS = 2_000_000
+_WITHIN_SIGHT = 0.6  # bounds that have reached this share of their thresholds are worth the whole time limit
+
+
+def ridge_family(problem: Problem, seconds: float = math.inf) -> Family:
+    m = problem.n_columns
+    is_tall = m <= MAX_BOUNDED_COLUMNS and len(problem.y) >= _TALL * m
+    is_dense = m <= FEW_COLUMNS or is_tall or isinstance(problem, ReducedProblem)
+    return AugmentedFamily(problem, seconds) if is_dense else WideFamily(problem)
+
+
+class WideFamily(Family):
+    """Needs only products with the data. See `Family`."""
+
+    fitter: WideFitter
+    always_tried = 0
+    estimates_moves = False
+    has_doubtful_rank = False
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem, self.fitter = problem, WideFitter(problem)
+        self._screen, self._enumerates = Screen(self.fitter.columns), False
+
+    @property
+    def largest_size(self) -> int:
+        return self.fitter.full.rank
+
+    @property
+    def height(self) -> int:
+        return 1 + self.fitter.columns.cells // self.problem.n_columns
+
+    def restricted(self, terms: Subset, seconds: float) -> Family:
+        return ridge_family(self.problem.restricted(terms), seconds)
+
+    def watch(self, guard: Callable[[float], None] | None) -> None:
+        """No fit is long enough to stop."""
+
+    def presolve(self, search: Search, seconds: float) -> None:
+        """Try the bound from residuals for a share of what another engine would take, and else hand over to that one.
+
+        The other engine takes up the open subproblems and the bounds.
+        """
+        (n, m), pool = self.problem.X.shape, search.pool
+        driver = Driver(search, search.bounding_explorer)
+        if _spend(driver, min(_TRIAL_SECONDS * (1 + self.fitter.columns.cells / _TRIAL_CELLS), seconds / 2)):
+            return
+        dense_seconds = 1e-9 * m**3 + 1e-10 * n * m**2
+        if m <= min(MAX_BOUNDED_COLUMNS, 0.9 * n) and dense_seconds <= seconds / 8:
+            if pool.each_size or not _spend(driver, dense_seconds):
+                search.family = AugmentedFamily(self.problem, search.clock.preparation)
+                pool.fitter = search.family.fitter
+                search.family.watch(search.guard)
+                search.raise_bounds(pool.fitter.floor)
+        elif pool.each_size:
+            self._enumerates = True  # one size at a time, since each wants a residual of its own
+            self._prove_sizes(search, seconds / 4)
+        elif len(live := np.flatnonzero(search.bounds < np.inf)):
+            enumeration_seconds = self.enumeration(search, int(live[-1])).seconds()
+            self._enumerates = enumeration_seconds <= seconds and not _spend(driver, enumeration_seconds / 4)
+            reached = search.bounds[live] / self.fitter.unit >= _WITHIN_SIGHT * pool.goal().thresholds[live]
+            self.always_tried = m if reached.all() else 0
+
+    def _prove_sizes(self, search: Search, seconds: float) -> None:
+        for size in np.flatnonzero(search.bounds < np.inf).tolist():
+            driver = Driver(search, search.bounding_explorer, range(size, size + 1))
+            enumeration_seconds = self.enumeration(search, size).seconds()
+            is_proven = _spend(driver, min(seconds, enumeration_seconds / 4))
+            seconds -= 1e-9 * driver.work
+            if seconds <= 0 or not (is_proven or enumeration_seconds <= 4 * seconds):
+                return
+
+    def can_bound(self, seconds: float) -> bool:
+        return not self._enumerates
+
+    def bounding_explorer(self, search: Search) -> Explorer:
+        return RidgeExplorer(search, self._screen)
+
+    def node_seconds(self) -> float:
+        return 2e-5 + 1e-10 * self.fitter.columns.cells
+
+    def fit_seconds(self, columns: int) -> float:
+        return self.fitter.seconds_to_fit(columns)
+
+    def enumeration(self, search: Search, largest: int) -> Enumeration:
+        if math.prod(self.problem.X.shape) <= _MOST_COPIED:
+            scanning = self._scanning.enumeration(search, largest)
+            if scanning.seconds() <= search.clock.limit:
+                return scanning
+        return _Bounding(search)
+
+    def has_slow_fits(self) -> bool:
+        return False
+
+    def refitted_bounds(self, bounds: Floats, thresholds: Floats, kept: Ints, free: Ints) -> Floats:
+        return bounds
+
+    def largest_moved(self, sizes: range) -> int:
+        return min(sizes[-1], max(LONGEST // 4, min(sizes.start, LONGEST)))
+
+    def move_scorer(self, search: Search) -> ShortlistScorer:
+        return ShortlistScorer(search, self.fitter.columns, self.largest_moved(search.pool.sizes))
+
+    def first_guess(self, sizes: range) -> Subset:
+        return strongest_terms(self.problem, self.fitter.columns.covariances**2, sizes)
+
+    def addition_batch(self, chosen: int) -> int:
+        return max(16, (1 << 22) // (chosen + self.height))
+
+    def losses_after_adding(self, chosen: Ints, candidates: Ints) -> Floats:
+        columns, ridge = self.fitter.columns, self.problem.ridge
+        factor = np.linalg.cholesky(columns.gram(chosen, chosen) + ridge * np.eye(len(chosen)))
+        loadings = np.linalg.solve(factor, columns.gram(chosen, candidates))
+        along = np.linalg.solve(factor, columns.covariances[chosen])
+        gains = (columns.covariances[candidates] - along @ loadings) ** 2 / (1 + ridge - (loadings**2).sum(axis=0))
+        return np.where(columns.scales[candidates] > 0, (1 - along @ along - gains) * self.fitter.unit, np.nan)
+
+    @cached_property
+    def _scanning(self) -> ScanningFamily:
+        return ScanningFamily(self.problem, seconds=0.0)
+
+
+@dataclass
+class _Bounding:
+    """Branch and bound in the place of an enumeration that could not end. Nobody can say how long it takes."""
+
+    search: Search
+
+    def __call__(self) -> Explorer:
+        return self.search.bounding_explorer()
+
+    def seconds(self) -> float:
+        return math.inf
+
+    def narrowed(self, subproblems: list[Subproblem]) -> list[Subproblem]:
+        return subproblems
+
+
+def _spend(driver: Driver, seconds: float) -> bool:
+    """Do this many seconds of counted work, and say whether the tree is finished."""
+    stop = driver.work + 1e9 * seconds
+    while driver.work < stop and driver.search.pause():
+        if driver.run_alone(int(min(stop - driver.work, 2e8)) + 1):
+            return True
+    return driver.finished
