@@ -78,9 +78,10 @@ def test_frequency_weights_repeat_rows():
 
 
 @pytest.mark.parametrize("method", ["tabu", "stepwise", "backward", "core"])
-@pytest.mark.parametrize("columns", [12, 120])
-def test_heuristics_find_a_plain_answer(method, columns):
-    X, y = make_autocorrelated(150, columns, active=2)
+@pytest.mark.parametrize("few_columns", [0, 100])
+def test_heuristics_find_a_plain_answer(monkeypatch, method, few_columns):
+    monkeypatch.setattr(family, "FEW_COLUMNS", few_columns)
+    X, y = make_autocorrelated(22, 20, active=2)
     found = so.select(X, y, ridge=0.1, size=2, method=method, time_limit=1 if method == "tabu" else 20)
     assert found.loss_value == pytest.approx(least_loss(X, y, 0.1, 2))
 

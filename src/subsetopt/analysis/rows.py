@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.arrays import Floats, Ints, is_sparse
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
 from subsetopt.data import Design
@@ -15,7 +15,7 @@ from subsetopt.data.factors import Category
 from subsetopt.data.names import several
 from subsetopt.data.sample import is_name
 from subsetopt.data.sources import opened
-from subsetopt.data.table import Table, as_table
+from subsetopt.data.table import Table
 
 _BY_ROW = ("y", "weights", "offset", "event")
 
@@ -54,12 +54,13 @@ class Rows:
     @classmethod
     def prepare(cls, X: Any, y: Any, options: Options) -> tuple[Design, "Rows"]:
         """Return the design of all the rows, and the rows that it kept. It settles which columns are candidates."""
-        design, table = encode(as_table(opened(X, y, options)), y, options)
+        X = opened(X, y, options)
+        design, table = encode(X, y, options)
         problem, panel = design.problem, design.panel
-        cells = table.values if table.frame is None else table.frame
+        cells = X.tocsr() if is_sparse(problem.X) else table.values if table.frame is None else table.frame
         positions = np.arange(len(table)) if design.kept is None else design.kept
         if design.kept is not None:
-            cells = cells.take(positions, axis=0)
+            cells = _rows_of(cells, positions)
         kept = {name: getattr(problem, name) for name in (*_BY_ROW, "frequency", "intercept", "loss")}
         response = Problem(X=np.empty((len(positions), 0)), starts=np.zeros(1, np.int64), **kept)
         y = y if y is None or is_name(y) else problem.y
@@ -88,13 +89,13 @@ class Rows:
         response = replace(self.response, X=self.response.X[rows], **taken)
         y = response.y if isinstance(self.y, np.ndarray) else self.y
         codes = {name: _take(getattr(self, name), rows) for name in ("positions", "groups", "periods")}
-        return replace(self, X=self.X.take(rows, axis=0), y=y, response=response, **codes)
+        return replace(self, X=_rows_of(self.X, rows), y=y, response=response, **codes)
 
     def design(self) -> Design:
         """Learn an encoding from these rows alone. The target keeps the scale and coding that it has on all rows."""
         response, options = self.response, self.options
         values = {name: getattr(response, name) for name in ("offset", "event") if getattr(options, name) is ...}
-        design, _ = encode(as_table(self.X), self.y, replace(options, weights=response.weights, **values))
+        design, _ = encode(self.X, self.y, replace(options, weights=response.weights, **values))
         loss = response.loss.among(response.y)
         problem = replace(design.problem, y=response.loss.recoded(response.y, loss), loss=loss, offset=response.offset)
         return absorb(replace(design, problem=problem), options)
@@ -118,3 +119,7 @@ def _for_parts(design: Design, table: Table, options: Options) -> Options:
 
 def _take(values: Any, rows: Ints) -> Any:
     return None if values is None else values[rows]
+
+
+def _rows_of(cells: Any, rows: Ints) -> Any:
+    return cells[rows] if is_sparse(cells) else cells.take(rows, axis=0)

@@ -45,7 +45,7 @@ class Problem:
         feature_starts: As `starts` but for features, if a ridge needs to know that some term has several.
     """
 
-    X: Any
+    X: Floats
     y: Floats
     starts: Ints
     weights: Floats | None = None
@@ -98,7 +98,7 @@ class Problem:
     def digest(self) -> str:
         """A fingerprint of the rows."""
         digest = Digest()
-        X = self.X
+        X: Any = self.X
         if is_sparse(X):
             digest.add(X.data[:, None], X.indices)
             digest.add(X.indptr[:, None], X.indptr)

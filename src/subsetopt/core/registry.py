@@ -39,7 +39,12 @@ _GLM = "subsetopt.families.glm.family:GlmFamily"
 _WITHOUT_MIP = tuple(method for method in METHODS if method != "mip")
 LOSSES = {
     "squared": Support(
-        SquaredLoss, _SQUARED, (*_INFORMATION, "mse", "mse_a", "cp"), options=("absorb",), in_batches=True, ridge_family=_RIDGE
+        SquaredLoss,
+        _SQUARED,
+        (*_INFORMATION, "mse", "mse_a", "cp"),
+        options=("absorb",),
+        in_batches=True,
+        ridge_family=_RIDGE,
     ),
     "absolute": Support(AbsoluteLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a")),
     "quantile": Support(CheckLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a"), options=("quantile",)),

@@ -16,6 +16,7 @@ from subsetopt.data.panel import Panel
 from subsetopt.data.preparation import Design, Preparation
 from subsetopt.data.sample import SIDE_COLUMNS, check_varies
 from subsetopt.data.sources import opened
+from subsetopt.data.sparse import of_rows_alone, stays_sparse, with_sparse_columns
 from subsetopt.data.table import Table, as_table
 from subsetopt.data.target import BINARY, is_binary, loss_of
 
@@ -35,11 +36,18 @@ _DEFAULTS = Options()
 
 def prepare(X: Any, y: Any, options: Options) -> Design:
     """Check and encode the data of a call. A float array whose columns and rows all stay is not copied."""
-    return absorb(encode(as_table(opened(X, y, options)), y, options)[0], options)
+    return absorb(encode(opened(X, y, options), y, options)[0], options)
 
 
-def encode(table: Table, y: Any, options: Options) -> tuple[Design, Table]:
-    """Return the design before any effects are absorbed, and the table with a column for each lag."""
+def encode(X: Any, y: Any, options: Options) -> tuple[Design, Table]:
+    """Return the design before any effects are absorbed, and the table with a column for each lag.
+
+    The table of a matrix that stays sparse has its rows, and none of its columns.
+    """
+    if stays_sparse(X, y, options):
+        design, table = encode(np.zeros((X.shape[0], 1)), y, of_rows_alone(options))
+        return with_sparse_columns(design, X, options), table
+    table = as_table(X)
     check_columns(len(table.names))
     if _is_ready(table, y, options):
         ranges = np.array([table.values.min(axis=0), table.values.max(axis=0)])

@@ -25,5 +25,6 @@ def check_cells(rows: int, columns: int) -> None:
     if rows * columns > MAX_CELLS:
         raise InputError(
             f"The data would become a dense matrix of {rows:,} x {columns:,}, and the limit is {MAX_CELLS:,} cells. "
-            "Pass fewer rows or columns, or pool rare levels with min_level_rows=."
+            "Pass fewer rows or columns, or pool rare levels with min_level_rows=. "
+            "With ridge=, a sparse matrix stays sparse."
         )

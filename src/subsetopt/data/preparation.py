@@ -83,6 +83,7 @@ class Preparation:
         if head is None:
             raise InputError("The table has no rows.")
         self._side = side_columns(head, options) | panel.columns(head)
+        self._options = options
         self.candidates = candidates = _candidates(head, y, self._side, options)
         self._constraints = constraints = Constraints(candidates, options)
         if candidates.terms is None:

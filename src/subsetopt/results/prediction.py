@@ -14,7 +14,8 @@ from subsetopt.data.encoding import Encoding
 from subsetopt.data.factors import Category, Unknown
 from subsetopt.data.ranges import warn_of_extrapolation
 from subsetopt.data.sample import beside
-from subsetopt.data.table import Table, as_table, is_pandas
+from subsetopt.data.sparse import table_with
+from subsetopt.data.table import Table, is_pandas
 from subsetopt.data.units import check_units
 from subsetopt.results.run import Run
 
@@ -33,7 +34,9 @@ def read_rows(encoding: Encoding, features: Sequence[int], rows: Any, unknown: U
     if unknown not in ("raise", "average"):
         raise InputError(f'unknown must be "raise" or "average", not {unknown!r}.')
     inputs = [*encoding.inputs(features), *encoding.absorbed]
-    table, has_history = _with_lags(encoding, as_table(as_rows(rows, encoding.columns)), inputs)
+    table, has_history = _with_lags(
+        encoding, table_with(as_rows(rows, encoding.columns), encoding.columns, inputs), inputs
+    )
     table = matched(table, encoding.columns, inputs)
     numeric = encoding.numeric_inputs(features)
     table = table.as_numbers(map(table.position, numeric))

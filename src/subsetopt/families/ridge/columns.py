@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -19,7 +19,7 @@ _MOST_OFFSET = 1000.0  # a column's sum of squares over its centred one; beyond 
 
 def dense_geometry(problem: Problem, seconds: float = math.inf, reduce: bool = True) -> Geometry:
     """Standardise all the columns. Tall sparse data is made dense only a chunk of rows at a time."""
-    X, y = problem.X, problem.y
+    X, y = cast(Any, problem.X), problem.y
     if isinstance(problem, ReducedProblem):
         return problem.geometry
     if not is_sparse(X):
@@ -52,7 +52,7 @@ class UnitColumns:
         self.matrix: Any = problem.X
         self.target = target[: len(problem.y)] / (1.0 if self._weights is None else np.sqrt(self._weights))
         starts = problem.starts if problem.feature_starts is None else problem.feature_starts
-        if len(starts) <= problem.n_columns or not self._standardise(problem):
+        if len(starts) <= problem.n_columns or problem.absorbed_lengths is not None or not self._standardise(problem):
             self._copy(problem)
         self.cells = self.matrix.size
 
@@ -134,7 +134,7 @@ class UnitColumns:
         """Keep the unit vectors themselves, for data whose features have several columns or large offsets."""
         vectors = FeatureBases.of(problem, dense_geometry(problem, reduce=False)).geometry.columns
         self.matrix, self.target, self._weights = vectors[:-1].T, vectors[-1], None
-        self.centres, self.scales = np.zeros(problem.n_columns), 1.0 * vectors[:-1].any(axis=1)
+        self.centres, self.scales = np.zeros(problem.n_columns), np.where(vectors[:-1].any(axis=1), 1.0, 0.0)
         self.covariances, self.error = self.products(self.target), 4 * (len(self.target) + 16) * EPSILON
 
 

@@ -78,7 +78,9 @@ class ShortlistScorer:
     def _residual(self, subset: Subset) -> np.ndarray:
         columns, chosen = self._columns, self._search.problem.columns_of(subset)
         gram = columns.gram(chosen, chosen) + self._search.problem.ridge * np.eye(len(chosen))
-        return columns.target - columns.combination(chosen, np.linalg.solve(gram, columns.covariances[chosen]))
+        return columns.target - columns.combination(
+            chosen, np.linalg.solve(gram, columns.covariances[chosen]).astype(float)
+        )
 
     def _scorer_for(self, terms: Ints) -> SweepScorer:
         """Build a sweep that already has every inner product, those of the ridge's rows included, and so no columns."""
