@@ -13,6 +13,7 @@ from subsetopt.core.outcome import Fit
 from subsetopt.core.spread import Spread
 from subsetopt.data import Design
 from subsetopt.data.row_labels import read_groups
+from subsetopt.data.sparse import table_with
 from subsetopt.data.table import as_table
 
 
@@ -29,10 +30,11 @@ class HeldOut:
     def __init__(self, design: Design, rows: Rows, fits: list[Fit]) -> None:
         self._problem, self._effects = design.problem, design.encoding.effects
         rows = self._predictable(rows)
-        table, loss = as_table(rows.X), design.problem.loss
+        encoding, loss = design.encoding, design.problem.loss
         self.response = replace(rows.response, y=rows.response.loss.recoded(rows.target, loss), loss=loss)
         used = tuple(sorted({term for fit in fits for term in fit.subset}))
-        self._matrix = design.encoding.encode(table, design.encoding.features_of(used), "average")
+        table = table_with(rows.X, encoding.columns, [*encoding.inputs(encoding.features_of(used)), *encoding.absorbed])
+        self._matrix = encoding.encode(table, encoding.features_of(used), "average")
         self._columns, self._projection = design.problem.columns_of(used), None
         if self._effects is not None:
             self._codes = self._effects.codes(table, "average")
