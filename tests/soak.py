@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import soak_dependent
+import soak_limits
 import soak_ridge
 from oracle import FLAWS, Oracle, chosen, flawed, squared_subsets, with_categoricals
 
@@ -117,7 +118,12 @@ def check_ordinary(seed, method="auto"):
     (check_many_rows if seed % 100 in (1, 2) else check_terms if seed % 10 > 6 else check)(seed, method=method)
 
 
-KINDS = {"ordinary": check_ordinary, "dependent": soak_dependent.check, "ridge": soak_ridge.check}
+KINDS = {
+    "ordinary": check_ordinary,
+    "dependent": soak_dependent.check,
+    "limits": soak_limits.check,
+    "ridge": soak_ridge.check,
+}
 
 
 def check_any(kind, seed):

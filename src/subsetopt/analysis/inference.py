@@ -17,6 +17,7 @@ from subsetopt.core.arrays import Ints
 from subsetopt.core.errors import InputError, gathered, warn
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
+from subsetopt.core.registry import refuse_limits
 from subsetopt.core.wording import counted, listing
 from subsetopt.data import Design
 from subsetopt.data.projection import Projection
@@ -53,6 +54,7 @@ class SplitOptions(Options):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        refuse_limits(vars(self), "split_inference, whose intervals assume free coefficients")
         for name, value in (("fraction", self.fraction), ("level", self.level)):
             if not (isinstance(value, numbers.Real) and 0 < value < 1):
                 raise InputError(f"{name}= must be strictly between 0 and 1, not {value!r}.")

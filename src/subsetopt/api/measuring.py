@@ -34,7 +34,7 @@ def measure(
     """Under plain least squares, one factor serves all the `fits`. Otherwise only `best` is worth its refits."""
     if type(fitter) is LinearFitter:
         return Measures(_baseline(fitter, fitter.unit, variance), _factor(fitter, best, fits, clock))
-    measures = Measures(_baseline(fitter, fitter.fit(()).loss, variance))
+    measures = Measures(_baseline(fitter, fitter.empty_loss, variance))
     _measure_one(measures, fitter, best, clock)
     return measures
 

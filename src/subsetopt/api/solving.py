@@ -6,7 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from subsetopt.api.measuring import measure
+from subsetopt.api.parsimony import far_smaller
 from subsetopt.api.size_limits import sizes_and_criterion
+from subsetopt.api.tolerance import SmallestWithin, in_sizes
 from subsetopt.core.criteria import Criterion, least_loss
 from subsetopt.core.errors import warn
 from subsetopt.core.options import Options
@@ -41,7 +43,12 @@ def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = Fa
     measures = measure(fitter, best, every, clock, options.variance) if measured else None
     effort = search.nodes, clock.elapsed, history
     outcome = Outcome(rankings, pool.criterion.name, facts, *effort, tuple(scores), measures=measures)
-    return _with_path_statuses(outcome, search, criterion, cap) if each_size else outcome
+    if each_size:
+        outcome = _with_path_statuses(outcome, search, criterion, cap)
+    if isinstance(criterion, SmallestWithin):
+        return in_sizes(outcome, criterion, options.tolerance or 0.0, each_size)
+    simpler = far_smaller(fitter, best) if measured and not each_size and options.size is None else None
+    return replace(outcome, simpler=simpler) if simpler else outcome
 
 
 def _seconds_to_prepare(options: Options, clock: Clock) -> float:

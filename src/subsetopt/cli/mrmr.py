@@ -42,6 +42,10 @@ class MrmrSearch(Search):
     method: Annotated[str, option(EFFORT, "One of auto, exact, tabu, stepwise, mip.", "NAME")] = Options.method
     criterion: Annotated[str, UNLISTED] = Search.criterion
     variance: Annotated[float | None, UNLISTED] = None
+    tolerance: Annotated[float | None, UNLISTED] = None
+    bounds: Annotated[list[str] | None, UNLISTED] = None
+    positive: Annotated[bool, UNLISTED] = False
+    sum_to: Annotated[float | None, UNLISTED] = None
     min_size: Annotated[int | None, UNLISTED] = None
     max_size: Annotated[int | None, UNLISTED] = None
     absorb: Annotated[list[str] | None, UNLISTED] = None

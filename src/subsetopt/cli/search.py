@@ -10,7 +10,7 @@ from typing import Annotated, Any, TypeVar
 
 from subsetopt.cli.command import option
 from subsetopt.cli.messages import announce_compilation
-from subsetopt.cli.names import formula_names, possible_names, split_names, split_requirements
+from subsetopt.cli.names import formula_names, possible_names, split_bounds, split_names, split_requirements
 from subsetopt.cli.source import Source
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
@@ -19,6 +19,7 @@ from subsetopt.core.registry import CRITERIA, LOSSES, METHODS
 Result = TypeVar("Result")
 
 GOAL, _COLUMNS, _ROWS, EFFORT = "What to minimise", "Columns", "Rows", "Search"
+_LIMITS = "Limits on coefficients"
 _CONNECT_SECONDS = 10
 _LISTS = ("include", "exclude", "categorical")
 _LISTS_OF_LISTS = ("together", "at_most_one")
@@ -33,6 +34,9 @@ class Search:
     quantile: Annotated[float | None, option(GOAL, "Fit this quantile, between 0 and 1.", "Q")] = None
     variance: Annotated[float | None, option(GOAL, "The noise variance for cp. Estimated by default.", "V")] = None
     ridge: Annotated[str | None, option(GOAL, "Shrink the coefficients by this much, such as 0.1.", "R")] = None
+    tolerance: Annotated[
+        float | None, option(GOAL, "The smallest subset that loses at most this share of the empty model's loss.", "T")
+    ] = None
     size: Annotated[int | None, option(GOAL, "The exact size of the subset. The least loss then wins.", "K")] = None
     min_size: Annotated[int | None, option(GOAL, "The least size, forced columns included.", "K")] = None
     max_size: Annotated[int | None, option(GOAL, "The greatest size, forced columns included.", "K")] = None
@@ -52,6 +56,13 @@ class Search:
     min_level_rows: Annotated[int, option(_COLUMNS, "Pool levels that have fewer rows.", "N")] = Options.min_level_rows
     hierarchy: Annotated[bool, option(_COLUMNS, "An interaction requires its main effects.")] = Options.hierarchy
     intercept: Annotated[bool, option(_COLUMNS, "Every model has an intercept.")] = Options.intercept
+
+    bounds: Annotated[
+        list[str] | None,
+        option(_LIMITS, "A range, as in -1:1, or for some columns as in a,b=0:. Repeatable.", "LOW:HIGH"),
+    ] = None
+    positive: Annotated[bool, option(_LIMITS, "No numeric column's coefficient is negative.")] = False
+    sum_to: Annotated[float | None, option(_LIMITS, "What those coefficients add up to.", "S")] = None
 
     missing: Annotated[
         str, option(_ROWS, "On missing values: raise an error, drop their rows, or fill them.", "RULE")
@@ -110,6 +121,7 @@ class Search:
             "absorb": split_names(self.absorb or (), columns) or None,
             "time": False if self.time == "none" and "none" not in columns else self.time,
             "ridge": _ridge(self.ridge),
+            "bounds": split_bounds(self.bounds or (), columns),
             "time_limit": _seconds(self.time_limit),
         }
 
@@ -117,6 +129,7 @@ class Search:
         """Return whatever the options call a column, so that the file's header may spell it in another case."""
         lists = [getattr(self, key) or () for key in (*_LISTS, *_LISTS_OF_LISTS, "absorb")]
         lists += [requirement.split("=") for requirement in self.requires or ()]
+        lists += [bound.rpartition("=")[:1] for bound in self.bounds or () if "=" in bound]
         lists += [[name] for name in (self.weights, self.event, self.offset, self.groups, self.time) if name]
         return possible_names(itertools.chain(*lists)) | formula_names(self.formula or "")
 

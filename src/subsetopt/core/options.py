@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from subsetopt.core.errors import InputError, nearest
+from subsetopt.core.limits import check_limits
 from subsetopt.core.other_tools import our_word
 from subsetopt.core.registry import CRITERIA, LOSS_OF_CRITERION, LOSSES, METHODS, check_supported
 
@@ -15,6 +16,7 @@ MAX_N_BEST = 10_000
 LEAST_RIDGE, GREATEST_RIDGE = 1e-8, 1e6
 
 Names = Iterable[Hashable]
+Range = tuple[float | None, float | None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,8 @@ class Options:
         quantile: The quantile to fit, strictly between 0 and 1.
         variance: The noise variance for "cp". By default it is estimated from the fit on all columns.
         ridge: Adds to the loss this times the sum of squares of each chosen feature's centred contribution.
+        tolerance: In place of a criterion, take the smallest subset whose loss is at most that of the fit on all
+            columns plus this share of the empty model's.
         size: The exact size (rank) of the subset. The least loss then wins.
         min_size: The least size, forced columns included.
         max_size: The greatest size, forced columns included.
@@ -41,6 +45,9 @@ class Options:
         together: Groups of columns that enter or leave as one, such as `{"pair": ["a", "b"]}`.
         requires: `{"a": ["b"]}` lets a enter only with b.
         at_most_one: Lists of columns that exclude each other.
+        bounds: `(low, high)` for every numeric column's coefficient, or `{"a": (low, high)}`. None is no limit.
+        positive: True, or the columns whose coefficients may not be negative.
+        sum_to: What the coefficients of the numeric columns add up to.
         formula: A model formula, such as "price ~ area * age + zone", whose terms are the candidates.
         hierarchy: Whether an interaction in the formula requires its main effects.
         categorical: Numeric columns to treat as categorical.
@@ -69,6 +76,7 @@ class Options:
     quantile: float | None = None
     variance: float | None = None
     ridge: Any = None
+    tolerance: float | None = None
     size: int | None = None
     min_size: int | None = None
     max_size: int | None = None
@@ -78,6 +86,9 @@ class Options:
     together: Mapping[Hashable, Names] | Iterable[Names] | None = None
     requires: Mapping[Hashable, Names] | None = None
     at_most_one: Iterable[Names] = ()
+    bounds: Range | Mapping[Any, Range] | None = None
+    positive: bool | Names = False
+    sum_to: float | None = None
     formula: str | None = None
     hierarchy: bool = True
     categorical: Names = ()
@@ -120,6 +131,8 @@ class Options:
         self._check_sizes()
         self._check_ridge()
         self._check_loss()
+        self._check_tolerance()
+        check_limits(vars(self))
 
     @property
     def asked_loss(self) -> str | None:
@@ -151,6 +164,17 @@ class Options:
     def _check_ridge(self) -> None:
         if self.ridge is not None:
             check_ridge(self.ridge)
+
+    def _check_tolerance(self) -> None:
+        if self.tolerance is None:
+            return
+        if not (isinstance(self.tolerance, numbers.Real) and 0 <= float(self.tolerance) < 1):
+            raise InputError(
+                f"tolerance= is a share of the empty model's loss, from 0 up to 1, not {self.tolerance!r}."
+            )
+        if self.size is not None or self.criterion != Options.criterion:
+            other = "criterion" if self.size is None else "size"
+            raise InputError(f"tolerance= and {other}= each choose the size. Remove one of them.")
 
     def _check_loss(self) -> None:
         loss = self.asked_loss

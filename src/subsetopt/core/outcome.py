@@ -45,6 +45,13 @@ class Moment(NamedTuple):
     bound: float
 
 
+class Simpler(NamedTuple):
+    """A small part of an answer, and the share of the empty model's loss that it leaves."""
+
+    subset: Subset
+    share: float
+
+
 class ColumnFacts(NamedTuple):
     """What the factorisation showed about the problem's columns.
 
@@ -72,6 +79,7 @@ class Outcome:
         scores: On a path, the requested criterion's value for the best answer of each ranking.
         status: On a path, "optimal" if every size is settled, those without a ranking too.
         choice_status: On a path, "optimal" if no size can reach a better score than the least of `scores`.
+        simpler: A far smaller subset that explains nearly everything, if one was noticed.
     """
 
     rankings: tuple[tuple[Answer, ...], ...]
@@ -84,3 +92,4 @@ class Outcome:
     status: Status = "optimal"
     choice_status: Status = "optimal"
     measures: "Measures | None" = None
+    simpler: Simpler | None = None

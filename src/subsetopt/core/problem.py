@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints, is_sparse
+from subsetopt.core.limits import Limits
 from subsetopt.core.loss import SQUARED, Loss
 from subsetopt.core.rules import Rules, Subset
 
@@ -43,6 +44,7 @@ class Problem:
         absorbed_lengths: The weighted length of what that took from each column and then from the target, or None.
         ridge: The weight of the penalty that `families.linear.penalty` defines.
         feature_starts: As `starts` but for features, if a ridge needs to know that some term has several.
+        limits: On the coefficients, or None.
     """
 
     X: Floats
@@ -59,6 +61,7 @@ class Problem:
     absorbed_lengths: Floats | None = None
     ridge: float = 0.0
     feature_starts: Ints | None = None
+    limits: Limits | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "starts", np.array(self.starts, np.int64))  # the one layout that kernels expect
@@ -150,4 +153,5 @@ class Problem:
         if (features := self.feature_starts) is not None:
             features = np.append(np.flatnonzero(np.isin(columns, features)), len(columns))
         by_column: dict[str, Any] = {"absorbed_lengths": lengths, "feature_starts": features}
+        by_column["limits"] = self.limits and self.limits.restricted(columns)
         return replace(self, X=self.X[:, columns], starts=starts, rules=rules, **by_column)

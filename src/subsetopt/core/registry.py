@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from subsetopt.core.deviance import ClassLoss, CoxLoss, Deviance, LogisticLoss, MultinomialLoss, PoissonLoss
 from subsetopt.core.errors import InputError
+from subsetopt.core.limits import LIMIT_OPTIONS, limits_asked
 from subsetopt.core.loss import AbsoluteLoss, CheckLoss, Loss, SquaredLoss
 from subsetopt.core.wording import listing
 
@@ -42,7 +43,7 @@ LOSSES = {
         SquaredLoss,
         _SQUARED,
         (*_INFORMATION, "mse", "mse_a", "cp"),
-        options=("absorb",),
+        options=("absorb", *LIMIT_OPTIONS),
         in_batches=True,
         ridge_family=_RIDGE,
     ),
@@ -76,13 +77,25 @@ def refuse_ridge(options: Mapping[str, Any], taker: str) -> None:
         raise InputError(f"ridge= does not apply to {taker}. Remove one of the two.")
 
 
+def _is_set(value: Any) -> bool:
+    return value is not None and value is not False
+
+
+def refuse_limits(options: Mapping[str, Any], taker: str) -> None:
+    """Refuse limits on the coefficients on behalf of something that cannot keep to them."""
+    for option in limits_asked(options):
+        raise InputError(f"{option}= does not apply to {taker}. Remove it, or use select with its default method.")
+
+
 def check_supported(name: str, options: Mapping[str, Any]) -> None:
     """Refuse the options that a loss cannot work with."""
     if LOSSES[name].ridge_family is None:
         refuse_ridge(options, f"{name} loss")
+    if has_ridge(options):
+        refuse_limits(options, "a search with ridge=")
     if options["criterion"] == "cp" and options["variance"] is None:
         refuse_ridge(options, "the criterion 'cp' unless variance= is given")
-    asked = [("options", option, f"{option}=") for option in _PARTICULAR if options[option] is not None]
+    asked = [("options", option, f"{option}=") for option in _PARTICULAR if _is_set(options[option])]
     for kind, option in (("criteria", "criterion"), ("methods", "method")):
         if isinstance(options[option], str):
             asked.append((kind, options[option], f"The {option} {options[option]!r}"))

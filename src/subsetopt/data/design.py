@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from subsetopt.core.limits import LIMIT_OPTIONS
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
 from subsetopt.core.registry import DEVIANCES
@@ -29,6 +30,7 @@ _SHAPING_OPTIONS = (
     "formula",
     "categorical",
     *("groups", "time", "absorb"),
+    *LIMIT_OPTIONS,
     *SIDE_COLUMNS,
 )
 _DEFAULTS = Options()

@@ -17,6 +17,7 @@ from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
 from subsetopt.core.registry import LOSSES, has_ridge
 from subsetopt.data.candidates import Candidates
+from subsetopt.data.coefficient_limits import limits_of
 from subsetopt.data.constraints import Constraints
 from subsetopt.data.encoding import Encoding
 from subsetopt.data.gaps import Gaps
@@ -107,6 +108,7 @@ class Preparation:
 
         self._learner = Learner(self._samples, candidates, layout, screening.categorical, options)
         self.encoding = self._learner.encoding()
+        self._limits = limits_of(self.encoding, options)
         self._identifiers = Identifiers(screening.undeclared)
         self._units, self._codes, self._target_codes = Units(numbers), MissingCodes(numbers), MissingCodes([0])
         self._ranges = Ranges(numbers, len(head.names))
@@ -140,6 +142,7 @@ class Preparation:
             "intercept": self.candidates.intercept,
             "rules": self._layout.rules,
             **ridge_fields(self.encoding, self._options),
+            "limits": self._limits,
         }
 
     def design(self, problem: Problem, kept: Ints | None = None) -> Design:

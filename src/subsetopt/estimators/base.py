@@ -92,6 +92,9 @@ class SizeRange(Searcher):
     ridge: Any = None
     min_size: int | None = None
     max_size: int | None = None
+    bounds: Any = None
+    positive: Any = False
+    sum_to: float | None = None
     formula: str | None = None
     hierarchy: bool = Options.hierarchy
     groups: Any = None
@@ -103,5 +106,6 @@ class SizeRange(Searcher):
 class ByCriterion(SizeRange):
     criterion: Any = Options.criterion
     variance: float | None = None
+    tolerance: float | None = None
     size: int | None = None
     n_best: int = Options.n_best

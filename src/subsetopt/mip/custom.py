@@ -15,7 +15,7 @@ from subsetopt.api.size_limits import sizes_and_criterion
 from subsetopt.core.errors import InputError, nearest
 from subsetopt.core.options import Options
 from subsetopt.core.outcome import Outcome, Status
-from subsetopt.core.registry import refuse_ridge
+from subsetopt.core.registry import refuse_limits, refuse_ridge
 from subsetopt.data import Design, prepare
 from subsetopt.families.registry import family_of
 from subsetopt.mip import writing
@@ -157,6 +157,7 @@ def build(X: Any, y: Any, options: Options) -> Model:
     True
     """
     refuse_ridge(vars(options), "a mixed-integer model")
+    refuse_limits(vars(options), "a mixed-integer model")
     mip = Mip() if options.method in ("auto", "mip") else options.method
     if not isinstance(mip, Mip):
         raise InputError(f"A mixed-integer model takes method='mip' or a Mip, not {options.method!r}.")

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from subsetopt.core.outcome import Status
-from subsetopt.core.registry import refuse_ridge
+from subsetopt.core.registry import refuse_limits, refuse_ridge
 from subsetopt.families.forms import PairwiseForm, ResidualForm
 from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.mip.formulation import Formulation
@@ -32,6 +32,7 @@ class Mip(Settings):
 
     def run(self, search: Search) -> Status:
         refuse_ridge(vars(search.options), "a mixed-integer model")
+        refuse_limits(vars(search.options), "a mixed-integer model")
         if search.family.largest_size in search.pool.sizes:
             search.pool.offer(tuple(range(search.problem.n_terms)))
         if self.warm_start:

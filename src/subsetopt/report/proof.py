@@ -16,6 +16,7 @@ _CRITERIA = {
     "mae": "the mean absolute error",
     "mse_a": "the adjusted mean squared error",
     "mae_a": "the adjusted mean absolute error",
+    "size": "size within the tolerance, or a better loss at that size",
     "aic": "Akaike's information criterion",
     "aicc": "Akaike's corrected information criterion",
     "bic": "the Bayesian information criterion",

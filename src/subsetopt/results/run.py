@@ -1,5 +1,6 @@
 """What all the selections of one call share."""
 
+import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -71,6 +72,14 @@ class Run:
             )
             warn(remarks[-1])
         remarks += separation_notes(design.encoding, [ranking[0].fit for ranking in outcome.rankings])
+        if outcome.simpler is not None:
+            subset, share = outcome.simpler
+            names = [design.encoding.names[feature] for feature in sorted(design.encoding.features_of(subset))]
+            remarks += (
+                f"A far smaller subset explains nearly everything: with {listing(names)} alone, the loss is "
+                f"{share:.2g} of the empty model's. With so little noise, a criterion also fits tiny errors. "
+                f"tolerance={10.0 ** math.ceil(math.log10(max(share, 1e-20))):g} finds the smallest such subset.",
+            )
         return cls(
             encoding=design.encoding,
             target=design.target,

@@ -277,6 +277,7 @@ class Path(Displayed, Mapping[int, Selection]):
         }
         criterion = options.criterion
         name = criterion if isinstance(criterion, str) else getattr(criterion, "__name__", "criterion")
+        name = name if options.tolerance is None else "size within tolerance"
         name = name if options.size is None else outcome.criterion  # at one size the score is the loss
         scores = dict(zip(selections, map(float, outcome.scores), strict=True))
         return cls(selections, name, scores, outcome.status, outcome.choice_status)

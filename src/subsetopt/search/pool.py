@@ -63,7 +63,7 @@ class Pool:
         if not self.fitter.problem.rules.allows(subset):
             return False
         fit = self.refit(subset)
-        if fit.size not in self.sizes:
+        if fit.size not in self.sizes or fit.loss == math.inf:  # it cannot meet the limits on its coefficients
             return False
         value = self.criterion.value
         entry = Entry(fit, value(fit.loss, fit.size), value(fit.loss * (1 + TOLERANCE), fit.size))

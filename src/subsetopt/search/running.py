@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from subsetopt.core.errors import InputError, UnprovenWarning, warn
+from subsetopt.core.limits import limits_asked
 from subsetopt.core.options import Options
 from subsetopt.core.outcome import Answer, Moment, Status
 from subsetopt.search.checkpoint.session import checkpointed
@@ -28,7 +29,9 @@ def unreached_sizes(search: Search) -> list[int]:
 
 def begin(family: Family, pool: Pool, options: Options, clock: Clock) -> Search:
     """Start a search from the smallest subset."""
-    pool.offer(pool.fitter.problem.rules.smallest)
+    problem = pool.fitter.problem
+    if not pool.offer(problem.rules.smallest) and problem.limits:  # it may fall short of the sum
+        pool.offer(family.first_guess(pool.sizes))
     return Search(family, pool, options, clock)
 
 
@@ -92,6 +95,12 @@ def _run(search: Search, method: Method) -> Status | None:
 def _nothing_found(search: Search, status: Status) -> str:
     sizes = search.pool.sizes
     wanted = f"size {sizes.start}" if len(sizes) == 1 else f"a size from {sizes.start} to {sizes[-1]}"
+    if search.bounds.min() == np.inf and search.problem.limits:
+        limits = " and ".join(f"{name}=" for name in limits_asked(vars(search.options)))
+        return (
+            f"No subset has {wanted}, meets the constraints, and keeps to {limits} with no coefficient at 0. "
+            "Widen the limits or the sizes, or remove a constraint."
+        )
     if search.bounds.min() == np.inf:
         return f"No subset has {wanted} and meets the constraints. {search.family.size_advice}"
     remedy = "Raise time_limit=" if status == "time_limit" else 'Try method="exact"'

@@ -50,7 +50,7 @@ class LinearFamily(Family):
 
     @property
     def largest_size(self) -> int:
-        return self.fitter.full.rank
+        return self.fitter.largest_size
 
     @property
     def height(self) -> int:

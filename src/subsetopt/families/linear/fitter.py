@@ -67,6 +67,20 @@ class LinearFitter:
         """The rank at which columns would fit any target."""
         return self.problem.greatest_rank
 
+    @property
+    def largest_size(self) -> int:
+        return self.full.rank
+
+    @cached_property
+    def empty_loss(self) -> float:
+        """The loss of the model with no columns."""
+        return self.fit(()).loss
+
+    @property
+    def ceiling(self) -> float:
+        """A loss that no subset passes."""
+        return self.empty_loss
+
     def seconds_to_fit(self, count: int) -> float:
         """Estimate the time of a fit on this many columns. It is the same on every machine."""
         return self.columns.seconds_to_regress(count)

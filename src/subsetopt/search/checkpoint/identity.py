@@ -26,6 +26,7 @@ _RESOLVED = {
     *("criterion", "loss", "quantile", "variance", "size", "min_size", "max_size", "n_best"),
     "ridge",
     *("include", "exclude", "together", "requires", "at_most_one", "formula", "hierarchy"),
+    *("bounds", "positive", "sum_to"),
     *("categorical", "min_level_rows", "missing", "weights", "weight_kind", "intercept", "offset", "event"),
     *("groups", "time", "absorb"),
 }
@@ -35,6 +36,7 @@ _DERIVED = {"family", "fitter", "criterion"}  # a pool's arguments that follow f
 _LOSS_SHARES = (1e-9, 1e-5, 0.01, 0.3, 0.6, 0.9)
 _LONGEST = 64  # characters; a longer description is hashed
 _WORDS = {
+    "limits": "limits on coefficients",
     "rules": "constraints",
     "starts": "groups of columns",
     "feature_starts": "groups of columns",

@@ -54,7 +54,8 @@ def select_forwards(neighbours: Neighbours, top: int) -> None:
     search = neighbours.search
     largest = search.pool.sizes[-1]
     by_size = Pool(search.fitter, least_loss(largest), range(largest + 1), n_best=1, each_size=True)
-    by_size.offer(search.problem.rules.smallest)
+    if not by_size.offer(search.problem.rules.smallest):  # it falls short of a sum of coefficients
+        by_size.offer(search.family.first_guess(by_size.sizes))
     for size in range(top):
         for subset in neighbours.larger(by_size.rankings[size][0].fit, largest) if size in by_size.rankings else ():
             by_size.offer(subset)
