@@ -17,6 +17,7 @@ from subsetopt.search.pool import Pool
 from subsetopt.search.state import Search
 
 _CAPS = 24
+_LEAST_GROWTH = 1.5  # of the work, from one cap to the next
 _LEAST_MEASURED = 1_000_000  # work; less is mostly overhead, and says nothing of the growth
 
 
@@ -39,13 +40,13 @@ def narrow_gap(search: Search, work: float = math.inf, enough: float = 0.0) -> f
     takes, and stops as soon as that is under `enough`.
     """
     all_caps = list(_each_size(search) if search.pool.each_size else _ever_smaller_gaps(search))
-    last, growth, forecast = _LEAST_MEASURED, 2.0, 0.0
+    last, growth, forecast = _LEAST_MEASURED, _LEAST_GROWTH, 0.0
     for left, caps in zip(range(len(all_caps), 0, -1), all_caps, strict=True):
         finished, spent = _prove_caps(search, caps, work)
         work, spent = work - spent, max(spent, _LEAST_MEASURED)
-        growth = min(spent / last if finished else max(growth, spent / last), 1e3)
+        growth = min(max(spent / last, _LEAST_GROWTH if finished else growth), 1e3)
         forecast = 1e-9 * last * growth ** min(left, _CAPS)
-        if not finished or (last > _LEAST_MEASURED and forecast < enough):
+        if not finished or (last > 10 * _LEAST_MEASURED and forecast < enough):
             break
         last = spent
     return forecast

@@ -98,7 +98,7 @@ def _prove_if_caps_allow(driver: Driver, incumbents: IncumbentSearch) -> None:
         Tabu().improve(incumbents)
     elif _is_local(search) and driver.run_alone(int(min(seconds, _LONGEST_ATTEMPT) * 1e9 / 4)):
         return  # without tabu runs, the tree is also the best way to good subsets
-    forecast = narrow_gap(search, _side_seconds(search) * 1e9 / 6, enough=seconds / 10)
+    forecast = narrow_gap(search, _side_seconds(search) * 1e9 / 6, enough=seconds / 30)
     if _live_sizes(search) and (forecast <= _CAPS_MARGIN * seconds or not _is_local(search)):
         _branch_and_bound(driver, incumbents)
 
