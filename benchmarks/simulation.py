@@ -111,7 +111,7 @@ class VirtualWorkers:
         self.running: list[tuple[float, int, Report]] = []
         self._explorer = search.bounding_explorer()
 
-    def vacancies(self) -> list[str]:
+    def free_threads(self) -> list[str]:
         return ["anyone"] * (self.threads.total() - len(self.running))
 
     def submit(self, worker: str, job: Any, *arguments: Any) -> None:

@@ -9,9 +9,11 @@ from typer.testing import CliRunner
 
 import subsetopt as so
 from subsetopt.cli import app
+from subsetopt.core.registry import LOSSES as SUPPORT
 from subsetopt.datasets import make_grouped
 from subsetopt.families.mrmr.mixed_family import MixedFamily
 from subsetopt.report.numbers import rounded
+from subsetopt.search.exact import methods
 
 pytestmark = pytest.mark.filterwarnings("ignore:Over 99%")
 
@@ -61,6 +63,23 @@ def test_ample_slack_is_plain_selection_on_any_number_of_threads(loss):
     assert trade_off[0].features == so.mrmr(X, y, size=8).features
     assert trade_off[0.3].features == so.mrmr(X, y, size=8, slack=0.3, loss=loss, n_jobs=1).features
     assert trade_off[100].features == so.select(X, y, size=8, loss=loss).features
+
+
+def test_the_registry_can_keep_a_loss_out(monkeypatch):
+    monkeypatch.setitem(SUPPORT, "absolute", SUPPORT["absolute"]._replace(in_mixed_model=False))
+    assert so.mrmr(*make_grouped(20, 6), size=2, loss="absolute").status == "optimal"
+    with pytest.raises(so.InputError, match="slack= does not apply to absolute loss"):
+        so.mrmr(*make_grouped(20, 6), size=2, loss="absolute", slack=0.1)
+
+
+def test_auto_gives_up_on_many_terms_with_true_bounds(monkeypatch):
+    (X, y), options = make_grouped(40, 70), {"size": 4, "slack": [0, 50]}
+    exact = so.mrmr(X, y, method="exact", **options)
+    for name, value in {"_LONGEST_ATTEMPT": 0, "_SIDE_PROOFS": 0.01, "_CAPS_MARGIN": 0}.items():
+        monkeypatch.setattr(methods, name, value)
+    found = so.mrmr(X, y, **options)
+    assert [each.status for each in found.values()] == ["optimal", "heuristic"]
+    assert found[50].bound <= exact[50].objective <= found[50].objective < found[0].objective == exact[0].objective
 
 
 def test_perfect_fits_tie_and_go_to_earlier_columns():

@@ -8,13 +8,20 @@ from subsetopt.search.cluster import workers as cluster
 from subsetopt.search.tuning import Tuning
 
 
-def test_workers_run_both_trees(monkeypatch):
+def test_workers_run_both_trees_and_tabu_search(monkeypatch):
     (X, y), options = make_grouped(60, 25), {"size": 6, "method": "exact", "slack": [0.1, 0.5]}
-    expected, clusters = so.mrmr(X, y, **options), set()
+    expected, jobs = so.mrmr(X, y, **options), set()
     monkeypatch.setattr(state, "TUNING", Tuning(solo_work=1))
     submit = cluster.Workers.submit
-    monkeypatch.setattr(cluster.Workers, "submit", lambda workers, *job: clusters.add(workers) or submit(workers, *job))
+
+    def record(workers, worker, job, *arguments):
+        jobs.add((type(workers.search.family).__name__, job.__name__))
+        submit(workers, worker, job, *arguments)
+
+    monkeypatch.setattr(cluster.Workers, "submit", record)
     loopback = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp://"}
     with LocalCluster(n_workers=1, processes=False, **loopback) as workers, Client(workers) as client:
         pd.testing.assert_frame_equal(so.mrmr(X, y, client=client, **options).to_frame(), expected.to_frame())
-    assert len(clusters) == 2
+        tabu = so.mrmr(X, y, size=6, method="tabu", client=client)
+    assert tabu.mrmr_score == expected[0.1].run.best_score
+    assert jobs == {("ScoreFamily", "explore"), ("ScoreFamily", "_execute"), ("MixedFamily", "explore")}

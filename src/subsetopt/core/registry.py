@@ -22,6 +22,7 @@ class Support(NamedTuple):
         options: Those that only some losses take.
         in_batches: Whether it can search a table that is larger than memory.
         ridge_family: What takes the place of `family` under a ridge, if the loss allows one.
+        in_mixed_model: Whether `mrmr` can minimise it under a `slack`.
     """
 
     loss: type[Loss]
@@ -31,6 +32,7 @@ class Support(NamedTuple):
     options: tuple[str, ...] = ()
     in_batches: bool = False
     ridge_family: str | None = None
+    in_mixed_model: bool = True
 
 
 _SQUARED = "subsetopt.families.squared.family:SquaredFamily"
@@ -95,6 +97,8 @@ def check_supported(name: str, options: Mapping[str, Any]) -> None:
         refuse_limits(options, "a search with ridge=")
     if options["criterion"] == "cp" and options["variance"] is None:
         refuse_ridge(options, "the criterion 'cp' unless variance= is given")
+    if options.get("slack") is not None and not LOSSES[name].in_mixed_model:
+        raise InputError(f"slack= does not apply to {name} loss. Remove it, or set loss=.")
     asked = [("options", option, f"{option}=") for option in _PARTICULAR if _is_set(options[option])]
     for kind, option in (("criteria", "criterion"), ("methods", "method")):
         if isinstance(options[option], str):

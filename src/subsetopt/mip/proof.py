@@ -1,7 +1,7 @@
 """Solves a model until a refit confirms the solver's answer.
 
 A subset that the refit does not confirm, because a coefficient leaked through a tolerance or its rank is not what the
-model counted, is cut off and the model is solved again. So are the leaders when several subsets are ranked.
+model counted, is cut off and the model is solved again. So are the best so far when several are ranked.
 """
 
 import math
@@ -46,14 +46,14 @@ class Proof:
             if not search.pause():
                 return "time_limit" if self.is_sound else "heuristic"
             live = range(min(levels), max(levels) + 1)
-            witness = self._cut_leaders(live)
-            verdict = self._solve(live, max(levels.values()), witness)
+            incumbent = self._cut_ranked(live)
+            verdict = self._solve(live, max(levels.values()), incumbent)
             search.nodes += verdict.nodes
             subset = chosen(self.formulation.model) if verdict.has_solution else None
             if subset is not None:
                 search.pool.offer(subset)
             bound = verdict.bound * self.formulation.unit
-            self._check(verdict, witness)
+            self._check(verdict, incumbent)
             if self.is_sound:
                 self._claim(ratio.losses(bound))
             if verdict.ending == "interrupted":
@@ -84,7 +84,7 @@ class Proof:
         live = [size for size in self.formulation.sizes if search.bounds[size] < winning[size]]
         return {size: ratio.value(min(float(winning[size]), self.loss_limit * HEADROOM), size) for size in live}
 
-    def _cut_leaders(self, sizes: range) -> Fit | None:
+    def _cut_ranked(self, sizes: range) -> Fit | None:
         """Cut off the ranked subsets, but for the one to beat. Return that one if the model holds it."""
         pool = self.search.pool
         ranking = pool.rankings.get(sizes.start if pool.each_size else 0, [])
@@ -98,24 +98,24 @@ class Proof:
             self._cut.add(subset)
             rule_out(self.formulation.model, subset)
 
-    def _solve(self, sizes: range, level: float, witness: Fit | None) -> Verdict:
+    def _solve(self, sizes: range, level: float, incumbent: Fit | None) -> Verdict:
         formulation, search = self.formulation, self.search
         try:
             resolution = formulation.prepare(sizes, level, self.loss_limit, self.settings, search)
         except TimeoutError:
             return Verdict("time_limit")
         solver = self.settings.solver_for(search.options.threads, is_linear(formulation.model))
-        start = witness if self.settings.warm_start else None
+        start = incumbent if self.settings.warm_start else None
         if start is not None:
             formulation.start_from(start.subset)
         verdict = solver.solve(formulation.model, search.clock, warm=start is not None)
         # Without a bound, subsets that are too close to tell apart are refitted and cut off one by one.
         return verdict._replace(bound=0.0) if verdict.bound * formulation.unit < resolution else verdict
 
-    def _check(self, verdict: Verdict, witness: Fit | None) -> None:
+    def _check(self, verdict: Verdict, incumbent: Fit | None) -> None:
         """Stop believing a solver that gave up, or whose bound is above a subset that its model holds."""
         ratio, rounding = self.formulation.ratio, self.search.fitter.zero
-        known = math.inf if witness is None else ratio.value(witness.loss + rounding, witness.size)
+        known = math.inf if incumbent is None else ratio.value(incumbent.loss + rounding, incumbent.size)
         is_refuted = verdict.bound > known / self.formulation.unit * (1 + 10 * TOLERANCE) + TOLERANCE
         if self.is_sound and (is_refuted or verdict.ending == "failed"):
             cause = "gave a bound that a refit refutes" if is_refuted else "stopped before it had finished"

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.errors import InputError
 from subsetopt.core.outcome import Fit
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
@@ -117,8 +118,8 @@ class Family:
         return ()
 
     def mixed_integer_form(self) -> Any:
-        """Return the loss as one of `families.forms`. The registry refuses the method "mip" where there is none."""
-        raise NotImplementedError
+        """Return the loss as one of `families.forms`."""
+        raise InputError(f"No mixed-integer model has {self.fitter.problem.loss.name} loss. Use another method.")
 
     def node_seconds(self) -> float:
         raise NotImplementedError

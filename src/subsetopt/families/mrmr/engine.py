@@ -187,9 +187,9 @@ def _bound_and_drop(engine: Scorer, tree: Tree, values: Floats, wanted: int, lim
         bound += least[at]
     if bound > limit or bound == np.inf:
         return np.inf
-    dearest, free = least[wanted - 1] + (limit - bound), 0
+    cutoff, free = least[wanted - 1] + (limit - bound), 0
     for j in range(head.free):
-        if values[j] > dearest:
+        if values[j] > cutoff:
             decide(tree, 2 * terms[j] + DROP)
         else:
             terms[free], vectors[_PRICES, free] = terms[j], vectors[_PRICES, j]

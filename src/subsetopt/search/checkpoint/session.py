@@ -10,7 +10,7 @@ from pathlib import Path
 
 from subsetopt.core.errors import InputError, warn
 from subsetopt.search.checkpoint import file as checkpoint_file
-from subsetopt.search.checkpoint import migration as checkpoint_migration
+from subsetopt.search.checkpoint import migration
 from subsetopt.search.checkpoint.file import Snapshot
 from subsetopt.search.checkpoint.flaws import flaws
 from subsetopt.search.checkpoint.identity import Identity, difference, identity_of
@@ -59,9 +59,9 @@ class Checkpoint:
             )
 
     def _migrated(self, saved: Snapshot, search: Search) -> Snapshot:
-        self._require(checkpoint_migration.expected_identity(saved, search), saved)
-        saved = checkpoint_migration.migrated(saved, search, self._identity)
-        if not checkpoint_migration.has_doubtful_proof(saved, search):
+        self._require(migration.expected_identity(saved, search), saved)
+        saved = migration.migrated(saved, search, self._identity)
+        if not migration.has_doubtful_proof(saved, search):
             return saved
         warn(
             f"The checkpoint {str(self._path)!r} is from an earlier release, whose proof cannot be trusted on this "

@@ -42,22 +42,22 @@ class Scheduler:
     def step(self, waiting: list[Subproblem], seconds: float) -> None:
         """Assign tasks from `waiting`, and wait up to this long for reports, which add to it."""
         self.workers.ask_for_threads(len(waiting) + len(self.assigned()) - len(self.workers.running))
-        if waiting and (vacancies := self.workers.vacancies()):
-            self._assign(waiting, vacancies)
+        if waiting and (free := self.workers.free_threads()):
+            self._assign(waiting, free)
         for report in self.workers.collect(seconds):
             waiting += report.remaining
             self.nodes, self.work = self.nodes + report.nodes, self.work + report.work
 
-    def _assign(self, waiting: list[Subproblem], vacancies: list[str]) -> None:
-        threads, takers = self.workers.threads.total(), min(len(vacancies), len(waiting))
-        budget = self._budget(threads, busy=threads - len(vacancies) + takers)
+    def _assign(self, waiting: list[Subproblem], free: list[str]) -> None:
+        threads, tasks = self.workers.threads.total(), min(len(free), len(waiting))
+        budget = self._budget(threads, busy=threads - len(free) + tasks)
         waiting.sort(key=lambda subproblem: len(subproblem.decisions))  # the likely largest first
         # Each batch takes from every part of the frontier. Starting on its largest makes more subproblems, and
         # starting on its smallest makes fewer, which keeps the frontier and the messages small.
-        stride, direction = max(takers, len(waiting) // _BATCH), 1 if len(waiting) > _BATCH * threads else -1
+        stride, direction = max(tasks, len(waiting) // _BATCH), 1 if len(waiting) > _BATCH * threads else -1
         batches = [waiting[first::stride][::direction] for first in range(stride)]
-        waiting[:] = itertools.chain(*batches[takers:])
-        for worker, batch in zip(vacancies, batches[:takers], strict=False):
+        waiting[:] = itertools.chain(*batches[tasks:])
+        for worker, batch in zip(free, batches[:tasks], strict=False):
             self.workers.submit(worker, explore, batch, budget)
 
     def _budget(self, threads: int, busy: int) -> int:

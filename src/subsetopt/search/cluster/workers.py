@@ -19,10 +19,10 @@ _MAX_LOSSES = 5  # of tasks in a row, each of which Dask already tried on severa
 
 
 class Replica:
-    """One worker thread's copy of a search, and a tool that works on it, such as an explorer."""
+    """One worker thread's copy of a search, and its `runner`: an explorer or an incumbent search."""
 
-    def __init__(self, search: Search, make_tool: Callable[[], Any]) -> None:
-        self.search, self.tool = search, make_tool()
+    def __init__(self, search: Search, make_runner: Callable[[], Any]) -> None:
+        self.search, self.runner = search, make_runner()
         self._seen: set[Subset] = set()
 
     def perform(self, job: Callable[..., Any], ranked: list[Subset], *arguments: Any) -> tuple[list[Subset], Any]:
@@ -31,45 +31,45 @@ class Replica:
             if subset not in self._seen:
                 self.search.pool.offer(subset)
         self._seen = set(ranked)
-        result = job(self.search, self.tool, *arguments)
+        result = job(self.search, self.runner, *arguments)
         return [subset for subset in self.search.ranked_subsets() if subset not in self._seen], result
 
 
 class Replicas:
     """What a worker needs to make replicas. It travels once, and keeps them for as long as the client keeps it."""
 
-    def __init__(self, recipe: bytes) -> None:
-        self._recipe = recipe
+    def __init__(self, pickled: bytes) -> None:
+        self._pickled = pickled
         self._idle: queue.SimpleQueue[Replica] = queue.SimpleQueue()
 
     def __reduce__(self) -> tuple[type, tuple[bytes]]:
-        return Replicas, (self._recipe,)
+        return Replicas, (self._pickled,)
 
     def perform(self, order: bytes) -> bytes:
         """Orders and results travel as bytes, since Dask would search and measure every part of anything else."""
         try:
             replica = self._idle.get_nowait()
         except queue.Empty:
-            replica = Replica(*pickle.loads(self._recipe))
+            replica = Replica(*pickle.loads(self._pickled))
         result = replica.perform(*pickle.loads(order))
         self._idle.put(replica)
         return pickle.dumps(result)
 
 
 class Workers:
-    """The workers, as they come and go. Each job is a call `job(search, tool, *arguments)` on some replica.
+    """The workers, as they come and go. Each job is a call `job(search, runner, *arguments)` on some replica.
 
     Attributes:
         running: The job and arguments of each task that has not been collected, and the worker that it was meant for.
     """
 
-    def __init__(self, search: Search, make_tool: Callable[[], Any]) -> None:
+    def __init__(self, search: Search, make_runner: Callable[[], Any]) -> None:
         import cloudpickle
 
         self.search = search
         self.running: dict[Future[Any], tuple[tuple[Any, ...], str | None]] = {}
         self._client = search.options.client
-        self._recipe = cloudpickle.dumps((search, make_tool))
+        self._pickled = cloudpickle.dumps((search, make_runner))
         self._replicas = self._send_replicas()
         self._threads: Counter[str] = Counter()
         self._counted_at = -math.inf
@@ -84,7 +84,7 @@ class Workers:
             self._threads, self._counted_at = Counter(self._client.nthreads()), time.perf_counter()
         return self._threads
 
-    def vacancies(self) -> list[str]:
+    def free_threads(self) -> list[str]:
         """Return each worker once for each of its threads that has no task."""
         return list((self.threads - Counter(worker for _, worker in self.running.values() if worker)).elements())
 
@@ -102,7 +102,7 @@ class Workers:
         self.running[future] = (job, *arguments), worker
 
     def collect(self, seconds: float) -> list[Any]:
-        """Wait up to this long for a task to end. Offer the finds of all that have, and return their results."""
+        """Wait up to this long for a task to end. Offer the subsets of all that have, and return their results."""
         from distributed import KilledWorker
 
         if not self.running:
@@ -132,7 +132,7 @@ class Workers:
 
     def _send_replicas(self) -> Any:
         """Unlike scattered data, the result of a task outlives its worker."""
-        return self._client.submit(Replicas, self._recipe, pure=False)
+        return self._client.submit(Replicas, self._pickled, pure=False)
 
 
 def check_client(client: Any) -> None:

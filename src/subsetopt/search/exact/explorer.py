@@ -1,4 +1,4 @@
-"""The seam between Python and the tree walk: open subproblems go in, and come back out."""
+"""How Python drives the tree walk: open subproblems go in, and come back out."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple

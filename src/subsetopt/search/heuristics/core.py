@@ -110,7 +110,7 @@ class _CoreMethod:
         )
         return [CoreWalk(walk, method, room) for walk in walks]
 
-    def _search(self, search: Search) -> Status | None:
+    def run(self, search: Search) -> Status | None:
         """Let the walks take turns. If one core holds the whole problem, solve that instead and return its status."""
         problem, method = search.problem, method_for(Options(method=self.method))
         theta = self.theta or self.default_theta(search.family, search.clock.limit)
@@ -135,9 +135,6 @@ class CoreHeuristic(_CoreMethod):
         theta: A core starts with min(theta * rows, rows - 2, 500) columns. By default it follows the paper's rule.
         method: What solves each core: a method's name, or an object such as `Mip()`.
     """
-
-    def run(self, search: Search) -> Status | None:
-        return self._search(search)
 
     def default_theta(self, family: Family, seconds: float) -> float:
         problem = family.fitter.problem
@@ -176,7 +173,7 @@ class CoreRandom(_CoreMethod):
     def run(self, search: Search) -> Status | None:
         if self.iterations is None and search.clock.limit == math.inf:
             raise InputError("Core-Random never ends by itself. Set time_limit=, or give CoreRandom its iterations.")
-        if status := self._search(search):
+        if status := super().run(search):
             return status
         return "heuristic" if self.iterations is None and search.pool.rankings else None
 
