@@ -45,7 +45,7 @@ def test_a_note_points_to_a_far_smaller_subset_only_without_noise():
     X, noise = rng.normal(size=(100, 12)), rng.normal(size=100)
     y = X[:, 0] + X[:, 1] + 1e-4 * X.sum(axis=1)
     (note,) = so.select(X, y + 1e-7 * noise).notes
-    assert "with 0, 1 alone" in note
+    assert "with 0 and 1 alone" in note
     assert so.select(X, y + 1e-7 * noise, tolerance=float(note.split("tolerance=")[1].split()[0])).features == [0, 1]
     assert not so.select(X, X.sum(axis=1) + 1e-7 * noise).notes
     assert not so.select(X, y + noise).notes
