@@ -43,6 +43,7 @@ def test_a_copy_is_of_use_where_a_column_is_at_its_limit(distance):
     X[:, 1] = X[:, 0] + distance * X[:, 1]
     best = so.select(X, 3 * X[:, 0] + 0.01 * noise, bounds={0: (0, 1), 1: (0, 1), 2: (0, 0), 3: (0, 0)})
     assert (best.status, best.size, best.coefficients) == ("optimal", 2, {0: 1, 1: 1})
+    assert "Coefficients that are at one of their limits: 0 and 1." in best.notes
 
 
 def test_a_sum_may_be_met_with_nothing_to_spare():

@@ -16,7 +16,6 @@ _CRITERIA = {
     "mae": "the mean absolute error",
     "mse_a": "the adjusted mean squared error",
     "mae_a": "the adjusted mean absolute error",
-    "size": "size within the tolerance, or a better loss at that size",
     "aic": "Akaike's information criterion",
     "aicc": "Akaike's corrected information criterion",
     "bic": "the Bayesian information criterion",
@@ -64,7 +63,9 @@ def of_search(best: Selection) -> Section:
     run, (name, sign) = best.run, _objective(best)
     value, bound = told_apart([sign * best.objective, sign * best.bound])
     rows = [("status", _status(best))]
-    if name in _CRITERIA:
+    if name == "size":
+        rows.append((name, f"{best.size} (the aim is the least size within the tolerance, and then the least loss)"))
+    elif name in _CRITERIA:
         rows.append((name, f"{value} ({_CRITERIA[name]}, which weighs fit against size; lower is better)"))
     else:
         rows.append((name, f"{value} (the {run.loss.total_name})" if name == "loss" else value))

@@ -72,14 +72,7 @@ class Run:
             )
             warn(remarks[-1])
         remarks += separation_notes(design.encoding, [ranking[0].fit for ranking in outcome.rankings])
-        if outcome.simpler is not None:
-            subset, share = outcome.simpler
-            names = [design.encoding.names[feature] for feature in sorted(design.encoding.features_of(subset))]
-            remarks += (
-                f"A far smaller subset explains nearly everything: with {listing(names)} alone, the loss is "
-                f"{share:.2g} of the empty model's. With so little noise, a criterion also fits tiny errors. "
-                f"tolerance={10.0 ** math.ceil(math.log10(max(share, 1e-20))):g} finds the smallest such subset.",
-            )
+        remarks += _limit_notes(design, outcome) + _simpler_notes(design.encoding, outcome)
         return cls(
             encoding=design.encoding,
             target=design.target,
@@ -126,3 +119,28 @@ def separation_notes(encoding: Encoding, fits: Sequence[Fit]) -> tuple[str, ...]
     )
     warn(note)
     return (note,)
+
+
+def _limit_notes(design: Design, outcome: Outcome) -> tuple[str, ...]:
+    """Name the coefficients of a single answer that a limit holds back."""
+    limits, fit = design.problem.limits, outcome.rankings[0][0].fit
+    if limits is None or len(outcome.rankings) > 1:
+        return ()
+    columns, labels = (
+        design.problem.columns_of(fit.subset),
+        design.encoding.labels(design.encoding.features_of(fit.subset)),
+    )
+    held = np.flatnonzero((fit.coef == limits.low[columns]) | (fit.coef == limits.high[columns]))
+    return (f"Coefficients that are at one of their limits: {listing(labels[j] for j in held)}.",) if len(held) else ()
+
+
+def _simpler_notes(encoding: Encoding, outcome: Outcome) -> tuple[str, ...]:
+    if outcome.simpler is None:
+        return ()
+    subset, share = outcome.simpler
+    names = listing(encoding.names[feature] for feature in sorted(encoding.features_of(subset)))
+    return (
+        f"A far smaller subset explains nearly everything: with {names} alone, the loss is {share:.2g} of the empty "
+        "model's. With so little noise, a criterion also fits tiny errors. "
+        f"tolerance={10.0 ** math.ceil(math.log10(max(share, 1e-20))):g} finds the smallest such subset.",
+    )
