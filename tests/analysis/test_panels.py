@@ -140,6 +140,11 @@ def test_outer_folds_repeat_the_cross_validation(cv):
     assert so.validate(X, y, stability=5).stability.subsets == so.stability(X, y, samples=5).subsets
 
 
+def test_a_part_with_few_groups_gets_fewer_inner_folds():
+    found = so.cross_validate(panel(firms=6), "y", groups="firm", cv=6, validate=2, stability=2)
+    assert len(found.validation.losses) == len(found.stability.subsets) == 2
+
+
 def test_half_samples_of_a_nearly_square_table_do_not_choose_everything():
     rng = np.random.default_rng(0)
     found = so.stability(rng.normal(size=(36, 20)), rng.normal(size=36), criterion="bic", samples=20)

@@ -39,6 +39,18 @@ def folds_of(rows: Rows, X: Any, cv: Any, groups: Any = None) -> Folds:
     return folds if rows.options.absorb is None else folds._replace(scheme=folds.scheme + _RE_ESTIMATED)
 
 
+def most_folds(rows: Rows) -> int:
+    if rows.periods is not None and rows.folds_by_time:
+        return len(np.unique(rows.periods)) - 1
+    units = _units(rows)
+    return len(units) - len(units.indispensable())
+
+
+def _units(rows: Rows) -> Units:
+    """The copies of a row in a bootstrap sample stay together."""
+    return Units(rows, ranks(rows.positions), "row") if rows.groups is None else Units.of(rows)
+
+
 def _forward(periods: Ints, count: int) -> Folds:
     """The first half of the periods only trains, since a fit on a short past says little of the fit on all of it."""
     total = int(periods.max()) + 1
@@ -62,8 +74,7 @@ def _forward(periods: Ints, count: int) -> Folds:
 
 def _shuffled(rows: Rows, count: int) -> Folds:
     """Deal the rows, or whole groups, into folds at random, one class after another."""
-    # The copies of a row in a bootstrap sample stay together.
-    units = Units(rows, ranks(rows.positions), "row") if rows.groups is None else Units.of(rows)
+    units = _units(rows)
     order, strata = np.random.default_rng(rows.options.random_state).permutation(len(units)).argsort(), units.strata()
     scheme = f"Each fold holds out {units.describe()}."
     if strata is not None:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from subsetopt.analysis.checks import Checks, attach_errors
-from subsetopt.analysis.folds import Folds, folds_of
+from subsetopt.analysis.folds import Folds, folds_of, most_folds
 from subsetopt.analysis.options import FoldOptions, SampleOptions, SizeOptions
 from subsetopt.analysis.rows import Rows
 from subsetopt.analysis.scheduling import Batch, run_trials
@@ -110,10 +110,12 @@ def _choose_size(design: Design, rows: Rows, folds: Folds, options: SizeOptions,
 
 
 def _answer_by_folds(cv: Any, rule: Any, design: Design, rows: Rows, clock: Clock) -> Answer:
-    """Return what `cross_validate` would choose if these were all the rows."""
+    """Return what `cross_validate` would choose if these were all the rows, with as many of its folds as they allow."""
     options = SizeOptions(**vars(replace(rows.options, criterion="ric", variance=None)), cv=cv, rule=rule)
     if hasattr(cv, "split"):
         rows = replace(rows, positions=np.arange(len(rows)), n_given=len(rows))
+    else:
+        cv = max(min(cv, most_folds(rows)), 2)
     return _choose_size(design, rows, folds_of(rows, rows.X, cv), options, clock).best.answer
 
 

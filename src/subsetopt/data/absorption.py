@@ -46,8 +46,7 @@ def _notes(design: Design, components: int) -> Notes:
     levels = listing(absorbed, lambda each: f"{each.name!r} ({counted(len(each.levels), 'level')})")
     notes = Notes(
         [
-            f"Every model has an effect for each level of {levels}. They count as parameters, not in the size, "
-            "and R² is the share explained of what they leave."
+            f"Every model has an effect for each level of {levels}. They count as parameters, not in the size."
         ]
     )
     repeats = problem.weights if problem.frequency else None

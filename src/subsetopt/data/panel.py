@@ -17,6 +17,8 @@ from subsetopt.data.row_labels import Labels, are_sorted_dates, read_groups, rea
 from subsetopt.data.sample import Sample, is_name
 from subsetopt.data.table import Table
 
+_LEAST_DATES = 12  # a column with fewer marks the waves of a survey, and no series
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -110,6 +112,7 @@ def _time(table: Table, given: Any) -> tuple[bool, Any]:
         return given is not False, given
     if are_sorted_dates(table.row_labels):
         return True, None
-    dates = (j for j, kind in table.kinds.items() if kind == "date" and are_sorted_dates(table.frame.iloc[:, j]))
-    name = next((table.names[j] for j in dates if is_name(table.names[j])), None)
-    return name is not None, name
+    for j in (j for j, kind in table.kinds.items() if kind == "date" and is_name(table.names[j])):
+        if are_sorted_dates(column := table.frame.iloc[:, j]) and column.nunique() >= _LEAST_DATES:
+            return True, table.names[j]
+    return False, None

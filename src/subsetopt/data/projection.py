@@ -80,15 +80,15 @@ class Projection:
         lengths = last = self._lengths(block)
         means = self._weights @ block / self._weights.sum()
         block -= means
-        effects = np.zeros((self.starts[-1], block.shape[1]))
+        effects, removed = np.zeros((self.starts[-1], block.shape[1])), np.zeros(block.shape[1])
         for _ in range(_MOST_ROUNDS):
             step = self._solve(self._summing @ block)
             effects += step
             block -= (fitted := self._dummies @ step)
             change = self._lengths(fitted)
+            removed += change
             # Each round shrinks the error by about one factor, so the next change would be change * (change / last).
             if (change * np.minimum(change, last) <= _ROUNDING * lengths * last).all():
-                removed = self._lengths(self._dummies @ effects)
                 return (block + means) * scales, self._centred(effects) * scales, removed * scales
             last = np.maximum(change, _ROUNDING * lengths)
         raise _unconverged()
