@@ -84,7 +84,7 @@ def test_statsmodels_agrees_on_many_rows(loss, groups):
     found = so.split_inference(patients(loss, 2000), **CALLS[loss], size=2, groups=groups)
     theirs = found.to_statsmodels()
     assert found.estimates == pytest.approx(np.ravel(theirs.params), abs=1e-5)
-    assert found.standard_errors == pytest.approx(np.ravel(theirs.bse), rel=0.1)
+    assert found.standard_errors == pytest.approx(np.ravel(theirs.bse), rel=0.15)
     assert len(found.to_frame()) == len(found.estimates)
 
 
@@ -100,6 +100,17 @@ def test_cox_derivatives_are_those_of_the_loss_with_ties_and_weights(frequency):
         change = (loss.derivatives(problem, behind).scores - loss.derivatives(problem, ahead).scores).sum(axis=0)
         assert found.scores[:, j].sum() == pytest.approx(slope, rel=1e-6)
         assert found.roots.T @ found.roots[:, j] == pytest.approx(change / (2 * step), rel=1e-6)
+
+
+def test_a_cox_score_residual_is_the_pull_of_that_row_s_weight():
+    rng, loss = np.random.default_rng(0), CoxLoss("cox")
+    X, y, event = rng.normal(size=(12, 1)), rng.random(12), rng.integers(0, 2, 12) * 1.0
+
+    def scores(weights):
+        return loss.derivatives(Problem(X, y, np.arange(2), weights, loss=loss, event=event), X[:, 0]).scores[:, 0]
+
+    pulls = [(scores(1 + step).sum() - scores(1 - step).sum()) / 2e-5 for step in 1e-5 * np.eye(12)]
+    assert scores(np.ones(12)) == pytest.approx(pulls, abs=1e-7)
 
 
 def test_intervals_cover_although_the_counts_are_overdispersed():

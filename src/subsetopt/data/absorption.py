@@ -44,11 +44,7 @@ def absorb(design: Design, options: Options) -> Design:
 def _notes(design: Design, components: int) -> Notes:
     problem, absorbed = design.problem, design.panel.absorbed
     levels = listing(absorbed, lambda each: f"{each.name!r} ({counted(len(each.levels), 'level')})")
-    notes = Notes(
-        [
-            f"Every model has an effect for each level of {levels}. They count as parameters, not in the size."
-        ]
-    )
+    notes = Notes([f"Every model has an effect for each level of {levels}. They count as parameters, not in the size."])
     repeats = problem.weights if problem.frequency else None
     is_alone = np.any([np.bincount(each.codes, repeats)[each.codes] <= 1 for each in absorbed], axis=0)
     if alone := int(is_alone.sum()):

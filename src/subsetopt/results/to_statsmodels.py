@@ -48,6 +48,8 @@ def with_sandwich(problem: Problem, columns: list[str], target: str, clusters: I
     loss, rows, weights = problem.loss, np.arange(len(problem.y)), problem.weights
     if problem.frequency and weights is not None:
         rows, weights = rows.repeat(weights.astype(np.int64)), None
+    if problem.event is not None:  # rows censored before any event say nothing, and would make its errors NaN
+        rows = rows[problem.y[rows] >= problem.y[problem.event > 0].min()]
     endog, exog = pd.Series(problem.y[rows], name=target), pd.DataFrame(problem.X[rows], columns=columns)
     side = {role: values[rows] for role in ("event", "offset") if (values := getattr(problem, role)) is not None}
     how: dict[str, Any] = {"cov_type": "HC3" if loss.name == "squared" else "HC0", "use_t": True}
