@@ -125,3 +125,12 @@ def test_a_term_that_separates_has_no_interval():
     frame["test"] = frame.sick & (np.arange(300) % 3 == 0)
     table = so.split_inference(frame, **CALLS["logistic"], include="test").to_frame()
     assert table.index[table.low.isna()].tolist() == ["test"]
+
+
+@pytest.mark.parametrize("loss", CALLS)
+def test_backward_elimination_takes_the_best_single_deletion(loss):
+    frame = patients(loss)
+    found = so.path(frame, **CALLS[loss], method="backward")
+    for size in range(4):
+        others = [name for name in "abcd" if name not in found[size + 1].features]
+        assert found[size].features == so.select(frame, **CALLS[loss], size=size, exclude=others).features

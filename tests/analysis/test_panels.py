@@ -7,11 +7,13 @@ import pandas as pd
 import pytest
 from scipy.signal import lfilter
 from sklearn.model_selection import GroupKFold, KFold
+from typer.testing import CliRunner
 
 import subsetopt as so
 from subsetopt.analysis.folds import folds_of
 from subsetopt.analysis.rows import Rows
 from subsetopt.analysis.sampling import Units
+from subsetopt.cli import app
 from subsetopt.datasets import make_autocorrelated
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
@@ -164,3 +166,20 @@ def test_half_samples_of_a_nearly_square_table_do_not_choose_everything():
 def test_too_little_to_split_is_refused(function, options, message):
     with pytest.raises(so.InputError, match=message):
         function(panel(), "y", **options)
+
+
+def test_the_estimators_take_the_same_keywords():
+    frame, keywords = panel(), {"groups": "firm", "time": "year", "absorb": ["firm"], "cv": 3}
+    model = so.BestSubsetRegressorCV(**keywords).fit(frame.drop(columns="y"), frame.y)
+    assert model.predict(frame.drop(columns="y")) == pytest.approx(
+        so.cross_validate(frame, "y", **keywords).best.predict(frame)
+    )
+    assert "trains on the past" in model.cross_validation_.scheme
+
+
+def test_the_command_combines_its_checks_on_a_panel(tmp_path):
+    panel().to_csv(file := tmp_path / "firms.csv", index=False)
+    flags = "-t y --absorb firm,year --groups firm --cv 3 --one-se --validate 3 --stability 4 --json"
+    printed = json.loads(CliRunner().invoke(app, ["select", str(file), *flags.split()]).stdout)
+    assert (printed["features"], printed["stability"]["frequencies"]["b"]) == (["b"], 1)
+    assert "whole groups" in printed["validation"]["scheme"]
