@@ -20,12 +20,15 @@ def importance(selection: Selection, ax: Axes | None = None, most: int = 12) -> 
     names, drawn = list(shares)[:most], axes(ax)
     longest = max((shares[name] for name in names if 0 < shares[name] < math.inf), default=1.0)
     bars = drawn.barh(range(len(names)), [min(shares[name], longest) for name in names], color=BLUE, height=0.7)
-    texts = [f"{share:,.{0 if share >= 0.095 else 1}%}" if share < math.inf else "all" for share in shares.values()]
+    texts = [
+        f"{share:,.{0 if share >= 0.095 else 1}%}" if share < math.inf else "essential" for share in shares.values()
+    ]
     drawn.bar_label(bars, texts[:most], padding=3, fontsize=9)
-    drawn.set(xlim=(0, 1.2 * longest), xticks=[])
+    drawn.set(xlim=(0, 1.3 * longest), xticks=[])
     drawn.spines["bottom"].set_visible(False)
     name_rows(drawn, names, len(shares))
     drawn.set_ylim(bottom=max(len(names), 6) - 0.5)  # so that a lone bar does not fill the plot
+    drawn.spines["left"].set_bounds(-0.5, len(names) - 0.5)
     label(drawn, "rise in error without the term")
     if ax is None:
         fit_height(drawn)

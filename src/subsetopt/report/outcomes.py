@@ -58,9 +58,9 @@ def predicted(run: Run) -> str:
     """Name what the model predicts."""
     loss, target = run.loss, target_of(run)
     if isinstance(loss, LogisticLoss):
-        return f"the chance that {target} is {loss.classes[-1]}"
+        return f"the chance that {target} is {loss.classes[-1]!r}"
     if isinstance(loss, MultinomialLoss):
-        return f"which of {len(loss.classes)} classes {target} is"
+        return f"the class of {target}"
     if isinstance(loss, PoissonLoss):
         return f"the count of {target}"
     if isinstance(loss, CoxLoss):
@@ -73,16 +73,14 @@ def predicted(run: Run) -> str:
 def scale_of(run: Run) -> Scale:
     loss, target = run.loss, target_of(run)
     if isinstance(loss, Deviance):
-        name, what = "rate ratio", f"the expected count of {target}"
+        name, what, gloss = "rate ratio", f"the expected count of {target}", ""
         if isinstance(loss, CoxLoss):
-            name, what = "hazard ratio", "the hazard, which is the risk of the event at any moment,"
+            name, what, gloss = "hazard ratio", "the hazard", " The hazard is the risk of the event at any moment."
         elif isinstance(loss, LogisticLoss | MultinomialLoss):
-            odds_of = "that class" if loss.width > 1 else loss.classes[-1]
-            against = f"the chance of {odds_of} over that of {loss.classes[0]}"
-            name, what = "odds ratio", f"the odds, which are {against},"
-        meaning = (
-            f"With the other terms fixed, the step or the level shown multiplies {what} by the {name}; 1 is no change."
-        )
+            odds_of = "a class" if loss.width > 1 else repr(loss.classes[-1])
+            gloss = f" The odds are the chance of {odds_of} over that of {loss.classes[0]!r}."
+            name, what = "odds ratio", "the odds"
+        meaning = f"The step or level shown multiplies {what} by the {name}, with the other terms fixed.{gloss}"
         return Scale(name, ratio, meaning, multiplies=True)
     meaning = f"The effect is the change in {target} for the step or the level shown, with the other terms fixed."
     show = (lambda value: percent(exp(value) - 1, "+")) if unlogged_target(run) else partial(rounded, sign="+")
@@ -112,14 +110,16 @@ def quality(best: Selection) -> str:
         target += f" that {_absorbed(run)} leave unexplained" if run.encoding.absorbed else ""
         parts.append(f"it accounts for {percent(max(known['r2'], 0))} of the variation in {target}")
     if "auc" in known:
-        pair = "a row that is {1} above one that is {0}".format(*run.loss.classes)  # type: ignore[attr-defined]
-        parts.append(f"it ranks {pair} {percent(known['auc'])} of the time, where a coin toss gets 50%")
+        pair = f"one row of each kind of {target_of(run)}"
+        parts.append(
+            f"given {pair}, it tells which is which {percent(known['auc'])} of the time (a coin toss gets 50%)"
+        )
     elif "accuracy" in known:
         guess = f"always naming the commonest gets {percent(known['null_accuracy'])}"
         parts.append(f"it names the right class {percent(known['accuracy'])} of the time, where {guess}")
     elif "concordance" in known:
         share = percent(known["concordance"])
-        parts.append(f"it tells which of two rows has the event first {share} of the time, where a coin toss gets 50%")
+        parts.append(f"it tells which of two rows has the event first {share} of the time (a coin toss gets 50%)")
     elif "pseudo_r2" in known and best.features:
         parts.append(f"it removes {percent(max(known['pseudo_r2'], 0))} of the error of a guess that uses no columns")
     if error or "rmse" in known:

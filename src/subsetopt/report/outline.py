@@ -17,7 +17,7 @@ _CAVEAT = (
     "The same rows chose the terms and fitted them, so these statistics are optimistic and ordinary p-values do not "
     "apply. The best subset for these rows need not be the true one."
 )
-_UNCHECKED = "These figures flatter the model, since the same rows chose it. It has not been checked on other rows."
+_UNCHECKED = "The same rows chose the model, so expect it to do less well on new ones. This page does not say how much."
 _LEADING = 0.2  # of the greatest importance
 
 
@@ -58,7 +58,7 @@ def _subject(best: Selection) -> str:
     if not best.features:
         return f"No term is chosen: of {candidates}, none is used to predict {what} in these {rows}."
     chosen = f"{counted(len(best.features), 'term')} (columns of the data, or made from them)"
-    sentences = [f"This model predicts {what} from {chosen}, chosen out of {candidates} by fitting {rows}."]
+    sentences = [f"This model predicts {what}. It uses {chosen}, chosen out of {candidates} on {rows}."]
     if absorbed := best.run.encoding.absorbed:
         sentences.append(f"It also allows for a separate effect of each {listing(absorbed, str)}.")
     shares = best.measured_importance or {}
@@ -66,6 +66,8 @@ def _subject(best: Selection) -> str:
     sound, frail = ([term.name for term in leading if term.rests_on_few_rows == flag][:3] for flag in (False, True))
     if 0 < len(sound) < len(best.features):
         sentences.append(f"What matters most is {listing(sound, str)}.")
+    if best.answer.fit.separating:
+        sentences.append("It fits some rows perfectly, which makes it too sure of itself and its effects unreliable.")
     if frail:
         sentences.append(f"The importance of {listing(frail, str)} comes mostly from a few unusual rows.")
     return " ".join(sentences)

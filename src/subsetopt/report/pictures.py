@@ -2,6 +2,7 @@
 
 import base64
 import io
+import math
 import warnings
 from collections.abc import Callable
 from functools import partial, singledispatch
@@ -21,6 +22,7 @@ from subsetopt.results.selection import Path, Selection
 from subsetopt.results.trade_off import TradeOff
 
 _SIZE = (4.5, 3.5)  # inches: on a phone, and at half the width of a sheet, its text stays legible
+_EVEN_ODDS = 2 * math.log(2)  # the deviance of a row whose class was given a chance of a half
 _ACTUAL = "Predicted against actual"
 _PREDICTIONS = "Each dot is a row. On the line, the prediction is exact. The worst misses are labelled."
 _RESIDUALS = "A residual is the actual value less the prediction. A curve or a funnel suggests a transform."
@@ -75,7 +77,9 @@ def _worst_misses(best: Selection, X: Any, outcomes: dict[str, Any]) -> str:
     """A plot of groups has no point for a row, so its caption names the worst."""
     side = dict(outcomes)
     rows = observe(best, X, side.pop("y"), side)
-    return f" The worst misses are {listing(map(rows.name, rows.worst(best, 3).tolist()), str)}."
+    worst = rows.worst(best, 3)
+    misses = worst[best.run.loss.by_row(rows.y[worst], rows.predictor[worst]) > _EVEN_ODDS]
+    return f" Missed most: {listing(map(rows.name, misses.tolist()), str)}." if len(misses) else ""
 
 
 def of_search(best: Selection) -> list[Picture]:

@@ -9,7 +9,7 @@ from subsetopt.core.wording import harmless
 from subsetopt.report.numbers import told_apart
 
 _WIDTH = 100
-_NUMBER = re.compile(r"([-+<]?[\d.,]+(e[-+]\d+)?%?|-?inf%?|unknown|aliased|unbounded|reference)?")
+_NUMBER = re.compile(r"([-+<]?[\d.,]+(e[-+]\d+)?%?|-?inf%?|unknown|aliased|unbounded|reference|essential)?")
 
 
 class Section(NamedTuple):

@@ -19,6 +19,7 @@ from subsetopt.results.selection import Selection
 
 _FEW_ROWS, _FEW_SHARE = 10, 0.02
 _WORDS = {
+    "essential": "With an essential term the error is zero, and without it there is some.",
     "aliased": "An aliased column is a combination of others in the model, so its effect cannot be told from theirs.",
     "unbounded": "An unbounded term predicts some rows perfectly, so no finite effect is best for it.",
 }
@@ -189,7 +190,7 @@ def _predictors(best: Selection, name: str) -> list[str]:
 
 
 def _importance(share: float) -> str:
-    return "<0.01%" if 0 < share < 1e-4 else percent(share)
+    return "<0.01%" if 0 < share < 1e-4 else "essential" if share == math.inf else percent(share)
 
 
 def _is_number(term: Term) -> bool:
