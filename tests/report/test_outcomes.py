@@ -103,3 +103,9 @@ def test_perfect_separation_is_not_shown_as_a_number():
         best = so.select(frame[["a", "b"]], frame.a > 0)
     assert best.summary().split("\n")[3].split() == ["a", "essential", "unbounded"]
     assert "too sure of itself" in best._repr_html_()
+
+
+def test_the_null_deviance_is_in_the_units_of_the_weights():
+    weights = np.full(300, 5.0)
+    empty = fitted("logistic", weights=weights, size=0)
+    assert fitted("logistic", weights=weights).statistics["null_deviance"] == pytest.approx(empty.loss_value)

@@ -124,3 +124,10 @@ def test_concordance_and_auc_count_pairs():
     assert concordance(times, events, risks, weights) == pytest.approx(expected)
     expected = np.average(agreement, weights=products * events[:, None] * (1 - events))
     assert area_under(*roc_curve(events, risks, weights)) == pytest.approx(expected)
+
+
+def test_the_penalty_of_a_ridge_is_not_counted_as_error():
+    X, y, _ = rows()
+    found = so.path(X, y, ridge=0.5, max_size=3)[2]
+    squares = ((y - found.predict(X)) ** 2).mean()
+    assert [found.statistics["rmse"] ** 2, found.statistics["r2"]] == pytest.approx([squares, 1 - squares / y.var()])

@@ -35,6 +35,10 @@ def measure(
     if type(fitter) is LinearFitter:
         return Measures(_baseline(fitter, fitter.unit, variance), _factor(fitter, best, fits, clock))
     measures = Measures(_baseline(fitter, fitter.empty_loss, variance))
+    if (problem := fitter.problem).ridge:
+        for fit in fits:
+            unpenalised = problem.loss.at(problem, problem.predictor(fit.subset, fit.coef) + fit.intercept)
+            measures.scores[fit.subset] = {"unpenalised_loss": unpenalised}
     _measure_one(measures, fitter, best, clock)
     return measures
 
@@ -86,7 +90,7 @@ def _measure_one(measures: Measures, fitter: LinearFitter, fit: Fit, clock: Cloc
     # Neither Ctrl-C nor a fit that fails may cost the answer.
     with contextlib.suppress(KeyboardInterrupt, ArithmeticError, InputError):
         if isinstance(problem.loss, Deviance):
-            measures.scores[subset] = _scores(problem, fit)
+            measures.scores.setdefault(subset, {}).update(_scores(problem, fit))
         work, n = len(subset) * fitter.seconds_to_fit(len(fit.coef)), len(problem.y)
         rows = max(_LEAST_SAMPLE, math.ceil(n * _REFIT_SECONDS / max(work, _REFIT_SECONDS)))
         if is_sampled := 2 * rows <= n:

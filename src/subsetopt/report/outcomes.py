@@ -12,7 +12,7 @@ from subsetopt.report.numbers import exp, percent, ratio, rounded
 from subsetopt.report.sections import Section
 from subsetopt.results.run import Run
 from subsetopt.results.selection import Selection
-from subsetopt.results.statistics import baseline_of, statistics_of, unlogged_target
+from subsetopt.results.statistics import baseline_of, statistics_of, unlogged_target, unpenalised_loss
 
 
 class Scale(NamedTuple):
@@ -97,7 +97,7 @@ def typical_error(run: Run, mean_loss: float) -> str | None:
 
 def mean_loss(best: Selection) -> float:
     base = baseline_of(best.run)
-    return best.loss_value / (base.n if best.run.measures is None else base.weight)
+    return unpenalised_loss(best.run, best.answer) / (base.n if best.run.measures is None else base.weight)
 
 
 def quality(best: Selection) -> str:
@@ -134,10 +134,10 @@ def held_out_quality(best: Selection, loss: float) -> str:
         return f"a typical prediction was off by {error}"
     if isinstance(run.loss, CoxLoss) or not base.empty_loss > 0:
         return f"the error ({run.loss.mean_name}) was {rounded(loss)}"
-    gain, own = 1 - loss * base.weight / base.empty_loss, percent(max(1 - best.loss_value / base.empty_loss, 0))
+    gain, own = (1 - each * base.weight / base.empty_loss for each in (loss, mean_loss(best)))
     if gain <= 0:
         return "it did no better than a guess that uses no columns"
-    return f"it removed {percent(gain)} of the error of a guess that uses no columns, against {own} on its own rows"
+    return f"it removed {percent(gain)} of the error of a guess that uses no columns, against {percent(own)} on its own rows"
 
 
 def of_fit(best: Selection, brief: bool) -> Section:
@@ -149,7 +149,8 @@ def of_fit(best: Selection, brief: bool) -> Section:
         unit = "as a share of" if unlogged_target(run) else "in the units of"
         rows.append(("typical error", error, f"{kind}, {unit} {target_of(run)}"))
     if not brief:
-        rows.append(("loss", rounded(best.loss_value, 4), f"the {run.loss.total_name}, which fitting makes least"))
+        penalty = " plus the ridge's penalty on large effects" if "unpenalised_loss" in found else ""
+        rows.append(("loss", rounded(best.loss_value, 4), f"the {run.loss.total_name}{penalty}, which fitting makes least"))
         rows += [(name, show(found[key]), meaning) for key, (name, show, meaning) in _FOR_COMPARING.items()]
     notes = ["The model was saved without its statistics. Fit it again to get them."] if run.measures is None else []
     if run.encoding.absorbed:

@@ -17,7 +17,7 @@ _LOGGED = re.compile(r"(?:np\.)?log\((?:`([^`]+)`|([^()`]+))\)")
 
 def statistics_of(run: Run, answer: Answer) -> dict[str, float]:
     """What a model of version 1 did not save is NaN."""
-    fit, loss = answer.fit, np.float64(answer.fit.loss)
+    fit, loss = answer.fit, np.float64(unpenalised_loss(run, answer))
     base = baseline_of(run)
     with np.errstate(divide="ignore", invalid="ignore"):
         unexplained = loss / base.empty_loss
@@ -31,7 +31,7 @@ def statistics_of(run: Run, answer: Answer) -> dict[str, float]:
         else:
             mean = "mae" if isinstance(run.loss, AbsoluteLoss) else "mean_check_loss"
             found = {"pseudo_r2": 1 - unexplained, mean: loss / base.n}
-        misfit = base.constant + (base.slope * np.log(loss) if base.slope else loss)
+        misfit = base.constant + (base.slope * np.log(fit.loss) if base.slope else fit.loss)
     parameters = run.loss.parameters(np.asarray(base.fixed + fit.size))
     found |= {"aic": misfit + 2 * parameters, "bic": misfit + math.log(base.observations) * parameters}
     if run.measures is not None:
@@ -39,6 +39,12 @@ def statistics_of(run: Run, answer: Answer) -> dict[str, float]:
     elif run.criterion in found:
         found[run.criterion] = answer.objective
     return {name: float(value) for name, value in found.items()}
+
+
+def unpenalised_loss(run: Run, answer: Answer) -> float:
+    """A ridge's penalty is part of the loss, but is no error of prediction."""
+    scores = {} if run.measures is None else run.measures.scores.get(answer.fit.subset, {})
+    return scores.get("unpenalised_loss", answer.fit.loss)
 
 
 def importance_of(run: Run, answer: Answer) -> dict[Hashable, float] | None:
