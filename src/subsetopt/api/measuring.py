@@ -34,7 +34,7 @@ def measure(
     """Under plain least squares, one factor serves all the `fits`. Otherwise only `best` is worth its refits."""
     if type(fitter) is LinearFitter:
         return Measures(_baseline(fitter, fitter.unit, variance), _factor(fitter, best, fits, clock))
-    measures = Measures(_baseline(fitter, fitter.empty_loss, variance))
+    measures = Measures(_baseline(fitter, fitter.null_loss, variance))
     if (problem := fitter.problem).ridge:
         for fit in fits:
             unpenalised = problem.loss.at(problem, problem.predictor(fit.subset, fit.coef) + fit.intercept)

@@ -17,7 +17,7 @@ def far_smaller(fitter: LinearFitter, fit: Fit) -> Simpler | None:
     """
     if fit.size not in _SIZES or fitter.problem.ridge or fitter.geometry.columns.shape[1] * fit.size > _MAX_CELLS:
         return None
-    allowed = _NEARLY_ALL ** (fitter.power / 2) * fitter.empty_loss
+    allowed = _NEARLY_ALL ** (fitter.power / 2) * fitter.null_loss
     if fit.loss > allowed or len(fit.coef) > fit.size:
         return None
     problem, rules, subset = fitter.problem, fitter.problem.rules, fit.subset
@@ -35,4 +35,4 @@ def far_smaller(fitter: LinearFitter, fit: Fit) -> Simpler | None:
         subset, factor = smaller, factor[:, np.append(np.isin(terms, smaller), True)]
     if 2 * len(terms) > fit.size or (simpler := fitter.fit(subset)).loss > allowed:
         return None
-    return Simpler(subset, simpler.loss / fitter.empty_loss)
+    return Simpler(subset, simpler.loss / fitter.null_loss)

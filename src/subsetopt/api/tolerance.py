@@ -46,7 +46,7 @@ class SmallestWithin:
 
 def smallest_within(fitter: LinearFitter, tolerance: float, largest: int) -> SmallestWithin:
     """A loss that ties with the allowed one is allowed, or a tolerance of zero might rule out the full fit."""
-    allowed = (_full_loss(fitter) + tolerance * fitter.empty_loss) * (1 + 2 * TOLERANCE)
+    allowed = (_full_loss(fitter) + tolerance * fitter.null_loss) * (1 + 2 * TOLERANCE)
     return SmallestWithin(max(allowed, fitter.zero), largest + 1)
 
 

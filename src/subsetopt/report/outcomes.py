@@ -137,7 +137,7 @@ def held_out_quality(best: Selection, loss: float) -> str:
     gain, own = (1 - each * base.weight / base.empty_loss for each in (loss, mean_loss(best)))
     if gain <= 0:
         return "it did no better than a guess that uses no columns"
-    return f"it removed {percent(gain)} of the error of a guess that uses no columns, against {percent(own)} on its own rows"
+    return f"it removed {percent(gain)} of the error of a guess that uses no columns ({percent(own)} on its own rows)"
 
 
 def of_fit(best: Selection, brief: bool) -> Section:
@@ -150,7 +150,9 @@ def of_fit(best: Selection, brief: bool) -> Section:
         rows.append(("typical error", error, f"{kind}, {unit} {target_of(run)}"))
     if not brief:
         penalty = " plus the ridge's penalty on large effects" if "unpenalised_loss" in found else ""
-        rows.append(("loss", rounded(best.loss_value, 4), f"the {run.loss.total_name}{penalty}, which fitting makes least"))
+        rows.append(
+            ("loss", rounded(best.loss_value, 4), f"the {run.loss.total_name}{penalty}, which fitting makes least")
+        )
         rows += [(name, show(found[key]), meaning) for key, (name, show, meaning) in _FOR_COMPARING.items()]
     notes = ["The model was saved without its statistics. Fit it again to get them."] if run.measures is None else []
     if run.encoding.absorbed:

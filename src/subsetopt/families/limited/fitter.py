@@ -47,7 +47,7 @@ class LimitedFitter(LinearFitter):
         return self.problem.n_columns
 
     @cached_property
-    def empty_loss(self) -> float:
+    def null_loss(self) -> float:
         """It is a yardstick, so it need not meet the sum."""
         return float(self._given.lengths[-1]) ** 2
 

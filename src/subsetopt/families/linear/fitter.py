@@ -72,14 +72,14 @@ class LinearFitter:
         return self.full.rank
 
     @cached_property
-    def empty_loss(self) -> float:
+    def null_loss(self) -> float:
         """The loss of the model with no columns."""
         return self.fit(()).loss
 
     @property
     def ceiling(self) -> float:
         """A loss that no subset passes."""
-        return self.empty_loss
+        return self.null_loss
 
     def seconds_to_fit(self, count: int) -> float:
         """Estimate the time of a fit on this many columns. It is the same on every machine."""

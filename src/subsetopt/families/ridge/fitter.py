@@ -23,7 +23,7 @@ class WideFitter:
         self.problem, nothing = problem, problem.restricted(())
         empty = AugmentedFitter(nothing)
         self.unit, self.zero = empty.unit, empty.zero
-        self.empty_loss = self.ceiling = empty.empty_loss
+        self.null_loss = self.ceiling = empty.null_loss
         self.columns = UnitColumns(problem, dense_geometry(nothing, reduce=False).columns[-1])
         self.sizes = np.add.reduceat(self.columns.scales > 0, problem.starts[:-1], dtype=np.int64)
         self.full = FullFit(0.0, int(self.sizes.sum()), np.arange(0))
