@@ -5,17 +5,21 @@ from typing import TYPE_CHECKING, Any
 
 from subsetopt.core.errors import InputError, SubsetWarning, UnprovenWarning
 from subsetopt.core.options import Options
-from subsetopt.results.selection import Path, Selection, load
+from subsetopt.results.loading import load
+from subsetopt.results.selection import Path, Selection
 
 if TYPE_CHECKING:
+    from subsetopt.analysis.averaging.average import average
     from subsetopt.analysis.inference import split_inference
     from subsetopt.analysis.resampling import cross_validate, stability, validate
     from subsetopt.api.mrmr import mrmr
     from subsetopt.api.selection import path, select
     from subsetopt.estimators import BestSubsetRegressor, BestSubsetRegressorCV, BestSubsetSelector, MRMRSelector
+    from subsetopt.estimators.averaged import AveragedRegressor
     from subsetopt.files import read_table
     from subsetopt.files.large import open_table
     from subsetopt.mip import Mip as Mip  # not in __all__, since a star import must work without the extra
+    from subsetopt.results.average import Average
     from subsetopt.results.trade_off import TradeOff
     from subsetopt.search.heuristics.core import CoreHeuristic, CoreRandom
     from subsetopt.search.heuristics.tabu import Tabu
@@ -27,6 +31,9 @@ _LAZY = {
     "estimators": ("BestSubsetRegressor", "BestSubsetRegressorCV", "BestSubsetSelector", "MRMRSelector"),
     "files": ("read_table",),
     "files.large": ("open_table",),
+    "analysis.averaging.average": ("average",),
+    "results.average": ("Average",),
+    "estimators.averaged": ("AveragedRegressor",),
     "analysis.inference": ("split_inference",),
     "mip": ("Mip",),
     "results.trade_off": ("TradeOff",),
@@ -37,6 +44,8 @@ _LAZY = {
 _MODULE_OF = {name: module for module, names in _LAZY.items() for name in names}
 
 __all__ = [
+    "Average",
+    "AveragedRegressor",
     "BestSubsetRegressor",
     "BestSubsetRegressorCV",
     "BestSubsetSelector",
@@ -51,6 +60,7 @@ __all__ = [
     "Tabu",
     "TradeOff",
     "UnprovenWarning",
+    "average",
     "cross_validate",
     "load",
     "mrmr",

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from subsetopt.analysis.clusters import clusters_among
 from subsetopt.analysis.folds import Folds
 from subsetopt.analysis.rows import Rows
 from subsetopt.analysis.sampling import Units
@@ -86,6 +87,7 @@ class Checks:
             "best": self.best,
             "subsets": [choice.features for choice in choices],
             "frequencies": {name: count / len(choices) for name, count in counts.most_common()},
+            "clusters": clusters_among(self.design, [choice.features for choice in choices]),
             "unit": batch.noun,
             "status": trials.status,
             "notes": trials.notes,

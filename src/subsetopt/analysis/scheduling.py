@@ -118,7 +118,7 @@ class _Schedule:
         turns = math.ceil((batch.n_trials - self.finished - len(self._running)) / count)
         allowance = Allowance(clock.limit / (batch.n_trials + 1), clock.remaining / turns)
         self._allowances.append(allowance)  # before the trial starts, so that Ctrl-C at any moment can end it
-        rows = replace(self._rows, options=replace(self._rows.options, n_jobs=workers.threads, n_best=1))
+        rows = replace(self._rows, options=replace(self._rows.options, n_jobs=workers.threads, n_best=1, within=None))
         parts = rows.part(train), None if test is None else rows.part(test)
         self._running[workers.executor.submit(run_trial, *parts, batch.each_size, allowance, batch.choose)] = numbered
 

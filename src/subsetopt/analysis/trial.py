@@ -81,10 +81,10 @@ def run_trial(
         fits = [answer.fit for answer in answers]
         held_out = [(np.nan, None)] * len(fits) if test is None else [*map(HeldOut(design, test, fits).score, fits)]
     encoding, choices = design.encoding, []
-    for (fit, *_, status), (loss, errors) in zip(answers, held_out, strict=True):
+    for answer, fit, (loss, errors) in zip(answers, fits, held_out, strict=True):
         features = [encoding.names[feature] for feature in sorted(encoding.features_of(fit.subset))]
         # Where a path lacks a size that it had no time for, a proven one stands in.
-        weakest = ending if status == "optimal" else status
+        weakest = ending if answer.status == "optimal" else answer.status
         choices.append(Choice(features, fit.size, fit.loss / train.total_weight, loss, weakest, errors))
     return Trial(choices, [str(warning) for warning in heard if not isinstance(warning, UnprovenWarning)])
 

@@ -53,7 +53,7 @@ def select(X: Any, y: Any, options: Options) -> Selection:
     >>> best.features, best.status
     ([1, 5], 'optimal')
     """
-    design, clock = _prepared(X, y, options)
+    design, clock = prepared(X, y, options)
     return Selection.from_search(design, solve(design.problem, options, clock), options)
 
 
@@ -66,11 +66,11 @@ def path(X: Any, y: Any, options: Options) -> Path:
     >>> path(X, 2 * X[:, 1] - X[:, 5] + 0.1 * np.sin(range(50)))[1].features
     [1]
     """
-    design, clock = _prepared(X, y, options)
+    design, clock = prepared(X, y, options)
     return Path.from_search(design, solve(design.problem, options, clock, each_size=True), options)
 
 
-def _prepared(X: Any, y: Any, options: Options) -> tuple[Design, Clock]:
+def prepared(X: Any, y: Any, options: Options) -> tuple[Design, Clock]:
     """Return the problem and the running clock. Reading a file or a Dask frame does not count against the limit."""
     X = opened(X, y, options)
     if is_source(X):

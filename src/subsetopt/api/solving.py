@@ -9,6 +9,7 @@ from subsetopt.api.measuring import measure
 from subsetopt.api.parsimony import far_smaller
 from subsetopt.api.size_limits import sizes_and_criterion
 from subsetopt.api.tolerance import SmallestWithin, in_sizes
+from subsetopt.api.window import places_needed, with_window
 from subsetopt.core.criteria import Criterion, least_loss
 from subsetopt.core.errors import warn
 from subsetopt.core.options import Options
@@ -28,7 +29,8 @@ def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = Fa
     family = family_of(problem, _seconds_to_prepare(options, clock))
     fitter = family.fitter
     sizes, criterion, cap = sizes_and_criterion(fitter, options, each_size)
-    pool = Pool(fitter, least_loss(sizes[-1]) if each_size else criterion, sizes, options.n_best, each_size)
+    ranked_by, places = least_loss(sizes[-1]) if each_size else criterion, places_needed(options, each_size)
+    pool = Pool(fitter, ranked_by, sizes, places, each_size, options.within)
     search = begin(family, pool, options, clock)
     if fitter.size(problem.rules.smallest) == sizes.start:
         search.raise_bounds(np.inf, sizes[:1])  # the one subset of that size is in the pool already
@@ -43,6 +45,8 @@ def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = Fa
     measures = measure(fitter, best, every, clock, options.variance) if measured else None
     effort = search.nodes, clock.elapsed, history
     outcome = Outcome(rankings, pool.criterion.name, facts, *effort, tuple(scores), measures=measures)
+    if options.within is not None:
+        outcome = with_window(outcome, search)
     if each_size:
         outcome = _with_path_statuses(outcome, search, criterion, cap)
     if isinstance(criterion, SmallestWithin):

@@ -7,12 +7,13 @@ from typing import Annotated
 
 import typer
 
-from subsetopt.cli import export, mrmr, path, predict, select
+from subsetopt.cli import average, export, mrmr, path, predict, select
 from subsetopt.cli.command import add_command, examples
 
 COMMANDS: dict[Callable[..., None], list[str]] = {
     select.select: select.EXAMPLES,
     path.path: path.EXAMPLES,
+    average.average: average.EXAMPLES,
     mrmr.mrmr: mrmr.EXAMPLES,
     export.export: export.EXAMPLES,
     predict.predict: predict.EXAMPLES,

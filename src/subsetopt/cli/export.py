@@ -24,6 +24,7 @@ class Statement(Search):
 
     random_state: Annotated[int | None, option(_PANEL, "The seed of --big-m sampled.", "N")] = Search.random_state
     n_best: Annotated[int, UNLISTED] = Search.n_best
+    within: Annotated[float | None, UNLISTED] = None
     method: Annotated[str, UNLISTED] = Search.method
     time_limit: Annotated[str, UNLISTED] = Search.time_limit
     n_jobs: Annotated[int | None, UNLISTED] = Search.n_jobs
@@ -42,8 +43,8 @@ def export(
     """Write the mixed-integer model as an LP or MPS file, for a solver of your own."""
     from subsetopt.mip import Mip, build, writing
 
-    if search.method not in ("auto", "mip") or search.n_best != 1:
-        raise InputError("A file holds one model and no search. Remove method= and n_best=.")
+    if search.method not in ("auto", "mip") or search.n_best != 1 or search.within is not None:
+        raise InputError("A file holds one model and no search. Remove method=, n_best= and within=.")
     mip = Mip(formulation=formulation, big_m=_number_or_name(big_m))  # type: ignore[arg-type]
     writing.check_suffix(output)
     check_writable(output, "--output", source.file)

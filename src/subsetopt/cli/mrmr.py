@@ -46,6 +46,7 @@ class MrmrSearch(Search):
     bounds: Annotated[list[str] | None, UNLISTED] = None
     positive: Annotated[bool, UNLISTED] = False
     sum_to: Annotated[float | None, UNLISTED] = None
+    within: Annotated[float | None, UNLISTED] = None
     min_size: Annotated[int | None, UNLISTED] = None
     max_size: Annotated[int | None, UNLISTED] = None
     absorb: Annotated[list[str] | None, UNLISTED] = None

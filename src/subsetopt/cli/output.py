@@ -17,6 +17,7 @@ from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
 from subsetopt.data.sources import is_source
 from subsetopt.report.text import describe
+from subsetopt.results.average import Average
 from subsetopt.results.displayed import answer_of
 
 if TYPE_CHECKING:
@@ -64,7 +65,8 @@ class Output:
         try:
             if self.save:
                 best = answer_of(found)
-                replace(best, run=replace(best.run, remarks=tuple(map(as_flags, best.run.remarks)))).save(self.save)
+                model = replace(best, run=replace(best.run, remarks=tuple(map(as_flags, best.run.remarks))))
+                (replace(found, best=model) if isinstance(found, Average) else model).save(self.save)
             if self.report:
                 from subsetopt.report.page import write_report  # Matplotlib is slow to import
 

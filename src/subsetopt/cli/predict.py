@@ -54,7 +54,7 @@ def predict(
     table = {frame.index.name: frame.index.tolist()}
     for name in kept:  # JSON has numbers of its own for the model's inputs
         table[name] = _values(frame[name]) if json and name in inputs else copies[name].to_pylist()
-    table["prediction"] = _values(frame[[]].assign(value=selection.predict(frame, unknown)).value)  # type: ignore[arg-type]
+    table["prediction"] = _values(frame[[]].assign(value=selection.predict(frame, unknown)).value)
     text = _to_json(table) if json else _to_csv(table)
     if output:
         write_text(output, text)

@@ -41,6 +41,7 @@ class Search:
     min_size: Annotated[int | None, option(GOAL, "The least size, forced columns included.", "K")] = None
     max_size: Annotated[int | None, option(GOAL, "The greatest size, forced columns included.", "K")] = None
     n_best: Annotated[int, option(GOAL, "Rank this many subsets, to see the runners-up.", "N")] = Options.n_best
+    within: Annotated[float | None, option(GOAL, "Rank every subset this near the best criterion.", "D")] = None
 
     include: Annotated[list[str] | None, option(_COLUMNS, "Columns that every subset holds.", "A,B")] = None
     exclude: Annotated[list[str] | None, option(_COLUMNS, "Columns that no subset holds.", "A,B")] = None

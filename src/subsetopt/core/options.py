@@ -40,6 +40,7 @@ class Options:
         min_size: The least size, forced columns included.
         max_size: The greatest size, forced columns included.
         n_best: How many subsets to rank.
+        within: Rank every subset whose criterion is within this of the best, up to `n_best` if that is given.
         include: Columns that every subset holds.
         exclude: Columns that no subset holds.
         together: Groups of columns that enter or leave as one, such as `{"pair": ["a", "b"]}`.
@@ -81,6 +82,7 @@ class Options:
     min_size: int | None = None
     max_size: int | None = None
     n_best: int = 1
+    within: float | None = None
     include: Names = ()
     exclude: Names = ()
     together: Mapping[Hashable, Names] | Iterable[Names] | None = None
@@ -129,6 +131,7 @@ class Options:
         if self.time_limit is not None and not (isinstance(self.time_limit, numbers.Real) and self.time_limit > 0):
             raise InputError(f"time_limit must be a positive number of seconds, or None, not {self.time_limit!r}.")
         self._check_sizes()
+        self._check_window()
         self._check_ridge()
         self._check_loss()
         self._check_tolerance()
@@ -175,6 +178,16 @@ class Options:
         if self.size is not None or self.criterion != Options.criterion:
             other = "criterion" if self.size is None else "size"
             raise InputError(f"tolerance= and {other}= each choose the size. Remove one of them.")
+
+    def _check_window(self) -> None:
+        if self.within is None:
+            return
+        if isinstance(self.within, bool) or not (isinstance(self.within, numbers.Real) and 0 < self.within < math.inf):
+            raise InputError(f"within must be a positive number, in the criterion's units, not {self.within!r}.")
+        if self.tolerance is not None:
+            raise InputError("within= is a distance in a criterion, and tolerance= takes its place. Remove one.")
+        if self.method == "mip" or hasattr(self.method, "solver"):
+            raise InputError('within= does not apply to a mixed-integer model. Use n_best=, or method="exact".')
 
     def _check_loss(self) -> None:
         loss = self.asked_loss

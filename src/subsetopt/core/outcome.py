@@ -35,6 +35,14 @@ class Answer(NamedTuple):
     bound: float
     gap: float
     status: Status
+    weight: float | None = None  # its share of the weight in a window
+
+
+class Window(NamedTuple):
+    """Whether a ranking holds every subset whose criterion is `within` this of the best."""
+
+    within: float
+    status: str  # "complete", "truncated" at the limit on n_best, or "unproven"
 
 
 class Moment(NamedTuple):
@@ -93,3 +101,4 @@ class Outcome:
     choice_status: Status = "optimal"
     measures: "Measures | None" = None
     simpler: Simpler | None = None
+    window: Window | None = None

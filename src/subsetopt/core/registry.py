@@ -12,7 +12,7 @@ from subsetopt.core.wording import listing
 
 CRITERIA = ("ric", "mse", "mae", "mse_a", "mae_a", "aic", "aicc", "bic", "ebic", "cp")
 METHODS = ("auto", "exact", "tabu", "stepwise", "backward", "core", "core_random", "mip")
-_INFORMATION = ("ric", "aic", "aicc", "bic", "ebic")
+INFORMATION = ("ric", "aic", "aicc", "bic", "ebic")
 
 
 class Support(NamedTuple):
@@ -44,17 +44,17 @@ LOSSES = {
     "squared": Support(
         SquaredLoss,
         _SQUARED,
-        (*_INFORMATION, "mse", "mse_a", "cp"),
+        (*INFORMATION, "mse", "mse_a", "cp"),
         options=("absorb", *LIMIT_OPTIONS),
         in_batches=True,
         ridge_family=_RIDGE,
     ),
-    "absolute": Support(AbsoluteLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a")),
-    "quantile": Support(CheckLoss, _QUANTILE, (*_INFORMATION, "mae", "mae_a"), options=("quantile",)),
-    "logistic": Support(LogisticLoss, _GLM, _INFORMATION, _WITHOUT_MIP, ("offset",)),
-    "multinomial": Support(MultinomialLoss, _GLM, _INFORMATION, _WITHOUT_MIP),
-    "poisson": Support(PoissonLoss, _GLM, _INFORMATION, _WITHOUT_MIP, ("offset",)),
-    "cox": Support(CoxLoss, _GLM, _INFORMATION, _WITHOUT_MIP, ("offset", "event")),
+    "absolute": Support(AbsoluteLoss, _QUANTILE, (*INFORMATION, "mae", "mae_a")),
+    "quantile": Support(CheckLoss, _QUANTILE, (*INFORMATION, "mae", "mae_a"), options=("quantile",)),
+    "logistic": Support(LogisticLoss, _GLM, INFORMATION, _WITHOUT_MIP, ("offset",)),
+    "multinomial": Support(MultinomialLoss, _GLM, INFORMATION, _WITHOUT_MIP),
+    "poisson": Support(PoissonLoss, _GLM, INFORMATION, _WITHOUT_MIP, ("offset",)),
+    "cox": Support(CoxLoss, _GLM, INFORMATION, _WITHOUT_MIP, ("offset", "event")),
 }
 DEVIANCES = tuple(name for name, support in LOSSES.items() if issubclass(support.loss, Deviance))
 CLASS_LOSSES = tuple(name for name, support in LOSSES.items() if issubclass(support.loss, ClassLoss))

@@ -109,3 +109,4 @@ class ByCriterion(SizeRange):
     tolerance: float | None = None
     size: int | None = None
     n_best: int = Options.n_best
+    within: float | None = None

@@ -1,5 +1,6 @@
 """Plots of results. Each draws on the Matplotlib axes `ax`, or on a new figure, and returns the axes."""
 
+from subsetopt.plots.averaging import probabilities
 from subsetopt.plots.chances import calibration, roc, survival
 from subsetopt.plots.curves import criterion, cross_validation, history, trade_off
 from subsetopt.plots.fit import predictions, residuals
@@ -13,6 +14,7 @@ __all__ = [
     "importance",
     "inclusion",
     "predictions",
+    "probabilities",
     "residuals",
     "roc",
     "stability",

@@ -8,10 +8,11 @@ from typing import Any
 from subsetopt.core.deviance import Deviance
 from subsetopt.core.loss import AbsoluteLoss
 from subsetopt.core.wording import counted
-from subsetopt.report import proof
+from subsetopt.report import averaging, proof
 from subsetopt.report.numbers import rounded
 from subsetopt.report.outcomes import held_out_quality, scale_of, typical_error
 from subsetopt.report.sections import Section, difference
+from subsetopt.results.average import Average
 from subsetopt.results.inference import Inference
 from subsetopt.results.resampling import CrossValidation, Stability, Validation, standard_error
 from subsetopt.results.selection import Path, Selection
@@ -36,6 +37,10 @@ def sections_of(found: object) -> list[Section]:
 def evidence_of(found: object) -> list[str]:
     """Say in plain sentences how the answer fared on other rows. A report opens with them."""
     return []
+
+
+sections_of.register(Average, averaging.sections)
+evidence_of.register(Average, averaging.evidence)
 
 
 @sections_of.register
@@ -95,7 +100,8 @@ def _of_stability(found: Stability) -> list[Section]:
         + ("" if isinstance(found, Validation) else f" {found.scheme}")
     )
     rarer = [f"Not shown: {counted(len(seen) - len(shown), 'rarer term')}."] if len(seen) > len(shown) else []
-    return [Section("Stability", lead, ("term", "chosen", "in the answer"), rows, notes=rarer + found.notes)]
+    section = Section("Stability", lead, ("term", "chosen", "in the answer"), rows, notes=rarer + found.notes)
+    return [section, *averaging.of_clusters(found.clusters, found.frequencies)]
 
 
 @sections_of.register

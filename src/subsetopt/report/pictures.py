@@ -17,6 +17,7 @@ from subsetopt.core.wording import listing
 from subsetopt.plots.canvas import fit_height
 from subsetopt.plots.observed import observe
 from subsetopt.report.terms import importance_meaning
+from subsetopt.results.average import Average
 from subsetopt.results.resampling import CrossValidation, Stability
 from subsetopt.results.selection import Path, Selection
 from subsetopt.results.trade_off import TradeOff
@@ -122,3 +123,9 @@ def _of_cross_validation(found: CrossValidation) -> list[Picture]:
 def _of_stability(found: Stability) -> list[Picture]:
     samples = getattr(found, "stability", None) or found
     return [picture("Stability", "How often each term is chosen when the rows change.", plots.stability, samples)]
+
+
+@of_result.register
+def _of_average(found: Average) -> list[Picture]:
+    caption = "How likely each term is to belong, over all subsets, and which way it then moves the prediction."
+    return [picture("Inclusion and sign", caption, plots.probabilities, found)]

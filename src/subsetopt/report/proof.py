@@ -86,13 +86,23 @@ def of_search(best: Selection) -> Section:
 
 def of_runners_up(best: Selection) -> list[Section]:
     name, sign = _objective(best)
-    rows = [
+    rows: list[tuple[Any, ...]] = [
         (rank, other.size, sign * other.objective, difference(best.features, other.features) or "the answer")
         for rank, other in enumerate([best, *best.runners_up[:MOST_RUNNERS_UP]], start=1)
     ]
-    lead = "The next best subsets. + adds a term to the answer, and - removes one."
-    notes = _unshown(len(best.runners_up) + 1 - len(rows))
-    return [Section("Runners-up", lead, ("rank", "size", name, "change"), rows, 0, notes)] if best.runners_up else []
+    lead = "The next best subsets."
+    notes, header = _unshown(len(best.runners_up) + 1 - len(rows)), ["rank", "size", name, "change"]
+    if best.window is not None:
+        proven = ", and no other is" if best.window.status == "complete" else ""
+        ranked = counted(len(best.runners_up) + 1, "subset")
+        lead = f"{ranked} found within {best.window.within:g} of the best{proven}."
+    lead += " + adds a term to the answer, and - removes one."
+    if best.weight is not None:
+        lead += " A subset's weight is its share of the evidence among these."
+        header.insert(3, "weight")
+        shares = [percent(other.weight or 0.0) for other in (best, *best.runners_up[:MOST_RUNNERS_UP])]
+        rows = [(*row[:3], share, row[3]) for row, share in zip(rows, shares, strict=True)]
+    return [Section("Runners-up", lead, header, rows, 0, notes)] if best.runners_up or best.window else []
 
 
 def of_runners_up_at_each(name: str, selections: Mapping[Any, Selection]) -> list[Section]:

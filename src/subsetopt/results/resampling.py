@@ -10,6 +10,7 @@ import numpy as np
 from subsetopt.core.arrays import Floats
 from subsetopt.core.jsonable import jsonable
 from subsetopt.core.outcome import Status
+from subsetopt.results.clusters import Cluster
 from subsetopt.results.displayed import Displayed
 from subsetopt.results.selection import Path, Selection
 
@@ -99,6 +100,7 @@ class Stability(Displayed):
         best: The selection on all the rows.
         subsets: The features that each sample chose.
         frequencies: The share of those subsets that hold each candidate, highest first.
+        clusters: The groups of near-interchangeable terms, each with the share of subsets that hold at least one.
         unit: What one sample is called.
         status: "optimal" if every sample finished with a proof.
         scheme: How the samples were drawn, in words.
@@ -107,6 +109,7 @@ class Stability(Displayed):
     best: Selection
     subsets: list[list[Hashable]]
     frequencies: dict[Hashable, float]
+    clusters: list[Cluster]
     unit: str
     status: Status
     notes: list[str]
@@ -165,10 +168,9 @@ class Validation(Stability):
 
 
 def _records(*checks: Stability | None) -> dict[str, Any]:
-    return {
-        type(check).__name__.lower(): jsonable(
-            {name: value for name, value in vars(check).items() if name not in ("best", "stability")} | check._figures()
-        )
-        for check in checks
-        if check is not None
-    }
+    records = {}
+    for check in filter(None, checks):
+        fields = {name: value for name, value in vars(check).items() if name not in ("best", "stability")}
+        fields["clusters"] = [cluster._asdict() for cluster in check.clusters]
+        records[type(check).__name__.lower()] = jsonable(fields | check._figures())
+    return records

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subsetopt.core.errors import warn
+from subsetopt.core.errors import SubsetWarning, UnprovenWarning, warn
 from subsetopt.core.loss import Loss
 from subsetopt.core.measures import Measures
-from subsetopt.core.outcome import Answer, ColumnFacts, Fit, Moment, Outcome
+from subsetopt.core.outcome import Answer, ColumnFacts, Fit, Moment, Outcome, Window
 from subsetopt.core.wording import listing
 from subsetopt.data import Design
 from subsetopt.data.encoding import Encoding
@@ -59,6 +59,7 @@ class Run:
     measures: Measures | None = None
     sources: Sources = field(default_factory=dict)
     frequency: bool = False
+    window: Window | None = None
 
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome) -> "Run":
@@ -73,6 +74,7 @@ class Run:
             warn(remarks[-1])
         remarks += separation_notes(design.encoding, [ranking[0].fit for ranking in outcome.rankings])
         remarks += _limit_notes(design, outcome) + _simpler_notes(design.encoding, outcome)
+        remarks += window_notes(outcome.window, len(outcome.rankings[0]))
         return cls(
             encoding=design.encoding,
             target=design.target,
@@ -88,6 +90,7 @@ class Run:
             measures=outcome.measures,
             sources=design.sources,
             frequency=problem.frequency,
+            window=outcome.window,
         )
 
     @cached_property
@@ -118,6 +121,19 @@ def separation_notes(encoding: Encoding, fits: Sequence[Fit]) -> tuple[str, ...]
         "coefficients are arbitrary and the predictions too sure. ridge= keeps them finite."
     )
     warn(note)
+    return (note,)
+
+
+def window_notes(window: Window | None, count: int) -> tuple[str, ...]:
+    """Warn of a window that may lack some subsets, and return the warning."""
+    if window is None or window.status == "complete":
+        return ()
+    near = f"within {window.within:g} of the best"
+    if window.status == "truncated":
+        note = f"More than {count:,} subsets are {near}, so only that many are ranked and weighted. Lower within=."
+    else:
+        note = f"It is not proven that the ranking holds every subset {near}, so its weights may be too high."
+    warn(note, SubsetWarning if window.status == "truncated" else UnprovenWarning)
     return (note,)
 
 

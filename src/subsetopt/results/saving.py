@@ -15,7 +15,7 @@ from subsetopt.core.errors import InputError
 from subsetopt.core.jsonable import jsonable
 from subsetopt.core.loss import Loss
 from subsetopt.core.measures import Baseline, Measures
-from subsetopt.core.outcome import Answer, Fit, Moment, Status
+from subsetopt.core.outcome import Answer, Fit, Moment, Status, Window
 from subsetopt.core.registry import CLASS_LOSSES, LOSSES, loss_named
 from subsetopt.core.spread import Spread
 from subsetopt.data.effects import Effects
@@ -26,14 +26,15 @@ from subsetopt.data.lags import Lags
 from subsetopt.data.limits import check_columns
 from subsetopt.results.extras import Extras
 from subsetopt.results.run import Ranked, Run
+from subsetopt.results.uncertainty import Uncertainty
 
 FORMAT = "subsetopt-model"
 VERSION = 2
 _SCORES = ("best_score", "greedy_score")  # only after mRMR
 
 
-def save(run: Run, ranking: Sequence[Ranked], path: str | os.PathLike[str]) -> None:
-    """Write a selection, with its runners-up, so that `read` restores it."""
+def save(run: Run, ranking: Sequence[Ranked], path: str | os.PathLike[str], average: Uncertainty | None = None) -> None:
+    """Write a selection and its runners-up, or an average's best subset and its mean, so that `read` restores them."""
     encoding = run.encoding
     shared = ("target", "has_intercept", "criterion", "n_rows", "nodes", "seconds", "history", "notes", "frequency")
     scores = {name: getattr(run, name) for name in _SCORES if getattr(run, name) is not None}
@@ -43,8 +44,9 @@ def save(run: Run, ranking: Sequence[Ranked], path: str | os.PathLike[str]) -> N
         "format": FORMAT,
         "version": VERSION,
         "ranking": [_answer_record(each) for each in ranking],
-        "run": {"loss": asdict(run.loss), **{name: getattr(run, name) for name in shared}, **scores},
+        "run": {"loss": asdict(run.loss), **{name: getattr(run, name) for name in (*shared, "window")}, **scores},
         "sources": sources,
+        **({"average": average._asdict()} if average else {}),
         "measures": run.measures and _measures_record(run.measures, ranking[0].answer.fit),
         "encoding": {
             "columns": len(encoding.columns) if isinstance(encoding.columns, range) else encoding.columns,
@@ -60,7 +62,7 @@ def save(run: Run, ranking: Sequence[Ranked], path: str | os.PathLike[str]) -> N
     write_text(path, json.dumps(jsonable(document, not_finite=str), indent=1) + "\n")
 
 
-def read(path: str | os.PathLike[str]) -> tuple[Run, list[Ranked]]:
+def read(path: str | os.PathLike[str]) -> tuple[Run, list[Ranked], Uncertainty | None]:
     """Return what `save` wrote."""
     shown = repr(os.fspath(path))
     try:
@@ -85,10 +87,14 @@ def read(path: str | os.PathLike[str]) -> tuple[Run, list[Ranked]]:
             run = replace(run, encoding=replace(run.encoding, effects=effects))
         if document.get("measures") is not None:
             run = replace(run, measures=_measures(document["measures"], best.answer.fit))
+        average = None
+        if "average" in document:
+            mean, terms = runners_up[0].answer.fit, len(run.encoding.cuts) - 1
+            average = Uncertainty.read(document["average"], mean, terms, run.loss.width)
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(f"The model in {shown} is damaged: {cause}. Save it again.") from error
-    return run, [best, *runners_up]
+    return run, [best, *runners_up], average
 
 
 def _upgrade(encoding: dict[str, Any]) -> None:
@@ -101,7 +107,7 @@ def _upgrade(encoding: dict[str, Any]) -> None:
 
 
 def _answer_record(ranked: Ranked) -> dict[str, Any]:
-    claims = {name: getattr(ranked.answer, name) for name in ("objective", "bound", "gap", "status")}
+    claims = {name: getattr(ranked.answer, name) for name in ("objective", "bound", "gap", "status", "weight")}
     extras = {name: value for name, value in ranked.extras._asdict().items() if value is not None}
     return {**ranked.answer.fit._asdict(), **claims, "mrmr_score": ranked.mrmr_score, **extras}
 
@@ -123,6 +129,7 @@ def _ranked(record: dict[str, Any], run: Run) -> Ranked:
     _require(record["status"] in get_args(Status), "the status")
     fit = Fit(subset, int(record["size"]), float(record["loss"]), coef, intercept, separating)
     answer = Answer(fit, float(record["objective"]), float(record["bound"]), float(record["gap"]), record["status"])
+    answer = answer._replace(weight=_score(record.get("weight")))
     return Ranked(answer, _score(record["mrmr_score"]), _extras(record))
 
 
@@ -177,6 +184,7 @@ def _run(record: dict[str, Any], encoding: Encoding) -> Run:
         best_score=_score(record.get("best_score")),
         greedy_score=_score(record.get("greedy_score")),
         frequency=bool(record.get("frequency")),
+        window=Window(float(record["window"][0]), str(record["window"][1])) if record.get("window") else None,
     )
 
 

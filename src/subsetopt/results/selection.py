@@ -13,7 +13,7 @@ from subsetopt.core.errors import warn
 from subsetopt.core.jsonable import jsonable
 from subsetopt.core.loss import SquaredLoss
 from subsetopt.core.options import Options
-from subsetopt.core.outcome import Answer, Moment, Outcome, Status
+from subsetopt.core.outcome import Answer, Moment, Outcome, Status, Window
 from subsetopt.core.wording import listing
 from subsetopt.data import Design
 from subsetopt.data.factors import Category
@@ -28,7 +28,7 @@ from subsetopt.results.statistics import importance_of, mallows_cp, statistics_o
 if TYPE_CHECKING:
     import pandas as pd
 
-_ANSWER_FIELDS = ("features", "size", "loss_value", "objective", "bound", "gap", "status")
+_ANSWER_FIELDS = ("features", "size", "loss_value", "objective", "bound", "gap", "status", "weight")
 _FIT_FIELDS = ("support", "coef", "intercept", "coefficients", "mrmr_score", "greedy_score")
 _RUN_FIELDS = ("target", "classes", "criterion", "n_rows", "nodes", "seconds", "notes")
 
@@ -38,7 +38,7 @@ class Selection(Model, Displayed):
     """A subset of columns, its fit, and what is proven about it.
 
     Attributes:
-        runners_up: Ranks 2 to `n_best`.
+        runners_up: Ranks 2 to `n_best`, or the rest of the window that `within` asked for.
         mrmr_score: The score of a subset that `mrmr` chose.
         settings: The options that differed from their defaults, as text, if they are known.
         extras: What some kinds of prediction need beyond the coefficients.
@@ -169,6 +169,16 @@ class Selection(Model, Displayed):
         return self.answer.status
 
     @property
+    def window(self) -> Window | None:
+        """With `within`, whether this and its runners-up are all the subsets that near the best."""
+        return self.run.window
+
+    @property
+    def weight(self) -> float | None:
+        """With `within` and an information criterion, this subset's share of exp(-objective / 2) in the window."""
+        return self.answer.weight
+
+    @property
     def greedy_score(self) -> float | None:
         """After `mrmr`, the score that greedy selection reaches."""
         return self.run.greedy_score
@@ -211,7 +221,8 @@ class Selection(Model, Displayed):
         measured = jsonable(
             {"statistics": statistics_of(self.run, self.answer), "importance": self.measured_importance}
         )
-        return {**self._fields(*_ANSWER_FIELDS, *_FIT_FIELDS, *_RUN_FIELDS), **measured, "runners_up": runners_up}
+        ranking = {"runners_up": runners_up, "window": self.window and self.window._asdict()}
+        return {**self._fields(*_ANSWER_FIELDS, *_FIT_FIELDS, *_RUN_FIELDS), **measured, **ranking}
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a row for each encoded column of the model: its feature, its name and its coefficient.
@@ -243,13 +254,6 @@ class Selection(Model, Displayed):
 
     def __repr__(self) -> str:
         return f"Selection(features={self.features}, {self.criterion}={self.objective:.7g}, status={self.status!r})"
-
-
-def load(path: str | os.PathLike[str]) -> Selection:
-    """Read a model that `Selection.save` wrote."""
-    run, ranking = saving.read(path)
-    best, *runners_up = [Selection(run, **each._asdict()) for each in ranking]
-    return replace(best, runners_up=runners_up)
 
 
 @dataclass(eq=False, repr=False)

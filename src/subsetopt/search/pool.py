@@ -41,11 +41,20 @@ class Pool:
     """Refits each subset that it is offered, and ranks the `n_best` overall or at each size.
 
     Only refitted losses lower a threshold, since a prune against a drifted incumbent could not be undone.
+    With `within`, the one ranking holds only what is that near the best, whose value sets the thresholds too.
     """
 
-    def __init__(self, fitter: Fitter, criterion: Criterion, sizes: range, n_best: int, each_size: bool) -> None:
+    def __init__(
+        self,
+        fitter: Fitter,
+        criterion: Criterion,
+        sizes: range,
+        n_best: int,
+        each_size: bool,
+        within: float | None = None,
+    ) -> None:
         self.fitter, self.criterion, self.sizes = fitter, criterion, sizes
-        self.n_best, self.each_size = n_best, each_size
+        self.n_best, self.each_size, self.within = n_best, each_size, within
         self.rankings: dict[int, list[Entry]] = {}  # by size, or all under 0
         self.improvements = 0
         self._cutoff: Entry | None = None
@@ -58,6 +67,11 @@ class Pool:
         """The overall winner so far. A path has none."""
         return None if self.each_size or not self.rankings else self.rankings[0][0]
 
+    @property
+    def edge(self) -> float:
+        """The greatest value that is near enough to the best so far."""
+        return math.inf if self.within is None or self.best is None else self.best.value + self.within
+
     def offer(self, subset: Subset) -> bool:
         """Consider a subset, and say whether it entered a ranking."""
         if not self.fitter.problem.rules.allows(subset):
@@ -67,6 +81,8 @@ class Pool:
             return False
         value = self.criterion.value
         entry = Entry(fit, value(fit.loss, fit.size), value(fit.loss * (1 + TOLERANCE), fit.size))
+        if entry.value > self.edge:
+            return False
         key = fit.size if self.each_size else 0
         ranking = self.rankings.get(key, [])
         # A run of ties is not in order of value, so bisection only finds a place from which to step back.
@@ -79,8 +95,10 @@ class Pool:
             entry = entry._replace(tying_value=min(entry.tying_value, ranking[place].tying_value))
         if place == self.n_best:
             return False
-        # One assignment, so that Ctrl-C finds the rankings whole.
-        self.rankings[key] = ranking = [*ranking[:place], entry, *ranking[place : self.n_best - 1]]
+        ranking = [*ranking[:place], entry, *ranking[place : self.n_best - 1]]
+        if self.within is not None and not place:
+            ranking, self._goal = [other for other in ranking if other.value <= entry.value + self.within], None
+        self.rankings[key] = ranking  # one assignment, so that Ctrl-C finds the rankings whole
         if len(ranking) == self.n_best:
             self._set_cutoff(ranking[-1])
         self.improvements += 1
@@ -93,6 +111,9 @@ class Pool:
         """Return what a subset must do to enter a ranking, in the kernels' units. It is never changed in place."""
         if self._goal is None:
             thresholds, ties = self._margins(self._levels) if self._cutoff is None else self.to_beat(self._cutoff)
+            if self.edge < math.inf:
+                reach, _ = self.window_margins()
+                thresholds, ties = np.minimum(thresholds, reach), np.minimum(ties, reach)
             self._goal = Goal(thresholds / self.fitter.unit, ties / self.fitter.unit, self._incumbents.copy())
         return self._goal
 
@@ -104,6 +125,10 @@ class Pool:
         losing, winning = self._margins(levels)
         winning[:size], losing[size + 1 :] = losing[:size], winning[size + 1 :]  # a tie goes to the smaller subset
         return losing, winning
+
+    def window_margins(self) -> tuple[Floats, Floats]:
+        """Return, by size, the losses above which a subset is outside the window, and below which it is inside."""
+        return self._margins(self.criterion.thresholds(self.edge))
 
     def _margins(self, levels: Floats) -> tuple[Floats, Floats]:
         """Return the ends of the range of losses that tie with each level."""

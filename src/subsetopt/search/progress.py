@@ -6,6 +6,7 @@ from typing import Any
 
 from subsetopt.core.outcome import Answer, Moment
 from subsetopt.search.claims import claim
+from subsetopt.search.clock import Clock
 from subsetopt.search.state import Search
 
 _QUIET_SECONDS = 0.3  # a search that ends sooner needs no bar
@@ -39,12 +40,15 @@ class ProgressBar:
         return sys.stderr is not None and sys.stderr.isatty() if progress is None else progress
 
     def __call__(self, search: Search) -> None:
-        if search.clock.elapsed < _QUIET_SECONDS:
+        self.show(f"{self._describe(search)}  nodes {search.nodes:,}", search.clock)
+
+    def show(self, text: str, clock: Clock) -> None:
+        if clock.elapsed < _QUIET_SECONDS:
             return
         if self._bar is None:
-            self._open(search.clock.limit)
-        text = f"{self._describe(search)}  nodes {search.nodes:,}  {search.clock.elapsed:.0f} s"
-        self._bar.update(self._bar.task_ids[0], description=text, completed=search.clock.elapsed, refresh=True)
+            self._open(clock.limit)
+        text = f"{text}  {clock.elapsed:.0f} s"
+        self._bar.update(self._bar.task_ids[0], description=text, completed=clock.elapsed, refresh=True)
 
     def close(self) -> None:
         if self._bar is not None:

@@ -38,7 +38,7 @@ class MrmrOptions(Options):
     def __post_init__(self) -> None:
         if self.size is None or self.size == 0:
             raise InputError("mRMR compares subsets of one size. Give it with size=, as at least 1.")
-        for name in ("criterion", "variance", "tolerance", "min_size", "max_size", "absorb"):
+        for name in ("criterion", "variance", "tolerance", "min_size", "max_size", "within", "absorb"):
             if getattr(self, name) != getattr(Options, name):
                 raise InputError(f"{name}= does not apply to mRMR, which maximises its score at one size. Remove it.")
         super().__post_init__()

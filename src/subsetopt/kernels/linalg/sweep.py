@@ -129,7 +129,7 @@ def add_column(sweep: Sweep, j: int) -> None:
     for i in range(size):
         small[i], sweep.inverse[i, size] = sweep.loadings[i, j], 0.0
         subtract(sweep.loadings[i], small[i], row, m)
-    small[size] = -1.0
+    small[size], sweep.coefficients[size] = -1.0, 0.0  # after `clear`, drops may have left something there
     subtract(sweep.coefficients, coefficient, small, size + 1)
     subtract_outer(sweep.inverse, sweep.inverse, small, small, -1 / norm, size + 1)
     sweep.chosen[size], sweep.norms[j] = j, 0.0
@@ -160,7 +160,7 @@ def drop_column(sweep: Sweep, i: int) -> None:
 
 
 @step
-def _quadratic_form(block: Floats, n: int) -> tuple[float, int]:
+def quadratic_form(block: Floats, n: int) -> tuple[float, int]:
     """Return v' M^-1 v and the rank of M, given M's lower triangle with v as one more row. It is overwritten."""
     form, rank = 0.0, 0
     for j in range(n):
@@ -186,7 +186,7 @@ def gain_of_adding(sweep: Sweep, columns: Ints, n: int, block: Floats) -> tuple[
                 block[a, b] -= shared * sweep.loadings[i, columns[b]]
         block[a, a], block[n, a] = sweep.norms[columns[a]], sweep.covariances[columns[a]]
     sweep.head[0].work += 20 + n * (n + 8) * (size + n) // 4
-    return _quadratic_form(block, n)
+    return quadratic_form(block, n)
 
 
 @inlined
@@ -196,4 +196,4 @@ def cost_of_dropping(sweep: Sweep, places: Ints, n: int, block: Floats) -> float
         for b in range(a + 1):
             block[a, b] = sweep.inverse[places[a], places[b]]
         block[n, a] = sweep.coefficients[places[a]]
-    return _quadratic_form(block, n)[0]
+    return quadratic_form(block, n)[0]

@@ -145,7 +145,7 @@ def _start(search: Search, tuning: Tuning | None) -> IncumbentSearch:
         _prove_small_sizes(search, _EASY_PROOFS / 5)
     incumbents = incumbent_search(search)
     if search.tuning.first_guess:
-        incumbents.run_once(moves=24 + 16 * (search.pool.n_best - 1), work=100_000_000)
+        incumbents.run_once(moves=24 + 16 * (min(search.pool.n_best, 200) - 1), work=100_000_000)
     if not search.pool.rankings and search.clock.remaining <= 0:
         search.pool.offer(search.family.first_guess(search.pool.sizes))
     search.family.presolve(search, _horizon(search))

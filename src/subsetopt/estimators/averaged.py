@@ -1,0 +1,52 @@
+"""The estimator that predicts with an average over subsets."""
+
+from typing import Any, Self
+
+from sklearn.base import RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from subsetopt.analysis.averaging.average import average
+from subsetopt.analysis.averaging.options import AverageOptions
+from subsetopt.core.arrays import Floats
+from subsetopt.data.factors import Unknown
+from subsetopt.estimators.base import Searcher, parameters
+from subsetopt.results.prediction import as_rows
+
+
+@parameters
+class AveragedRegressor(RegressorMixin, Searcher):
+    """Regression by the weighted mean of all subsets' predictions. The parameters are the keywords of `average`.
+
+    Attributes:
+        average_: The `Average`, with its inclusion probabilities, status and intervals.
+        selection_: Its heaviest subset.
+        coef_: The mean coefficient of every encoded column, which `selection_.coef_names` names.
+        support_: For each input column, whether the predictions use it.
+
+    >>> from subsetopt.datasets import make_autocorrelated
+    >>> AveragedRegressor().fit(*make_autocorrelated(100, 8, active=2)).average_.status
+    'exact'
+    """
+
+    g: float | None = None
+    criterion: str | None = None
+    model_prior: str = AverageOptions.model_prior
+    max_error: float = AverageOptions.max_error
+    max_size: int | None = None
+    formula: str | None = None
+    hierarchy: bool = AverageOptions.hierarchy
+    unknown: Unknown = "raise"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        self.average_ = self._search(average, X, y, sample_weight)
+        if self.selection_.status == "interrupted":
+            raise KeyboardInterrupt
+        mean = self.average_.mean
+        self.coef_, self.intercept_, self.support_ = mean.coef, mean.intercept, mean.support
+        return self
+
+    def predict(self, X: Any) -> Floats:
+        """Predict the target. `unknown="average"` accepts levels that training never saw."""
+        check_is_fitted(self)
+        rows = as_rows(X, self.selection_.run.encoding.columns)
+        return self.average_.predict(self._checked(rows, reset=False), self.unknown)

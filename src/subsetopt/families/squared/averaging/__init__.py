@@ -1,0 +1,1 @@
+"""Kernels that average over subsets under least squares."""
