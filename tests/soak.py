@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 import soak_dependent
+import soak_glm
 import soak_limits
 import soak_ridge
 from oracle import FLAWS, Oracle, chosen, flawed, squared_subsets, with_categoricals
@@ -123,6 +124,7 @@ KINDS = {
     "dependent": soak_dependent.check,
     "limits": soak_limits.check,
     "ridge": soak_ridge.check,
+    "glm": soak_glm.check,
 }
 
 

@@ -62,6 +62,8 @@ def test_fits_reach_the_infimum_and_their_bounds_are_true(loss, hazard, flaw):
         assert fitter.floor_within(subset) <= least * (1 + 1e-9)
         predictor = X[:, list(subset)] @ fit.coef + fit.intercept
         assert problem.loss.at(problem, predictor) == pytest.approx(least, rel=1e-6, abs=1e-3)
+    without_each = [oracle.fit([j for j in subset if j != term])[0] for term in subset[:2]]
+    assert list(fitter.losses_without_each(subset))[:2] == pytest.approx(without_each, rel=1e-8, abs=1e-6)
     assert fitter.floor > 0.999 * least or flaw == "near twins" or least < 1e-6
 
 

@@ -26,6 +26,11 @@ def test_awkward_absolute_and_quantile_problems(seed, loss):
     soak.check(seed, loss)
 
 
+@pytest.mark.parametrize("seed", range(48))
+def test_awkward_likelihood_problems(seed):
+    soak.KINDS["glm"](seed, soak.STRAINED)
+
+
 @pytest.mark.parametrize("flaw", FLAWS)
 def test_cp_and_a_callable(flaw):
     X, y = flawed(flaw)

@@ -102,10 +102,11 @@ def _measure_one(measures: Measures, fitter: LinearFitter, fit: Fit, clock: Cloc
 
 def _refit_without_each(fitter: LinearFitter, fit: Fit, clock: Clock) -> Floats | None:
     losses, seconds = [], fitter.seconds_to_fit(len(fit.coef))
-    for term in fit.subset:
+    refits = fitter.losses_without_each(fit.subset)
+    for _ in fit.subset:
         if seconds > clock.remaining:
             return None
-        losses.append(fitter.fit(tuple(other for other in fit.subset if other != term)).loss)
+        losses.append(next(refits))
     rises = np.maximum(np.array(losses) - fit.loss, 0.0)
     return rises / fit.loss if fit.loss else np.where(rises > 0, math.inf, 0.0)
 

@@ -34,7 +34,11 @@ class GlmFamily(LinearFamily):
         return Glm.allocate(self.fitter, ols), tree
 
     def can_bound(self, seconds: float = math.inf) -> bool:
-        return super().can_bound(seconds) and self.node_seconds() <= seconds
+        """If many columns separate the rows, the large fits bound nothing and are slow, so enumeration does better."""
+        m = self.problem.n_columns
+        if not super().can_bound(seconds) or self.node_seconds() > seconds:
+            return False
+        return m <= self.always_tried or 2 * len(self.fitter.solution(np.arange(m)).diverging) < m
 
     def node_seconds(self) -> float:
         return self.fitter.seconds_to_fit(self.problem.n_columns) / 5

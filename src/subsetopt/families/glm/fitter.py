@@ -1,6 +1,7 @@
 """Fresh fits by Newton's method. Under separation the loss is its infimum, with large but finite coefficients."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
 from subsetopt.families.glm.certificate import certified_bound, reach_of
 from subsetopt.families.glm.likelihood import Likelihood, Newton
-from subsetopt.families.glm.newton import choose, find_step, minimise, start_afresh
+from subsetopt.families.glm.newton import choose, find_step, minimise, restrict, start_afresh, start_warm
 from subsetopt.families.glm.rows import rows_of
 from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.kernels.compiler.jit import kernel
@@ -25,11 +26,24 @@ from subsetopt.kernels.linalg.geometry import geometry_of
 _DAMPING = 1e-14
 _SEARCH_DAMPING = 1e-12
 _PRECISION = 1e-20  # of the loss, so that the coefficients have ten digits
+_LOSS_PRECISION = 1e-12  # when only the loss is wanted
 _WORK_BETWEEN_LOOKS = 50_000_000  # at the clock
-_WELL_CONDITIONED = 1e3  # with an entry of the inverse factor above this, a fit is made on an orthonormal basis
+_WELL_CONDITIONED = 1e3  # with an entry of the inverse factor above this, a fit is made on an orthogonal basis
 _FLAT = 1e-7  # a direction with less curvature than this for each row may diverge
 _FAR = 5.0  # and does if the fit has moved some predictor this far along it
-_REMEMBERED = 64  # fits
+_REMEMBERED = 16  # fits
+
+
+class Model(NamedTuple):
+    """The quadratic model of the loss at a fit, as `restrict` takes it."""
+
+    hessian: Floats
+    optimum: Floats
+    places: Ints
+    empty_loss: float = 0.0
+
+
+_NO_MODEL = Model(np.zeros((0, 0)), np.zeros(0), np.zeros(0, np.int64))
 
 
 class Solution(NamedTuple):
@@ -38,8 +52,8 @@ class Solution(NamedTuple):
     Attributes:
         bound: A certified bound on the loss.
         coefficients: By column and predictor, and then the intercepts.
-        curvature: X'WX for the ones, if they are fitted, after the orthonormal combinations of `Columns.basis`. Each
-            has a length of one.
+        hessian: With padded rows, on the basis that was fitted.
+        is_whitened: Whether that was an orthogonal basis, and not columns of the design.
         diverging: The positions of the columns whose coefficients have no finite optimum.
     """
 
@@ -47,20 +61,32 @@ class Solution(NamedTuple):
     bound: float
     rank: int
     coefficients: Floats
-    curvature: Floats
+    hessian: Floats
+    is_whitened: bool
     diverging: Ints
 
 
 @kernel
-def _advance(model: Likelihood, state: Newton, count: int, zero: float, reach: float) -> float:
-    """Begin a fit on `count` columns, or if that is negative carry on. Return NaN until it ends, then a bound."""
-    likelihood, newton = by_reference(model), by_reference(state)
+def _advance(data: Likelihood, state: Newton, count: int, start: Model, zero: float, reach: float) -> float:
+    """Begin a fit on `count` columns, or if that is negative carry on. Return NaN until it ends, then a bound.
+
+    A fit that starts from a model is made only for its loss.
+    """
+    likelihood, newton, size = by_reference(data), by_reference(state), len(start.hessian)
+    head = newton.head[0]
     if count >= 0:
         choose(newton, count)
-        start_afresh(likelihood, newton)
-    if not minimise(likelihood, newton, _PRECISION, zero, _WORK_BETWEEN_LOOKS):
+        if size:
+            restrict(newton, start.hessian, start.optimum, start.places, size)
+            head.can_reuse, head.decrement = newton.can_reuse_curvature, np.inf
+            start_warm(likelihood, newton, start.empty_loss)
+        else:
+            start_afresh(likelihood, newton)
+    if not minimise(likelihood, newton, _LOSS_PRECISION if size else _PRECISION, zero, _WORK_BETWEEN_LOOKS):
         return np.nan
-    newton.head[0].can_reuse = False
+    if size:
+        return 0.0
+    head.can_reuse = False
     find_step(likelihood, newton)
     return certified_bound(likelihood, newton, newton, newton, reach, 0.0)
 
@@ -118,12 +144,37 @@ class GlmFitter(LinearFitter):
         solution = self.solution(self.problem.columns_of(subset))
         return min(solution.bound * self.unit, self._in_data_units(solution.loss))
 
+    def losses_without_each(self, subset: Subset) -> Iterator[float]:
+        columns = self.problem.columns_of(subset)
+        solution, terms = self.solution(columns), self.problem.term_of_column[columns]
+        if solution.is_whitened or solution.rank < len(columns):
+            yield from super().losses_without_each(subset)
+            return
+        places = np.zeros(self.problem.n_columns + 1, np.int64)
+        places[np.append(columns, -1)] = np.arange(len(columns) + 1)
+        model = Model(solution.hessian, solution.coefficients.ravel(), places, self.empty_loss)
+        for term in subset:
+            newton, others = self._room_for(len(columns)), columns[terms != term]
+            newton.chosen[: len(others)] = others
+            yield self._in_data_units(self._converge(newton, len(others), model, 0.0)[0])
+
     def solution(self, columns: Ints) -> Solution:
+        if len(columns) == self.problem.n_columns:
+            return self._full_solution
         if (key := columns.tobytes()) not in self._solutions:
             if len(self._solutions) >= _REMEMBERED:
                 self._solutions.clear()
             self._solutions[key] = self._fit_basis(columns)
         return self._solutions[key]
+
+    def whitened_curvature(self, columns: Ints, solution: Solution) -> Floats:
+        """Return X'WX for the orthonormal combinations of `Columns.basis`, and then the ones at a length of one."""
+        hessian, mixing = solution.hessian[:, : len(solution.hessian)], self._by_predictor(self._whitening(columns))
+        return (hessian if solution.is_whitened else mixing @ hessian @ mixing.T) / self.rows.design.n
+
+    @cached_property
+    def _full_solution(self) -> Solution:
+        return self._fit_basis(np.arange(self.problem.n_columns))
 
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
         solution = self.solution(columns)
@@ -131,53 +182,64 @@ class GlmFitter(LinearFitter):
 
     def _error(self, loss: float, least: float, rounding: float, excess: float, is_clear: bool) -> float:
         """Without a gap, a fit on a basis bounds nothing."""
-        if not (is_clear and self.can_fit_all):
-            return loss
-        return max(loss - self.solution(np.arange(self.problem.n_columns)).bound, 0.0)
+        return max(loss - self._full_solution.bound, 0.0) if is_clear and self.can_fit_all else loss
 
     def _fit_basis(self, columns: Ints) -> Solution:
-        """Fit independent columns among these, or an orthonormal basis of them if they are ill conditioned."""
+        """Fit independent columns among these, or an orthogonal basis of them if they are ill conditioned."""
         if len(columns):
             self.columns.guard(self.seconds_to_fit(len(columns)))
         (basis, inverse), design = self.columns.basis(columns), self.rows.design
-        rank, count, sources = len(basis), len(basis) + design.has_intercept, columns[basis]
-        # Each row of `whitening` combines the basis and the ones into one of orthogonal columns of length root n.
-        whitening, newton = np.eye(rank + 1), self._room_for(rank)
-        whitening[:-1, :-1] = inverse * self.to_standard[sources]
-        whitening[:-1, -1] = inverse @ self._standard_centres[sources]
-        if is_whitened := np.abs(inverse).max(initial=0.0) > _WELL_CONDITIONED:
-            vectors = padded_zeros(rank + 1, design.n)
-            np.matmul(whitening, design.columns[np.append(sources, -1)], out=vectors)
+        rank, count, magnitudes = len(basis), len(basis) + design.has_intercept, np.abs(inverse)
+        newton, size = self._room_for(rank), count * self.width
+        newton.chosen[:rank] = columns[basis]
+        if is_whitened := bool(magnitudes.max(initial=0.0) > _WELL_CONDITIONED):
+            vectors, whitening = padded_zeros(rank + 1, design.n), self._whitening(columns)
+            np.matmul(whitening, design.columns[np.append(columns[basis], -1)], out=vectors)
             newton = newton._replace(design=design._replace(columns=vectors, longest=math.sqrt(design.n)))
-        newton.chosen[:rank] = np.arange(rank) if is_whitened else sources
-        loss, bound = self._converge(newton, rank, reach_of(float(np.abs(inverse).sum())))
+            newton.chosen[:rank] = np.arange(rank)
+        loss, bound = self._converge(newton, rank, _NO_MODEL, reach_of(float(magnitudes.sum())))
 
-        size = count * self.width
-        mixing = np.einsum("ab,cd->acbd", whitening[:count, :count], np.eye(self.width)).reshape(size, size)
-        found, hessian = newton.coefficients[:size], newton.hessian[:size, :size]
-        curvature = (hessian if is_whitened else mixing @ hessian @ mixing.T) / design.n
-        coefficients, diverging = np.zeros((len(columns) + 1, self.width)), basis[:0]
-        own = mixing.T @ found if is_whitened else found
-        coefficients[np.append(basis, -1)[:count]] = own.reshape(count, self.width)
-        if rank and np.abs(newton.predictors).max() > 2 * _FAR:
-            diverging = basis[self._diverging(sources, whitening[:count], curvature, np.linalg.solve(mixing.T, own))]
-        return Solution(loss, bound, rank, coefficients, curvature, diverging)
+        coefficients = np.zeros((len(columns) + 1, self.width))
+        found: Any = newton.coefficients[:size].reshape(count, self.width)
+        found = whitening[:count, :count].T @ found if is_whitened else found
+        coefficients[basis], coefficients[-1] = found[:rank], found[rank:].sum(axis=0)
+        solution = Solution(loss, bound, rank, coefficients, newton.hessian[:size].copy(), is_whitened, basis[:0])
+        has_small_pivot = rank > 0 and newton.factor.reciprocals[:size].max() ** -2 < 1e4 * _FLAT * design.n
+        if has_small_pivot and np.abs(newton.predictors).max() > 2 * _FAR:
+            return solution._replace(diverging=basis[self._diverging(columns, solution, basis, found)])
+        return solution
 
-    def _diverging(self, columns: Ints, whitening: Floats, curvature: Floats, whitened: Any) -> Ints:
-        """Return the positions of the columns in a direction that is flat, and along which the fit has gone far."""
-        values, directions = np.linalg.eigh(curvature)
-        along = whitened @ directions * (values < _FLAT)
-        ray = whitening.T @ (directions @ along).reshape(-1, self.width)
+    def _whitening(self, columns: Ints) -> Floats:
+        """Each row combines a basis of these columns and the ones into one of orthogonal columns of length root n."""
+        basis, inverse = self.columns.basis(columns)
+        whitening = np.eye(len(basis) + 1)
+        whitening[:-1, :-1] = inverse * self.to_standard[columns[basis]]
+        whitening[:-1, -1] = inverse @ self._standard_centres[columns[basis]]
+        return whitening
+
+    def _by_predictor(self, whitening: Floats) -> Floats:
+        """Return the same map on the coefficients that are fitted."""
+        fitted = whitening if self.rows.design.has_intercept else whitening[:-1, :-1]
+        return np.einsum("ab,cd->acbd", fitted, np.eye(self.width)).reshape(2 * [len(fitted) * self.width])
+
+    def _diverging(self, columns: Ints, solution: Solution, basis: Ints, coefficients: Any) -> Ints:
+        """Return the places in the basis that share in a flat direction along which the fit has gone far."""
+        whitening = self._whitening(columns)
+        values, directions = np.linalg.eigh(self.whitened_curvature(columns, solution))
+        along = np.linalg.solve(self._by_predictor(whitening).T, coefficients.ravel()) @ directions * (values < _FLAT)
+        ray = whitening[: len(coefficients)].T @ (directions @ along).reshape(coefficients.shape)
         parts = np.abs(ray[:-1]).max(axis=1)
         is_flat = np.abs(values) @ along**2 < _FLAT * (parts @ parts)  # not only because an outlier sets the scale
-        if not is_flat or np.abs(ray.T @ self.rows.design.columns[np.append(columns, -1)]).max() <= _FAR:
-            return columns[:0]
+        if not is_flat or np.abs(ray.T @ self.rows.design.columns[np.append(columns[basis], -1)]).max() <= _FAR:
+            return basis[:0]
         return np.flatnonzero(parts > 1e-3 * parts.max())
 
-    def _converge(self, newton: Newton, count: int, reach: float) -> tuple[float, float]:
+    def _converge(
+        self, newton: Newton, count: int, start: Model = _NO_MODEL, reach: float = 0.0
+    ) -> tuple[float, float]:
         """Return the least loss on the chosen columns, and a bound on it."""
         likelihood, zero, may_stop = self.rows.likelihood, self.zero / self.unit / 2, count > 0
-        while math.isnan(bound := _advance(likelihood, newton, count, zero, reach)):
+        while math.isnan(bound := _advance(likelihood, newton, count, start, zero, reach)):
             count = -1
             if may_stop:
                 self.columns.guard(1e-9 * _WORK_BETWEEN_LOOKS)

@@ -93,7 +93,7 @@ def surrogate(fitter: GlmFitter) -> Floats:
     """Return columns and a target whose sums of squares are in proportion to the quadratic model at the full fit."""
     every, vectors = np.arange(fitter.problem.n_columns), fitter.geometry.columns[:-1]
     solution, (basis, inverse) = fitter.solution(every), fitter.columns.basis(every)
-    rank, curvature = solution.rank, solution.curvature
+    rank, curvature = solution.rank, fitter.whitened_curvature(every, solution)
     if len(curvature) > rank:  # the intercept is always refitted
         curvature = curvature[:-1, :-1] - np.outer(curvature[-1, :-1], curvature[-1, :-1]) / curvature[-1, -1]
     values, directions = np.linalg.eigh(curvature)

@@ -21,7 +21,7 @@ from subsetopt.kernels.ols.state import OlsState
 from subsetopt.kernels.tree import DROP, FREE, KEEP, NOWHERE, Goal, Tree, current, narrow
 
 _TOLERANCE = 0.05  # of a node's bound, as a share of the loss of one row
-_EXPLAINED = 0.1  # an old Hessian is judged as if its last step had left this share of the rise in loss
+_EXPLAINED = 0.1  # an old Hessian is judged as if its last step had left this share of the rise, for each predictor
 
 _SLOT = np.dtype(
     [
@@ -129,7 +129,7 @@ def refit(engine: Glm, tree: Tree, goal: Goal) -> bool:
     _choose_columns(engine, tree)
     tolerance = _TOLERANCE * min(node.ceiling, engine.empty_loss) / fit.design.n
     if models.slots[own.home].own_serial == own.serial:
-        head.decrement = _EXPLAINED * start_from_model(engine, tree, fit) + tolerance / 4
+        head.decrement = _EXPLAINED * fit.width * start_from_model(engine, tree, fit) + tolerance / 4
         copy_all(models.curvatures[own.home], fit.curvature)
     else:
         recall(fit, engine.full)

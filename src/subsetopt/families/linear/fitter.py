@@ -1,6 +1,7 @@
 """Fresh fits of given subsets, from which every reported number comes."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -92,6 +93,10 @@ class LinearFitter:
         centres = self.geometry.centres
         intercept = float(centres[-1] - coef @ centres[columns]) + offset
         return Fit(subset, rank, self._in_data_units(loss), coef, intercept)
+
+    def losses_without_each(self, subset: Subset) -> Iterator[float]:
+        """Yield the least loss without each term in turn."""
+        return (self.fit(tuple(other for other in subset if other != term)).loss for term in subset)
 
     def size(self, subset: Subset) -> int:
         return self.columns.regress(self.problem.columns_of(subset))[1]
