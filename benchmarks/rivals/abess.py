@@ -1,4 +1,4 @@
-"""abess (Zhu et al. 2022), a splicing heuristic for least squares, at its default settings on one thread."""
+"""abess (Zhu et al. 2022), a splicing heuristic, at its default settings on one thread."""
 
 import importlib.util
 from typing import Any
@@ -17,6 +17,13 @@ def fit(X: Floats, y: Floats, size: int | None = None) -> Any:
     from abess import LinearRegression
 
     return LinearRegression(support_size=None if size is None else [size], thread=1).fit(X, y)
+
+
+def classifier() -> Any:
+    """Return its logistic regression, unfitted."""
+    from abess import LogisticRegression
+
+    return LogisticRegression(thread=1)
 
 
 def choose(X: Floats, y: Floats, size: int) -> list[int]:
