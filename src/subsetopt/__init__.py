@@ -14,7 +14,14 @@ if TYPE_CHECKING:
     from subsetopt.analysis.resampling import cross_validate, stability, validate
     from subsetopt.api.mrmr import mrmr
     from subsetopt.api.selection import path, select
-    from subsetopt.estimators import BestSubsetRegressor, BestSubsetRegressorCV, BestSubsetSelector, MRMRSelector
+    from subsetopt.estimators import (
+        BestSubsetClassifier,
+        BestSubsetClassifierCV,
+        BestSubsetRegressor,
+        BestSubsetRegressorCV,
+        BestSubsetSelector,
+        MRMRSelector,
+    )
     from subsetopt.estimators.averaged import AveragedRegressor
     from subsetopt.files import read_table
     from subsetopt.files.large import open_table
@@ -28,7 +35,14 @@ if TYPE_CHECKING:
 _LAZY = {
     "api.selection": ("path", "select"),
     "api.mrmr": ("mrmr",),
-    "estimators": ("BestSubsetRegressor", "BestSubsetRegressorCV", "BestSubsetSelector", "MRMRSelector"),
+    "estimators": (
+        "BestSubsetClassifier",
+        "BestSubsetClassifierCV",
+        "BestSubsetRegressor",
+        "BestSubsetRegressorCV",
+        "BestSubsetSelector",
+        "MRMRSelector",
+    ),
     "files": ("read_table",),
     "files.large": ("open_table",),
     "analysis.averaging.average": ("average",),
@@ -46,6 +60,8 @@ _MODULE_OF = {name: module for module, names in _LAZY.items() for name in names}
 __all__ = [
     "Average",
     "AveragedRegressor",
+    "BestSubsetClassifier",
+    "BestSubsetClassifierCV",
     "BestSubsetRegressor",
     "BestSubsetRegressorCV",
     "BestSubsetSelector",

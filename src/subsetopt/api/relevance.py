@@ -1,11 +1,13 @@
 """Turns a prepared problem into an mRMR task over its usable terms."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.deviance import CoxLoss
 from subsetopt.core.errors import InputError
 from subsetopt.core.problem import Problem
 from subsetopt.core.wording import counted, listing
@@ -44,11 +46,22 @@ def task_of(problem: Problem, design: Design, terms: Ints, size: int, options: M
     if options.redundancy is not None:
         redundancy = _given_redundancy(options.redundancy, design.encoding, terms)
     if relevance is None or redundancy is None:
-        measure = measure_of(problem, options.measure)
+        measure = measure_of(_measurable(problem) if relevance is None else problem, options.measure)
         redundancy = redundancy or measure
         if relevance is None:
             relevance = measure.between(np.array([len(terms)]), np.arange(len(terms)))[0]
     return ScoreTask(relevance, redundancy, float(options.redundancy_weight), size, problem.rules)
+
+
+def _measurable(problem: Problem) -> Problem:
+    """A censored time is not what happened, so a survival target stands as its events less those expected by then."""
+    if problem.offset is not None:
+        raise InputError("The relevance of a column takes no account of an offset. Remove it, or give relevance=.")
+    if not isinstance(problem.loss, CoxLoss):
+        return problem
+    times, log_hazards = problem.loss.baseline(problem, 0.0)
+    expected = np.append(0.0, np.exp(log_hazards))[times.searchsorted(problem.y, "right")]
+    return replace(problem, y=(1.0 if problem.event is None else problem.event) - expected)
 
 
 def _given_relevance(given: Any, encoding: Encoding, terms: Ints) -> Floats:

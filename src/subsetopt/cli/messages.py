@@ -30,13 +30,13 @@ def reported() -> Iterator[None]:
     """Show each warning as one line, and end on bad input with one message and exit code 1."""
     with warnings.catch_warnings():
         warnings.simplefilter("default", SubsetWarning)
-        warnings.showwarning = lambda message, *_, **__: _tell("Warning", str(message))
+        warnings.showwarning = lambda message, *_, **__: tell("Warning", str(message))
         try:
             yield
         except BrokenPipeError:
             raise  # Typer ends quietly
         except (InputError, OSError, MemoryError) as error:
-            _tell("Error", _describe(error))
+            tell("Error", _describe(error))
             raise typer.Exit(1) from error
 
 
@@ -44,7 +44,7 @@ def announce_compilation() -> None:
     """Have a first run say why it is slow."""
     from subsetopt.kernels.compiler.jit import COMPILING, compilation
 
-    compilation.announce = lambda: _tell("Note", COMPILING)
+    compilation.announce = lambda: tell("Note", COMPILING)
 
 
 def as_flags(message: str) -> str:
@@ -79,6 +79,6 @@ def _describe(error: Exception) -> str:
     return str(error)
 
 
-def _tell(kind: str, message: str) -> None:
+def tell(kind: str, message: str) -> None:
     line = re.sub(r"\s*\n\s*", " ", as_flags(message))
     print(f"{kind}: {harmless(line)}", file=sys.stderr, flush=True)

@@ -1,5 +1,6 @@
 """The rows to be fitted. Their target and their side columns, such as weights, are read here and nowhere else."""
 
+import sys
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -137,6 +138,8 @@ def beside(table: Table, values: Any, what: str) -> Table:
             f"The index of {what} differs from the index of X, so their rows may not match. "
             f"Pass {what}.loc[X.index] to match them by index, or {what}.to_numpy() to match them by position."
         )
+    if is_pandas(values, "Categorical"):  # an array would not keep its type
+        values, has_index = sys.modules["pandas"].Series(values), True
     if not has_index:
         values = as_array(values, what)
     if values.shape not in ((len(table),), (len(table), 1)):

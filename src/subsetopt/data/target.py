@@ -145,7 +145,9 @@ class Target:
             )
         classes = [self._label(value) for value in found.tolist()]
         if len(found) == 1:
-            raise InputError(f"{called} is constant, always {classes[0]!r}, so there is nothing to explain.")
+            raise InputError(
+                f"{called} is constant, with the one class {classes[0]!r}, so there is nothing to explain."
+            )
         if len(found) > 2 and self.loss_name == "logistic" and not self._is_open:
             one, other, third = np.argsort(-counts, kind="stable")[:3]
             raise InputError(

@@ -2,17 +2,22 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, Self, TypeVar, dataclass_transform
 
 import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import _check_sample_weight, check_array, column_or_1d, validate_data
+from sklearn.utils.validation import _check_sample_weight, check_array, check_is_fitted, column_or_1d, validate_data
 
+from subsetopt.analysis.resampling import cross_validate
+from subsetopt.core.arrays import Floats
 from subsetopt.core.errors import UnprovenWarning, gathered, warn
 from subsetopt.core.options import Options
+from subsetopt.data.factors import Unknown
 from subsetopt.data.limits import MIN_ROWS
 from subsetopt.results.displayed import answer_of
+from subsetopt.results.model import Scale
+from subsetopt.results.prediction import as_rows
 
 Estimator = TypeVar("Estimator")
 
@@ -38,6 +43,8 @@ class Searcher(BaseEstimator):
     min_level_rows: int = Options.min_level_rows
     missing: str = Options.missing
     weight_kind: str = Options.weight_kind
+    event: Any = None
+    offset: Any = None
     intercept: bool = Options.intercept
     method: Any = Options.method
     time_limit: float | None = Options.time_limit
@@ -49,13 +56,12 @@ class Searcher(BaseEstimator):
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
         X = self._checked(X, reset=True)
-        y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=self._finite, input_name="y")
-        y = column_or_1d(y, warn=True)
-        weights = None if sample_weight is None else _check_sample_weight(sample_weight, y)
+        y = self._target(y)
+        weights = None if sample_weight is None else _check_sample_weight(sample_weight, np.empty(len(y)))
         keywords = {name: value for name, value in self.get_params(deep=False).items() if name != "unknown"}
         if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
             keywords["random_state"] = int.from_bytes(self.random_state.bytes(4))
-        keywords |= {name: value for name, value in overrides.items() if value is not None}
+        keywords |= self._defaults(weights) | {name: value for name, value in overrides.items() if value is not None}
         with gathered() as heard:
             found = function(X, y, **keywords, weights=weights, progress=False)
         if found.status == "interrupted":
@@ -67,6 +73,14 @@ class Searcher(BaseEstimator):
         self.support_ = self.selection_.support
         self.notes_ = list(dict.fromkeys([*self.selection_.notes, *map(str, heard)]))
         return found
+
+    def _target(self, y: Any) -> Any:
+        y = check_array(y, ensure_2d=False, dtype=np.float64, ensure_all_finite=self._finite, input_name="y")
+        return column_or_1d(y, warn=True)
+
+    def _defaults(self, weights: Floats | None) -> dict[str, Any]:
+        """Return the keywords that this kind of estimator settles in its own way."""
+        return {}
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """A frame passes as it is, with its categoricals. Anything else must be numbers."""
@@ -88,6 +102,16 @@ class Searcher(BaseEstimator):
 
 
 @parameters
+class Predictor(Searcher):
+    unknown: Unknown = "raise"
+
+    def _predict(self, X: Any, scale: Scale = "response") -> Floats:
+        check_is_fitted(self)
+        rows = as_rows(X, self.selection_.run.encoding.columns)
+        return self.selection_.predict(self._checked(rows, reset=False), self.unknown, scale=scale)
+
+
+@parameters
 class SizeRange(Searcher):
     ridge: Any = None
     min_size: int | None = None
@@ -100,6 +124,19 @@ class SizeRange(Searcher):
     groups: Any = None
     time: Any = None
     absorb: Any = None
+
+
+@parameters
+class ByFolds(SizeRange):
+    cv: Any = 5
+    rule: str = "min"
+    validate: int | None = None
+    stability: int | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        self.cross_validation_ = self._search(cross_validate, X, y, sample_weight, groups=groups)
+        self.size_, self.cv_loss_ = self.cross_validation_.size, self.cross_validation_.losses
+        return self
 
 
 @parameters

@@ -1,31 +1,31 @@
 """Estimators that choose a subset and predict with it."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
-from subsetopt.analysis.resampling import cross_validate
 from subsetopt.api.selection import select
 from subsetopt.core.arrays import Floats
-from subsetopt.data.factors import Unknown
-from subsetopt.estimators.base import ByCriterion, Searcher, SizeRange, parameters
-from subsetopt.results.prediction import as_rows
+from subsetopt.core.errors import InputError
+from subsetopt.estimators.base import ByCriterion, ByFolds, Predictor, parameters
 
 
 @parameters
-class _Regressor(RegressorMixin, Searcher):
-    unknown: Unknown = "raise"
-
+class _Regressor(RegressorMixin, Predictor):
     def predict(self, X: Any) -> Floats:
         """Predict the target. `unknown="average"` accepts levels that training never saw."""
-        check_is_fitted(self)
-        rows = as_rows(X, self.selection_.run.encoding.columns)
-        return self.selection_.predict(self._checked(rows, reset=False), self.unknown)
+        return self._predict(X)
 
-    def _keep_coefficients(self) -> Self:
+    def _defaults(self, weights: Floats | None) -> dict[str, Any]:
+        if self.loss == "multinomial":
+            raise InputError("A regressor cannot use multinomial loss. Use BestSubsetClassifier.")
+        return {}
+
+    def _search(self, function: Callable[..., Any], X: Any, y: Any, sample_weight: Any, **overrides: Any) -> Any:
+        found = super()._search(function, X, y, sample_weight, **overrides)
         self.coef_, self.intercept_ = self.selection_.coef, self.selection_.intercept
-        return self
+        return found
 
 
 @parameters
@@ -45,11 +45,11 @@ class BestSubsetRegressor(_Regressor, ByCriterion):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self._search(select, X, y, sample_weight)
-        return self._keep_coefficients()
+        return self
 
 
 @parameters
-class BestSubsetRegressorCV(_Regressor, SizeRange):
+class BestSubsetRegressorCV(_Regressor, ByFolds):
     """Like `BestSubsetRegressor`, with the size chosen by `cross_validate`. The parameters are its keywords.
 
     Attributes:
@@ -57,13 +57,3 @@ class BestSubsetRegressorCV(_Regressor, SizeRange):
         cv_loss_: `cv_loss_[k]` holds the mean held-out loss of size k in each fold.
         cross_validation_: The `CrossValidation`, which holds the path.
     """
-
-    cv: Any = 5
-    rule: str = "min"
-    validate: int | None = None
-    stability: int | None = None
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        self.cross_validation_ = self._search(cross_validate, X, y, sample_weight, groups=groups)
-        self.size_, self.cv_loss_ = self.cross_validation_.size, self.cross_validation_.losses
-        return self._keep_coefficients()

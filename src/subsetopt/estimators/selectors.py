@@ -6,11 +6,12 @@ import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import _safe_indexing
 from sklearn.utils._set_output import _get_output_config
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.utils.validation import check_array, check_is_fitted, column_or_1d
 
 import subsetopt
 from subsetopt.core.arrays import Flags
 from subsetopt.core.errors import InputError, warn
+from subsetopt.data.labels import holds_truths
 from subsetopt.data.table import is_pandas
 from subsetopt.estimators.base import ByCriterion, Searcher, parameters
 
@@ -29,6 +30,14 @@ class _Selector(SelectorMixin, Searcher):
         return (
             check_array(chosen, dtype=None, ensure_all_finite=self._finite) if support.any() else np.empty((len(X), 0))
         )
+
+    def _target(self, y: Any) -> Any:
+        """Truth values, text and categoricals stay as they are, so that they count as classes."""
+        if str(getattr(y, "dtype", "")) == "category":
+            return getattr(y, "array", y)
+        cells = np.asarray(y)
+        is_text = cells.dtype.kind in "US" or (cells.dtype == object and any(isinstance(c, str) for c in cells.flat))
+        return column_or_1d(cells, warn=True) if is_text or holds_truths(cells) else super()._target(y)
 
     def _get_support_mask(self) -> Flags:
         check_is_fitted(self)

@@ -75,7 +75,8 @@ class Information:
     @classmethod
     def of(cls, problem: Problem) -> Self:
         shares, bins = _shares(problem), int(np.clip(round(problem.n ** (1 / 3)), 2, _MAX_BINS))
-        binned = [_binned(column, shares, bins) for column in (*problem.X.T, problem.y)]
+        binned = [_binned(column, shares, bins) for column in problem.X.T]
+        binned.append(_binned(problem.y, shares, max(bins, problem.loss.width + 1)))  # each class is a bin
         terms = np.split(np.array(binned), problem.starts[1:])
         codes = np.array([t[0] if len(t) == 1 else np.unique(t, axis=1, return_inverse=True)[1].ravel() for t in terms])
         return cls(Variables(codes, codes.max(axis=1) + 1, shares), np.array([_entropy(row, shares) for row in codes]))
@@ -104,6 +105,11 @@ class Given:
 def measure_of(problem: Problem, name: str) -> Correlation | Information:
     if name == "mutual_information":
         return Information.of(problem)
+    if problem.loss.width > 1:  # classes have no order, so they stand after the terms as a categorical would
+        X = np.hstack([problem.X, problem.y[:, None] == np.arange(1, problem.loss.width + 1)])
+        found = measure_of(replace(problem, X=X, starts=np.append(problem.starts, X.shape[1]), loss=SQUARED), name)
+        assert isinstance(found, Correlation)
+        return Correlation(found.bases[:-1], found.starts[:-1], found.ranks[:-1])
     if name == "spearman":
         shares = _shares(problem)
         X = np.array([_ranks(column, shares)[0] for column in problem.X.T]).T
