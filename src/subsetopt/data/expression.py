@@ -92,12 +92,12 @@ class Expression:
 
 def columns_in(code: str) -> list[str]:
     """Return the columns that a transform reads. Anything outside the vocabulary is refused."""
-    return list(dict.fromkeys(_columns(_parse(code))))
+    return list(dict.fromkeys(_columns(parse(code))))
 
 
 def lag_in(code: str) -> str | None:
     """Return the name of the lag's column if the code is just a lag."""
-    match _parse(code):
+    match parse(code):
         case ast.Call(func=ast.Name(id="lag")) as call:
             return _lag(call)
     return None
@@ -105,7 +105,7 @@ def lag_in(code: str) -> str | None:
 
 def categorical_in(code: str) -> str | None:
     """Return x if the code is `C(x)`."""
-    match _parse(code):
+    match parse(code):
         case ast.Call(func=ast.Name(id="C"), args=[argument], keywords=[]):
             return _column(argument)
     return None
@@ -113,7 +113,7 @@ def categorical_in(code: str) -> str | None:
 
 def arguments_in(code: str, function: str) -> list[str] | None:
     """Return the code of each argument if the code is a call of this function, such as `Surv(time, status == 2)`."""
-    match _parse(code):
+    match parse(code):
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name == function:
             return [ast.unparse(each) for each in arguments]
     return None
@@ -121,15 +121,15 @@ def arguments_in(code: str, function: str) -> list[str] | None:
 
 def column_in(code: str) -> str | None:
     """Return x if the code is nothing but the column x."""
-    return _column(_parse(code))
+    return _column(parse(code))
 
 
 def constant_in(code: str) -> float:
     """Return the value of code that reads no column."""
-    return float(_evaluate(_parse(code), {}, {}))
+    return float(_evaluate(parse(code), {}, {}))
 
 
-def _parse(code: str) -> ast.expr:
+def parse(code: str) -> ast.expr:
     try:
         return ast.parse(_NOT_PYTHON.sub(_in_python, code), mode="eval").body
     except (SyntaxError, RecursionError) as error:
@@ -204,7 +204,7 @@ def _columns(node: ast.expr) -> list[str]:
 def _compute(code: str, blocks: Mapping[str, Floats], state: State) -> Floats:
     try:
         with np.errstate(all="ignore"):
-            values = _evaluate(_parse(code), blocks, state)
+            values = _evaluate(parse(code), blocks, state)
         return values[:, None] if values.ndim == 1 else values
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         raise InputError(f"{code!r} cannot be computed: {error}") from error

@@ -8,7 +8,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats
 from subsetopt.core.errors import InputError
-from subsetopt.data.expression import Expression, State, _parse, column_in, columns_in, constant_in
+from subsetopt.data.expression import Expression, State, column_in, columns_in, constant_in, parse
 
 Step = Callable[[Floats], Floats]
 
@@ -31,7 +31,7 @@ _FUNCTIONS: dict[str, Step] = {
 
 
 def inverse_of(transform: Expression) -> Step:
-    node, steps = _parse(transform.code), []
+    node, steps = parse(transform.code), []
     while column_in(ast.unparse(node)) is None:
         if (found := _outermost(node, transform.state)) is None:
             raise InputError(
