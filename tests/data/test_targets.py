@@ -84,7 +84,7 @@ def test_every_way_to_give_an_event_and_an_offset_agrees():
         (np.r_[0.5, ILL[1:]], {"loss": "logistic"}, "trials in weights="),
         (np.r_[-3, FRAME.visits[1:]], {"loss": "poisson"}, "is -3 in row 0"),
         (["yes"] * 60, {}, "one class 'yes'"),
-        (["?", *FRAME.visits[1:]], {}, "must hold numbers, but has '\\?' in row 0"),
+        (["many", *FRAME.visits[1:]], {}, "must hold numbers, but has 'many' in row 0"),
         (["M", "m", "f"] * 20, {}, "differ only in case"),
         (FRAME.days, {"event": np.zeros(60)}, "no events"),
         (FRAME.days, {"event": FRAME.died + 1}, "but is 2"),

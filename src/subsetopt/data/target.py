@@ -45,7 +45,7 @@ class Target:
         asked = options.asked_loss or ("cox" if "event" in candidates.side else None)
         self._is_open, self._is_binary, self._respelled = asked is None, True, list[str]()
         self._classes: list[Hashable] | None = None
-        may_be_classes = bool(CLASS_LOSSES) and asked in (None, *CLASS_LOSSES) and self._code("y") is None
+        may_be_classes = asked in (None, *CLASS_LOSSES) and self._code("y") is None
         self._are_truths = may_be_classes and self._holds_truths(first)
         is_declared = may_be_classes and (asked is not None or self._is_declared(first.table))
         kind = first.response.kinds.get(0) if may_be_classes else None
