@@ -92,3 +92,9 @@ def test_the_formula_states_the_model():
     plain = so.select(rows, FRAME.price.to_numpy(), intercept=False, size=1)
     assert plain.formula == "y ~ 0 + x1"
     assert plain.to_statsmodels(rows, FRAME.price.to_numpy()).ssr == pytest.approx(plain.loss_value)
+
+
+def test_statsmodels_is_not_passed_off_as_a_model_with_limits(tmp_path):
+    so.select(FRAME[["area", "price"]], "price", bounds=(0, 1)).save(tmp_path / "model.json")
+    with pytest.raises(so.InputError, match="another model"):
+        so.load(tmp_path / "model.json").to_statsmodels(FRAME)

@@ -28,6 +28,7 @@ def dispersion(fitter: LinearFitter) -> float:
         return of_weights
     fit, most = fitter.fit(()), min(_MOST_COLUMNS, (problem.n - 2) / 4)
     price = max(math.log(problem.n), 2 * math.log(problem.n_columns))
+    at_once = min(len(problem.y) // 10_000, _MOST_COLUMNS // 2)  # with many rows, fits cost and spare terms do not
     while True:
         residuals, variances = _residuals(problem, fit)
         freedom = problem.n - fit.size - problem.intercept
@@ -35,7 +36,7 @@ def dispersion(fitter: LinearFitter) -> float:
         gains = np.maximum.reduceat(_gains(problem, fit, residuals, variances), problem.starts[:-1])
         gains[list(fit.subset)] = 0.0
         gains[np.diff(problem.starts) > most - len(fit.coef)] = 0.0
-        leaders = np.argsort(-gains)[: 1 + len(fit.subset) // 2].tolist()
+        leaders = np.argsort(-gains)[: max(1 + len(fit.subset) // 2, at_once)].tolist()
         best = [term for term in leaders if gains[term] > price * found]
         if not best:
             return found

@@ -88,7 +88,7 @@ def mrmr(X: Any, y: Any, options: MrmrOptions) -> Selection | TradeOff:
     fits = {subset: fitter.fit(tuple(terms[list(subset)].tolist())) for subset in subsets}
     run = replace(run, measures=measure(fitter, fits[rankings[-1][0].fit.subset], list(fits.values()), clock))
     if not slacks:  # the score's own search made no fit
-        run = replace(run, remarks=run.remarks + separation_notes(design.encoding, [fits[best.fit.subset]]))
+        run = replace(run, remarks=run.remarks + separation_notes(design, [fits[best.fit.subset]]))
 
     def selection(answer: Answer) -> Selection:
         fit = fits[answer.fit.subset]

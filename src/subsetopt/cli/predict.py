@@ -24,6 +24,7 @@ from subsetopt.core.registry import DEVIANCES
 from subsetopt.core.wording import harmless
 from subsetopt.data.expression import Expression
 from subsetopt.data.text import number_in
+from subsetopt.results.average import Average
 from subsetopt.results.selection import Selection
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ def predict(
     for name in kept:  # JSON has numbers of its own for the model's inputs
         table[name] = _values(frame[name]) if json and name in inputs else copies[name].to_pylist()
     table |= {name: _values(column) for name, column in results.items()}
-    if (meaning := _meaning(selection, scale)) is not None:
+    if (meaning := _meaning(selection.best if isinstance(selection, Average) else selection, scale)) is not None:
         tell("Note", meaning)
     text = _to_json(table) if json else _to_csv(table)
     if output:
@@ -86,7 +87,12 @@ def predict(
 
 
 def _results(
-    selection: Selection, frame: Any, times: dict[str, float], scale: Any, interval: float | None, **reading: Any
+    selection: Selection | Average,
+    frame: Any,
+    times: dict[str, float],
+    scale: Any,
+    interval: float | None,
+    **reading: Any,
 ) -> Any:
     """Return a frame of the columns to print."""
     import pandas as pd
@@ -98,6 +104,8 @@ def _results(
         chances = np.column_stack([1 - found, found]) if found.ndim == 1 else found
         results["class"] = np.where(np.isnan(chances[:, 0]), None, np.array(classes, object)[chances.argmax(axis=1)])
     if times:
+        if isinstance(selection, Average):
+            raise InputError("An average has no survival curves. Remove --times, or save a model from select.")
         with gathered():  # the same warnings again
             results[[f"survival[{time}]" for time in times]] = selection.survival(
                 frame, list(times.values()), **reading

@@ -38,7 +38,9 @@ class _Classifier(ClassifierMixin, Predictor):
         """Return the most probable class of each row."""
         scores = self._scores(X)
         if (gaps := np.isnan(scores).any(axis=1)).any():
-            raise InputError(f'Row {gaps.argmax()} has missing values, and so no class. Fit the model with missing="fill".')
+            raise InputError(
+                f'Row {gaps.argmax()} has missing values, and so no class. Fit the model with missing="fill".'
+            )
         return self.classes_[scores.argmax(axis=1)]
 
     def _scores(self, X: Any) -> Floats:

@@ -12,6 +12,7 @@ from subsetopt.core.errors import SubsetWarning, UnprovenWarning, warn
 from subsetopt.core.loss import Loss
 from subsetopt.core.measures import Measures
 from subsetopt.core.outcome import Answer, ColumnFacts, Fit, Moment, Outcome, Window
+from subsetopt.core.registry import LOSSES
 from subsetopt.core.wording import listing
 from subsetopt.data import Design
 from subsetopt.data.encoding import Encoding
@@ -41,6 +42,7 @@ class Run:
         measures: What statistics and importance come from. A model that was saved as version 1 has none.
         sources: Where the target and its side columns were in the table.
         frequency: Whether the weights, if any, counted repeated rows.
+        is_restrained: Whether a ridge or limits held the coefficients back.
     """
 
     encoding: Encoding
@@ -60,6 +62,7 @@ class Run:
     sources: Sources = field(default_factory=dict)
     frequency: bool = False
     window: Window | None = None
+    is_restrained: bool = False
 
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome) -> "Run":
@@ -72,7 +75,7 @@ class Run:
                 f"{', each' if len(copies) > 1 else ''} alone. If that is a copy of the target, name it in exclude=.",
             )
             warn(remarks[-1])
-        remarks += separation_notes(design.encoding, [ranking[0].fit for ranking in outcome.rankings])
+        remarks += separation_notes(design, [ranking[0].fit for ranking in outcome.rankings])
         remarks += _limit_notes(design, outcome) + _simpler_notes(design.encoding, outcome)
         remarks += window_notes(outcome.window, len(outcome.rankings[0]))
         return cls(
@@ -91,6 +94,7 @@ class Run:
             sources=design.sources,
             frequency=problem.frequency,
             window=outcome.window,
+            is_restrained=bool(problem.ridge or problem.limits),
         )
 
     @cached_property
@@ -109,16 +113,18 @@ class Run:
         return self.remarks + tuple(f"{kind}: {listing(found, str, 20)}." for kind, found in findings.items() if found)
 
 
-def separation_notes(encoding: Encoding, fits: Sequence[Fit]) -> tuple[str, ...]:
+def separation_notes(design: Design, fits: Sequence[Fit]) -> tuple[str, ...]:
     """Warn of the first of these fits that has no finite optimum, and return the warning."""
     fit = next((fit for fit in fits if fit.separating), None)
     if fit is None:
         return ()
+    encoding, takes_ridge = design.encoding, LOSSES[design.problem.loss.name].ridge_family is not None
     names = listing(encoding.names[feature] for feature in sorted(encoding.features_of(fit.separating)))
+    remedy = "ridge= keeps them finite." if takes_ridge else "Pool rare levels with min_level_rows=, or use exclude=."
     note = (
         f"Separation{f', first at size {fit.size}' if fits[-1].size > fits[0].size else ''}: the outcome of some rows "
         f"follows perfectly from {names}, so the coefficients there grow without limit. The loss is right, but those "
-        "coefficients are arbitrary and the predictions too sure. ridge= keeps them finite."
+        f"coefficients are arbitrary and the predictions too sure. {remedy}"
     )
     warn(note)
     return (note,)

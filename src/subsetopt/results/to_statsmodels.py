@@ -26,6 +26,11 @@ def refit(run: Run, fit: Fit, rows: Any, given: Mapping[str, Any]) -> Any:
     """`given` holds "y" and the side columns, as values or names, or None for the columns that training read."""
     if run.encoding.effects is not None:
         raise InputError("statsmodels cannot absorb effects. Give it `formula`, which has them as categoricals.")
+    if run.is_restrained:
+        raise InputError(
+            "statsmodels would fit these terms without the ridge or the limits, which is another model. "
+            "If you want that one, give it design(rows)."
+        )
     table = as_table(rows)
     roles = [role for role in given if role == "y" or role in run.sources or given[role] is not None]
     values = {role: read_observed(run, table, role, given[role]) for role in roles}
