@@ -81,7 +81,6 @@ def test_other_losses_measure_the_chosen_size_alone():
 def test_tall_data_is_refitted_on_a_sample(monkeypatch):
     X, y, _ = rows(4000, 4)
     exact = so.select(X, y, loss="absolute")
-    monkeypatch.setattr(measuring, "_REFIT_SECONDS", 1e-9)
     monkeypatch.setattr(measuring, "_LEAST_SAMPLE", 1500)
     sampled = so.select(X, y, loss="absolute")
     assert (exact.run.measures.sampled_rows, sampled.run.measures.sampled_rows) == (None, 1500)
@@ -131,3 +130,13 @@ def test_the_penalty_of_a_ridge_is_not_counted_as_error():
     found = so.path(X, y, ridge=0.5, max_size=3)[2]
     squares = ((y - found.predict(X)) ** 2).mean()
     assert [found.statistics["rmse"] ** 2, found.statistics["r2"]] == pytest.approx([squares, 1 - squares / y.var()])
+
+
+@pytest.mark.parametrize(("key", "value"), [("importance", [1.0]), ("baseline", {"n": 0}), ("scores", {"auc": "x"})])
+def test_damaged_measures_are_refused(key, value, tmp_path):
+    so.select(*rows()[:2]).save(file := tmp_path / "model.json")
+    document = json.loads(file.read_text())
+    document["measures"][key] = value
+    file.write_text(json.dumps(document))
+    with pytest.raises(so.InputError, match="damaged"):
+        so.load(file)

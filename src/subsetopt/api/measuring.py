@@ -23,8 +23,8 @@ from subsetopt.search.clock import GRACE_SECONDS, Clock
 
 _FEW_COLUMNS = 32  # a factor of this many is kept whole
 _OVERRUN = 0.03  # the share of the time limit by which measuring may pass it
-_REFIT_SECONDS = 0.5  # of estimated work, above which tall data is sampled
 _LEAST_SAMPLE = 25_000  # rows
+_LEAST_RARE = 1_000  # rows with an event, or outside the commonest class
 _ROW_FIELDS = ("y", "weights", "offset", "event")
 
 
@@ -91,9 +91,8 @@ def _measure_one(measures: Measures, fitter: LinearFitter, fit: Fit, clock: Cloc
     with contextlib.suppress(KeyboardInterrupt, ArithmeticError, InputError):
         if isinstance(problem.loss, Deviance):
             measures.scores.setdefault(subset, {}).update(_scores(problem, fit))
-        work, n = len(subset) * fitter.seconds_to_fit(len(fit.coef)), len(problem.y)
-        rows = max(_LEAST_SAMPLE, math.ceil(n * _REFIT_SECONDS / max(work, _REFIT_SECONDS)))
-        if is_sampled := 2 * rows <= n:
+        rows = _rows_to_refit(problem, len(subset))
+        if is_sampled := rows < len(problem.y):
             fitter = family_of(_sample(problem, subset, rows), allowed.limit).fitter
             fit = fitter.fit(tuple(range(len(subset))))
         if (importance := _refit_without_each(fitter, fit, allowed)) is not None:
@@ -109,6 +108,17 @@ def _refit_without_each(fitter: LinearFitter, fit: Fit, clock: Clock) -> Floats 
         losses.append(next(refits))
     rises = np.maximum(np.array(losses) - fit.loss, 0.0)
     return rises / fit.loss if fit.loss else np.where(rises > 0, math.inf, 0.0)
+
+
+def _rows_to_refit(problem: Problem, refits: int) -> int:
+    """On tall data, take a sample on which all the refits cost about as much as one fit on every row."""
+    n = len(problem.y)
+    if n < 2 * _LEAST_SAMPLE or not refits:
+        return n
+    outcomes = problem.y if problem.event is None else problem.event
+    rare = n - max(int((outcomes == 0).sum()), int((problem.y == 1).sum()))
+    rows = max(_LEAST_SAMPLE, n // refits, n * _LEAST_RARE // max(rare, 1))
+    return rows if 2 * rows <= n else n
 
 
 def _sample(problem: Problem, subset: Subset, count: int) -> Problem:

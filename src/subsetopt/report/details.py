@@ -132,7 +132,8 @@ def _of_inference(found: Inference) -> list[Section]:
     header = ["column", "estimate", "standard error", "low", "high", "p-value"]
     if isinstance(found.best.run.loss, Deviance):
         header.append(f"{scale.name} for one unit")
-        rows = [(*row, "{} ({} to {})".format(*map(scale.show, (row[1], *row[3:5])))) for row in rows]
+        ratios = frame[["estimate", "low", "high"]].map(scale.show).itertuples(index=False)
+        rows = [(*row, "{} ({} to {})".format(*each)) for row, each in zip(rows, ratios, strict=True)]
     return [Section("Estimates on held-out rows", lead, header, rows, preview=24)]
 
 
