@@ -9,23 +9,29 @@ import numpy as np
 from subsetopt.analysis.checks import Checks, attach_errors
 from subsetopt.analysis.folds import Folds, folds_of, most_folds
 from subsetopt.analysis.options import FoldOptions, SampleOptions, SizeOptions
+from subsetopt.analysis.ridges import default_cap, fits_of, grid_of, nearest_to_average, paths_along
 from subsetopt.analysis.rows import Rows
 from subsetopt.analysis.scheduling import Batch, run_trials
-from subsetopt.analysis.trial import Choice, Trial, share_of
+from subsetopt.analysis.trial import Allowance, AllowanceClock, Choice, Trial, next_share, share_of
 from subsetopt.api.measuring import measure_also
 from subsetopt.api.selection import takes
 from subsetopt.api.solving import solve
+from subsetopt.core.arrays import Floats
+from subsetopt.core.errors import gathered, warn
 from subsetopt.core.options import Options
 from subsetopt.core.outcome import Answer, Outcome
 from subsetopt.data import Design
-from subsetopt.results.resampling import CrossValidation, Stability, Validation
+from subsetopt.results.resampling import CrossValidation, Stability, Validation, size_by_rule
 from subsetopt.results.selection import Path, Selection
 from subsetopt.search.clock import Clock
+from subsetopt.search.exact.brief import Brief
+
+_PROOF_SECONDS = 1.0  # of counted work, for the subset that a grid of ridges leads to
 
 
 @takes(SizeOptions)
 def cross_validate(X: Any, y: Any, options: SizeOptions) -> CrossValidation:
-    """Choose the size by held-out loss, with one whole path in each fold.
+    """Choose the size by held-out loss, with one whole path in each fold. `ridge="auto"` or a list chooses that too.
 
     It takes `cv`, `rule`, `validate`, `stability` and the arguments of `path`.
 
@@ -33,14 +39,16 @@ def cross_validate(X: Any, y: Any, options: SizeOptions) -> CrossValidation:
     >>> cross_validate(*make_autocorrelated(100, 8, active=2), rule="one_se").best.size
     2
     """
-    clock, design, rows = _begin(X, y, options)
+    clock, design, rows = _begin(X, y, options.with_one_ridge())
     folds = folds_of(rows, X, options.cv, options.groups)
     outer = None if options.validate is None else folds_of(rows, X, options.validate)
     parts = 1 + (outer is not None) + (options.stability is not None)
     found = _choose_size(design, rows, folds, options, share_of(clock, parts, parts))
-    measure_also(found.best.run.measures, design.problem, found.best.answer.fit, clock)
+    measure_also(found.best.run.measures, design.problem.with_ridge(found.ridge), found.best.answer.fit, clock)
 
-    checks = Checks(design, rows, options, found.best, partial(_answer_by_folds, options.cv, options.rule))
+    checks = Checks(
+        design, rows, options, found.best, partial(_answer_by_folds, options.cv, options.rule, options.ridge)
+    )
     if outer is not None:
         found.validation = checks.after(found, checks.validation, outer, share_of(clock, parts, parts - 1))
         found.path[found.size].extras = checks.best.extras  # the outer folds' errors, which the size had no say in
@@ -95,6 +103,8 @@ def _search_all_rows(design: Design, options: Options, clock: Clock, n_trials: i
 
 
 def _choose_size(design: Design, rows: Rows, folds: Folds, options: SizeOptions, clock: Clock) -> CrossValidation:
+    if options.has_grid:
+        return _choose_ridge_and_size(design, rows, folds, options, clock)
     batch = Batch(folds.splits, len(folds.splits), "fold", each_size=True)
     path = Path.from_search(design, _search_all_rows(design, options, clock, batch.n_trials, True), options)
     # A path does not depend on the criterion, and a fold may be too small for some, such as "cp".
@@ -102,16 +112,59 @@ def _choose_size(design: Design, rows: Rows, folds: Folds, options: SizeOptions,
     trials = run_trials(replace(rows, options=by_loss), batch, options, clock, design.notes)
     losses = {k: np.array([_nearest(trial, k).held_out_loss for trial in trials.finished]) for k in path}
     status = path.status if trials.status == "optimal" else trials.status
-    found = CrossValidation(
-        path=path, losses=losses, rule=options.rule, status=status, notes=trials.notes, scheme=folds.scheme
-    )
+    rule = "min" if options.rule == "auto" else options.rule
+    found = CrossValidation(path=path, losses=losses, rule=rule, status=status, notes=trials.notes, scheme=folds.scheme)
     attach_errors(path[found.size], [_nearest(trial, found.size) for trial in trials.finished])
     return found
 
 
-def _answer_by_folds(cv: Any, rule: Any, design: Design, rows: Rows, clock: Clock) -> Answer:
+def _choose_ridge_and_size(
+    design: Design, rows: Rows, folds: Folds, options: SizeOptions, clock: Clock
+) -> CrossValidation:
+    """Find a path for each ridge, on all the rows and in each fold. Then search the chosen ridge with more care."""
+    problem, ridges, cap = design.problem, grid_of(options.ridge, design.problem), default_cap(design.problem, options)
+    capped = options if cap is None else replace(options, max_size=cap)
+    search = partial(solve, each_size=True, measured=False)
+    with gathered():  # the last search gives the warnings that matter
+        first = partial(next_share, share_of(clock, 4, 4), len(ridges))
+        paths = paths_along(ridges, problem, replace(capped, n_best=1, client=None), first, search)
+    if any(path.status == "interrupted" for path in paths.values()):
+        raise KeyboardInterrupt
+    fits = {(ridge, fit.size): fit for ridge, path in paths.items() for fit in fits_of(path)}
+    by_loss = replace(rows.options, criterion="ric", variance=None, max_size=max(size for _, size in fits))
+    batch = Batch(folds.splits, len(folds.splits), "fold", each_size=True, ridges=ridges)
+    most = AllowanceClock(Allowance(clock.limit, 0.9 * clock.remaining))
+    trials = run_trials(replace(rows, options=by_loss), batch, options, most, design.notes)
+
+    grid: dict[float, dict[int, Floats]] = {ridge: {} for ridge in ridges}
+    at = {r: [Trial([c for c in trial.choices if c.ridge == r], []) for trial in trials.finished] for r in ridges}
+    for ridge, size in fits:
+        grid[ridge][size] = np.array([_nearest(trial, size).held_out_loss for trial in at[ridge]])
+    means = {(ridge, size): float(grid[ridge][size].mean()) for ridge, size in fits}
+    rule = "average" if options.rule == "auto" else options.rule
+    ridge, size = nearest_to_average(problem, fits, means) if rule == "average" else min(means, key=means.__getitem__)
+    size = size if rule == "average" else size_by_rule(grid[ridge], rule)
+
+    if options.method == "auto":
+        brief = Brief([fit.subset for fit in fits_of(paths[ridge])], size, min(_PROOF_SECONDS, clock.limit / 20))
+        capped = replace(capped, method=brief, client=None)
+    design = replace(design, problem=problem.with_ridge(ridge))
+    outcome = solve(design.problem, capped, share_of(clock, 10, 1), each_size=True, measured=True)
+    path = Path.from_search(design, outcome, options)
+    losses = {k: np.array([_nearest(trial, k).held_out_loss for trial in at[ridge]]) for k in path}
+    size = max((k for k in path if k <= size), default=min(path))
+    if cap is not None and size > 0.9 * cap:
+        warn(f"The chosen size, {size}, is near {cap}, where a grid of ridges stops. Set max_size= to look further.")
+    attach_errors(path[size], [_nearest(trial, size) for trial in at[ridge]])
+    status = path.status if trials.status == "optimal" or path.status == "interrupted" else trials.status
+    fields: dict[str, Any] = {"notes": trials.notes, "scheme": folds.scheme, "grid": grid, "chosen_size": size}
+    return CrossValidation(path=path, losses=losses, rule=rule, status=status, **fields)
+
+
+def _answer_by_folds(cv: Any, rule: Any, ridge: Any, design: Design, rows: Rows, clock: Clock) -> Answer:
     """Return what `cross_validate` would choose if these were all the rows, with as many of its folds as they allow."""
-    options = SizeOptions(**vars(replace(rows.options, criterion="ric", variance=None)), cv=cv, rule=rule)
+    options = SizeOptions(**vars(replace(rows.options, criterion="ric", variance=None)), cv=cv)
+    options = replace(options, rule=rule, ridge=ridge)
     if hasattr(cv, "split"):
         rows = replace(rows, positions=np.arange(len(rows)), n_given=len(rows))
     else:

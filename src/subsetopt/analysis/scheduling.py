@@ -34,6 +34,7 @@ class Batch(NamedTuple):
     noun: str
     each_size: bool = False
     choose: Chooser | None = None
+    ridges: tuple[float, ...] = ()
 
 
 class Trials(NamedTuple):
@@ -120,7 +121,8 @@ class _Schedule:
         self._allowances.append(allowance)  # before the trial starts, so that Ctrl-C at any moment can end it
         rows = replace(self._rows, options=replace(self._rows.options, n_jobs=workers.threads, n_best=1, within=None))
         parts = rows.part(train), None if test is None else rows.part(test)
-        self._running[workers.executor.submit(run_trial, *parts, batch.each_size, allowance, batch.choose)] = numbered
+        future = workers.executor.submit(run_trial, *parts, batch.each_size, allowance, batch.choose, batch.ridges)
+        self._running[future] = numbered
 
     def _collect(self) -> Iterator[tuple[int, Trial]]:
         """Wait only for a short spell, since not every system lets Ctrl-C break into a wait."""

@@ -25,7 +25,7 @@ class Sizing:
     def instead_of(self, function: Callable[..., Any]) -> Call:
         """Return the function to call, and its own keywords."""
         if self.cv is not None:
-            return subsetopt.cross_validate, {"cv": self.cv, "rule": "one_se" if self.one_se else "min"}
+            return subsetopt.cross_validate, {"cv": self.cv, "rule": "one_se" if self.one_se else "auto"}
         if self.one_se:
             raise InputError("--one-se applies to cross-validation. Add --cv 10, or remove it.")
         return function, {}

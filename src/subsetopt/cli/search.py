@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from typing import Annotated, Any, TypeVar
 
+from subsetopt.analysis.options import SizeOptions
 from subsetopt.cli.command import option
 from subsetopt.cli.messages import announce_compilation
 from subsetopt.cli.names import formula_names, possible_names, split_bounds, split_names, split_requirements
@@ -33,7 +34,9 @@ class Search:
     loss: Annotated[str | None, option(GOAL, f"One of {', '.join(LOSSES)}. Follows the target's type.", "NAME")] = None
     quantile: Annotated[float | None, option(GOAL, "Fit this quantile, between 0 and 1.", "Q")] = None
     variance: Annotated[float | None, option(GOAL, "The noise variance for cp. Estimated by default.", "V")] = None
-    ridge: Annotated[str | None, option(GOAL, "Shrink the coefficients by this much, such as 0.1.", "R")] = None
+    ridge: Annotated[
+        str | None, option(GOAL, "Shrink the coefficients, as by 0.1. With --cv, also auto or a list.", "R")
+    ] = None
     tolerance: Annotated[
         float | None, option(GOAL, "The smallest subset that loses at most this share of the empty model's loss.", "T")
     ] = None
@@ -103,7 +106,7 @@ class Search:
 
     def run(self, function: Callable[..., Result], source: Source, **extra: Any) -> Result:
         """Read the source, and call a function such as `select` with these options and any `extra` ones."""
-        Options(**self.keywords(columns=()))  # refuse a bad option before a large file is read
+        SizeOptions(**self.keywords(columns=()))  # refuse a bad option before a large file is read
         text = possible_names([*(self.categorical or ()), *(self.absorb or ()), *filter(None, [self.groups])])
         with _connected(self.scheduler) as cluster:
             frame, target = source.load(self._mentioned(), text, has_formula=self.formula is not None)

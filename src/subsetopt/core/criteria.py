@@ -90,10 +90,20 @@ class Custom:
 
     def _invert(self, value: float, size: int) -> float:
         low, high = self.least, self.greatest
-        if self.value(low, size) > self.value(high, size):
-            raise InputError(f"The criterion must increase with the loss, but at size {size} it falls.")
-        if self.value(low, size) > value:
+        if (at_low := self.value(low, size)) > value and self._last:  # an earlier call has checked that it increases
             return -1.0
+        if at_low > (at_high := self.value(high, size)):
+            raise InputError(f"The criterion must increase with the loss, but at size {size} it falls.")
+        if at_low > value:
+            return -1.0
+        if at_high <= value:
+            return high
+        # Most criteria are linear in the loss or in its logarithm, and then a guess saves the bisection.
+        share = (value - at_low) / (at_high - at_low)
+        for guess in (low + share * (high - low), low * (high / low) ** share):
+            for probe in (guess * (1 - 4e-14), guess * (1 + 4e-14)):
+                if low < probe < high:
+                    low, high = (probe, high) if self.value(probe, size) <= value else (low, probe)
         while high > low * (1 + 1e-13):
             middle = math.sqrt(low) * math.sqrt(high)
             low, high = (middle, high) if self.value(middle, size) <= value else (low, middle)

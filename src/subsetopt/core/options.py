@@ -215,6 +215,6 @@ def check_count(option: str, value: object, least: int) -> None:
 
 def check_ridge(value: Any) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise InputError(f"ridge takes one number here, not {value!r}. Only cross-validation chooses among several.")
+        raise InputError(f"A ridge is a number, not {value!r}. To choose among several, use cross-validation (cv=).")
     if value != 0 and not LEAST_RIDGE <= float(value) <= GREATEST_RIDGE:
         raise InputError(f"ridge must be 0, or from {LEAST_RIDGE:g} to {GREATEST_RIDGE:g}, not {value!r}.")

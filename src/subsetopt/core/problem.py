@@ -145,6 +145,16 @@ class Problem:
         every[self.columns_of(subset)] = coef
         return self.X @ every
 
+    @cached_property
+    def shared(self) -> dict[str, Any]:
+        """Where a family keeps what it has made of the rows, for the same problem under another ridge."""
+        return {}
+
+    def with_ridge(self, ridge: float) -> "Problem":
+        other = replace(self, ridge=ridge)
+        vars(other)["shared"] = self.shared
+        return other
+
     def restricted(self, terms: Subset) -> "Problem":
         """Return the problem on these terms, which must hold the forced ones and all that they require."""
         starts = np.append(0, np.diff(self.starts)[list(terms)].cumsum())

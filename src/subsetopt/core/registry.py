@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import fields
+from numbers import Real
 from typing import Any, NamedTuple
 
 from subsetopt.core.deviance import ClassLoss, CoxLoss, Deviance, LogisticLoss, MultinomialLoss, PoissonLoss
@@ -71,7 +72,7 @@ def loss_named(name: str, values: Mapping[str, Any]) -> Loss:
 
 
 def has_ridge(options: Mapping[str, Any]) -> bool:
-    return options["ridge"] is not None and not (isinstance(options["ridge"], int | float) and options["ridge"] == 0)
+    return options["ridge"] is not None and not (isinstance(options["ridge"], Real) and options["ridge"] == 0)
 
 
 def refuse_ridge(options: Mapping[str, Any], taker: str) -> None:

@@ -54,6 +54,7 @@ class BestSubsetRegressorCV(_Regressor, ByFolds):
 
     Attributes:
         size_: The chosen size.
+        ridge_: The ridge, which `ridge="auto"` or a list leaves to be chosen, or 0.
         cv_loss_: `cv_loss_[k]` holds the mean held-out loss of size k in each fold.
         cross_validation_: The `CrossValidation`, which holds the path.
     """

@@ -25,6 +25,11 @@ _SHARES = {"r2": "R²", "pseudo_r2": "pseudo R²"}
 _CHANGES = "+ marks a term that enters, and - one that leaves."
 _FOLDS = "A fold holds some rows out, and tests on them what the others chose."
 _STANDARD_ERROR = "A standard error is the uncertainty of the figure beside it."
+_RULES = {
+    "min": "least held-out loss",
+    "one_se": "smallest within a standard error of the least loss",
+    "average": "it stands best for an average of all the models, weighted by their held-out loss",
+}
 
 
 @singledispatch
@@ -52,7 +57,7 @@ def _of_path(path: Path) -> list[Section]:
         share = [f"{statistics_of(each.run, each.answer)[name]:.3f}" for name in shares]
         rows.append((size, *share, each.loss_value, path.scores[size], proof.status_of(each), steps[size]))
     choice = f"{path.criterion} prefers the marked size, {best.size}{'' if best.status == 'optimal' else ' so far'}"
-    lead = f"The subset of least loss ({best.run.loss.total_name}) at each size. {_CHANGES} The criterion {choice}."
+    lead = f"The subset of least loss ({best.run.loss_name}) at each size. {_CHANGES} The criterion {choice}."
     header = ("size", *map(_SHARES.__getitem__, shares), "loss", path.criterion, "status", "change")
     sizes = Section("Each size", lead, header, rows, list(path).index(best.size), proof.key_to(path.values()))
     return [sizes, *proof.of_runners_up_at_each("size", path)]
@@ -74,10 +79,15 @@ def _of_trade_off(found: TradeOff) -> list[Section]:
 @sections_of.register
 def _of_cross_validation(found: CrossValidation) -> list[Section]:
     chosen, errors = found.size, found.standard_errors
-    rule = "least held-out loss" if found.rule == "min" else "smallest within a standard error of the least loss"
+    rule, ridge = _RULES[found.rule], ""
+    if found.grid:
+        tried = ", ".join(f"{each:g}" for each in sorted(found.grid))
+        ridge = f" A ridge shrinks the coefficients, which steadies predictions. Of {tried}, the choice fell on "
+        ridge += f"{found.ridge:g}, and the table is for that one."
     lead = (
         f"The search was repeated in each of {counted(len(found.losses[chosen]), 'fold')}. Size {chosen} is chosen "
-        f"({rule}). The loss is the {found.best.run.loss.mean_name}; that of the chosen size is slightly optimistic. "
+        f"({rule}).{ridge} "
+        f"The loss is the {found.best.run.loss.mean_name}; that of the chosen size is slightly optimistic. "
         f"{_FOLDS} {found.scheme} {_STANDARD_ERROR} {_CHANGES}"
     )
     steps = changes(found.path)

@@ -150,9 +150,7 @@ def of_fit(best: Selection, brief: bool) -> Section:
         rows.append(("typical error", error, f"{kind}, {unit} {target_of(run)}"))
     if not brief:
         penalty = " plus the ridge's penalty on large effects" if "unpenalised_loss" in found else ""
-        rows.append(
-            ("loss", rounded(best.loss_value, 4), f"the {run.loss.total_name}{penalty}, which fitting makes least")
-        )
+        rows.append(("loss", rounded(best.loss_value, 4), f"the {run.loss_name}{penalty}, which fitting makes least"))
         rows += [(name, show(found[key]), meaning) for key, (name, show, meaning) in _FOR_COMPARING.items()]
     notes = ["The model was saved without its statistics. Fit it again to get them."] if run.measures is None else []
     if run.encoding.absorbed:

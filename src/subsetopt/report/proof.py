@@ -68,7 +68,7 @@ def of_search(best: Selection) -> Section:
     elif name in _CRITERIA:
         rows.append((name, f"{value} ({_CRITERIA[name]}, which weighs fit against size; lower is better)"))
     else:
-        rows.append((name, f"{value} (the {run.loss.total_name})" if name == "loss" else value))
+        rows.append((name, f"{value} (the {run.loss_name})" if name == "loss" else value))
     if best.status != "optimal" and _has_bound(best) and not _only_size_is_unproven(best):
         rows.append(("bound", f"{bound} (no subset can do better than this)"))
         rows.append(("gap", f"{percent(best.gap)} ({_GAP})"))

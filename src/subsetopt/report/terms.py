@@ -138,7 +138,7 @@ def importance_meaning(best: Selection) -> str:
         return "Importance was not measured for this subset."
     sampled = best.run.measures and best.run.measures.sampled_rows
     estimate = f", estimated from {counted(sampled, 'row')}" if sampled else ""
-    return f"Importance is how much the model's error ({best.run.loss.total_name}) grows without the term{estimate}."
+    return f"Importance is how much the model's error ({best.run.loss_name}) grows without the term{estimate}."
 
 
 def of_levels(best: Selection) -> list[Section]:

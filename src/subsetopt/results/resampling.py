@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +23,19 @@ def standard_error(losses: Floats) -> float:
     return float(losses.std(ddof=1) / math.sqrt(len(losses))) if len(losses) > 1 else math.nan
 
 
+def _threshold(losses: dict[int, Floats], rule: str) -> float:
+    means = {size: float(each.mean()) for size, each in losses.items()}
+    least = min(means, key=means.__getitem__)
+    error = standard_error(losses[least]) if rule == "one_se" else 0.0
+    rounding = 1e-20 * max(means.values())  # perfect fits differ by rounding alone
+    return means[least] * (1 + 1e-9) + rounding + float(np.nan_to_num(error))
+
+
+def size_by_rule(losses: dict[int, Floats], rule: str) -> int:
+    threshold = _threshold(losses, rule)
+    return min(size for size, each in losses.items() if each.mean() <= threshold)
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
 class CrossValidation(Displayed):
     """The held-out loss of each size.
@@ -32,6 +45,8 @@ class CrossValidation(Displayed):
         losses: For each size, the mean loss of a held-out row in each fold.
         status: "optimal" if every fold, and the path on all the rows, finished with a proof.
         scheme: How the folds were made, in words.
+        grid: Under a grid of ridges, the `losses` at each. `path` and `losses` are then those of the chosen ridge.
+        chosen_size: The size that was chosen along with that ridge.
         validation: With `validate=`, how well this whole way of choosing predicts.
         stability: With `stability=`, how it varies over half samples.
     """
@@ -42,6 +57,8 @@ class CrossValidation(Displayed):
     status: Status
     notes: list[str]
     scheme: str = ""
+    grid: dict[float, dict[int, Floats]] = field(default_factory=dict)
+    chosen_size: int | None = None
     validation: "Validation | None" = None
     stability: "Stability | None" = None
 
@@ -56,17 +73,17 @@ class CrossValidation(Displayed):
     @property
     def threshold(self) -> float:
         """The mean loss that a size must not exceed under the rule."""
-        means = self.means
-        least = min(means, key=means.__getitem__)
-        error = standard_error(self.losses[least]) if self.rule == "one_se" else 0.0
-        rounding = 1e-20 * max(means.values())  # perfect fits differ by rounding alone
-        return means[least] * (1 + 1e-9) + rounding + float(np.nan_to_num(error))
+        return _threshold(self.losses, self.rule)
 
     @property
     def size(self) -> int:
         """The size that the rule chooses."""
-        threshold = self.threshold
-        return min(size for size, mean in self.means.items() if mean <= threshold)
+        return size_by_rule(self.losses, self.rule) if self.chosen_size is None else self.chosen_size
+
+    @property
+    def ridge(self) -> float:
+        """The ridge that was chosen or given, or 0."""
+        return next(iter(self.path.values())).ridge
 
     @property
     def best(self) -> Selection:
@@ -86,10 +103,14 @@ class CrossValidation(Displayed):
             for k, mean in self.means.items()
         ]
         details = {"rule": self.rule, "status": self.status, "notes": self.notes, "scheme": self.scheme, "sizes": sizes}
+        means = [(ridge, size, each.mean()) for ridge, losses in self.grid.items() for size, each in losses.items()]
+        grid = [{"ridge": ridge, "size": size, "loss": mean} for ridge, size, mean in means]
+        details |= {"grid": grid} if grid else {}
         return {**self.best.to_dict(), "cv": jsonable(details), **_records(self.validation, self.stability)}
 
     def __repr__(self) -> str:
-        return f"CrossValidation(size={self.size}, features={self.best.features}, status={self.status!r})"
+        ridge = f"ridge={self.ridge:g}, " if self.grid else ""
+        return f"CrossValidation({ridge}size={self.size}, features={self.best.features}, status={self.status!r})"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -61,8 +61,14 @@ class Run:
     measures: Measures | None = None
     sources: Sources = field(default_factory=dict)
     frequency: bool = False
+    ridge: float = 0.0
     window: Window | None = None
     is_restrained: bool = False
+
+    @property
+    def loss_name(self) -> str:
+        """What people call the `loss` of its fits."""
+        return self.loss.total_name + (f" plus the penalty of a ridge of {self.ridge:g}" if self.ridge else "")
 
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome) -> "Run":
@@ -93,6 +99,7 @@ class Run:
             measures=outcome.measures,
             sources=design.sources,
             frequency=problem.frequency,
+            ridge=problem.ridge,
             window=outcome.window,
             is_restrained=bool(problem.ridge or problem.limits),
         )

@@ -39,6 +39,7 @@ def save(run: Run, ranking: Sequence[Ranked], path: str | os.PathLike[str], aver
     shared: tuple[str, ...] = ("target", "has_intercept", "criterion", "n_rows", "nodes", "seconds", "history", "notes")
     shared += ("frequency", "is_restrained")
     scores = {name: getattr(run, name) for name in _SCORES if getattr(run, name) is not None}
+    scores |= {"ridge": run.ridge} if run.ridge else {}
     sources = {role: source and _factor_record(source) for role, source in run.sources.items()}
     used = encoding.numeric_inputs(f for each in ranking for f in encoding.features_of(each.answer.fit.subset))
     document = {
@@ -185,6 +186,7 @@ def _run(record: dict[str, Any], encoding: Encoding) -> Run:
         best_score=_score(record.get("best_score")),
         greedy_score=_score(record.get("greedy_score")),
         frequency=bool(record.get("frequency")),
+        ridge=float(record.get("ridge", 0.0)),
         window=Window(float(record["window"][0]), str(record["window"][1])) if record.get("window") else None,
         is_restrained=bool(record.get("is_restrained")),
     )

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 
 _ANSWER_FIELDS = ("features", "size", "loss_value", "objective", "bound", "gap", "status", "weight")
 _FIT_FIELDS = ("support", "coef", "intercept", "coefficients", "mrmr_score", "greedy_score")
-_RUN_FIELDS = ("target", "classes", "criterion", "n_rows", "nodes", "seconds", "notes")
+_RUN_FIELDS = ("target", "classes", "criterion", "ridge", "n_rows", "nodes", "seconds", "notes")
 
 
 @dataclass(eq=False, repr=False)
@@ -177,6 +177,11 @@ class Selection(Model, Displayed):
     def weight(self) -> float | None:
         """With `within` and an information criterion, this subset's share of exp(-objective / 2) in the window."""
         return self.answer.weight
+
+    @property
+    def ridge(self) -> float:
+        """The ridge, whose penalty is part of `loss_value`, or 0."""
+        return self.run.ridge
 
     @property
     def greedy_score(self) -> float | None:

@@ -51,8 +51,7 @@ class LinearFitter:
             seconds = max(seconds - seconds_to_factor(*problem.X.shape), seconds / 4)
         self._seconds = seconds
         length = float(self.geometry.lengths[-1])
-        if not 1e-140 < length ** (self.power / 2) < 1e140:
-            raise InputError("The target is too large or too small for its loss to be a number. Rescale it.")
+        check_scale(length ** (self.power / 2))
         self.unit = length**self.power
         self.zero = self.unit * float(self.geometry.tolerances[-1]) ** self.power
         self._to_data = length / self.geometry.lengths
@@ -175,3 +174,8 @@ class LinearFitter:
 
     def _in_data_units(self, loss: float) -> float:
         return loss * self.unit if loss * self.unit > self.zero else 0.0
+
+
+def check_scale(root_of_loss: float) -> None:
+    if not 1e-140 < root_of_loss < 1e140:
+        raise InputError("The target is too large or too small for its loss to be a number. Rescale it.")

@@ -20,8 +20,10 @@ class AugmentedFitter(LinearFitter):
     """With its own row, each vector of a feature's basis adds to the rank. So rank is size here too."""
 
     def __init__(self, problem: Problem, seconds: float = math.inf) -> None:
-        self._plain = dense_geometry(problem, seconds)
-        self._bases = FeatureBases.of(problem, self._plain)
+        if "bases" not in problem.shared:
+            plain = dense_geometry(problem, seconds)
+            problem.shared["bases"] = plain, FeatureBases.of(problem, plain)
+        self._plain, self._bases = problem.shared["bases"]
         super().__init__(problem, _augmented(self._bases.geometry, problem.ridge), seconds)
 
     @property

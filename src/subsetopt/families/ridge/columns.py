@@ -8,6 +8,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints, is_sparse
 from subsetopt.core.problem import Problem
+from subsetopt.families.linear.fitter import check_scale
 from subsetopt.families.linear.penalty import FeatureBases
 from subsetopt.families.squared.reduced import ReducedProblem
 from subsetopt.kernels.linalg.dense import EPSILON
@@ -42,11 +43,18 @@ class UnitColumns:
         target: Centred, and of unit length.
         covariances: The inner product of each column with the target.
         error: How far rounding may move an inner product of two unit vectors.
+        unit, zero: As for a `Fitter`.
         cells: How many numbers a product with all the columns reads.
     """
 
-    def __init__(self, problem: Problem, target: Floats) -> None:
-        """`target` is as in a `Geometry` whose rows are not reduced."""
+    def __init__(self, problem: Problem) -> None:
+        empty, m = dense_geometry(problem.restricted(()), reduce=False), problem.n_columns
+        # Of a geometry, this has only what leads back to the data's units.
+        units = replace(empty, centres=np.full(m + 1, empty.centres[-1]), lengths=np.full(m + 1, empty.lengths[-1]))
+        self._bases, target = FeatureBases(units, {}), empty.columns[-1]
+        check_scale(float(empty.lengths[-1]))
+        self.unit = float(empty.lengths[-1]) ** 2
+        self.zero = self.unit * float(empty.tolerances[-1]) ** 2
         self._whole_gram: Floats | None = None
         self._weights = None if problem.weights is None else problem.weights / problem.weights.max()
         self.matrix: Any = problem.X
@@ -67,6 +75,12 @@ class UnitColumns:
         coef = coef * self.scales[columns]
         return self.matrix[:, columns] @ coef - self.centres[columns] @ coef
 
+    def in_data_units(self, columns: Ints, coef: Floats) -> tuple[Floats, float]:
+        """Return the coefficients of whole features' own columns, and the intercept."""
+        centres, lengths = self._bases.geometry.centres, self._bases.geometry.lengths
+        coef = coef * (lengths[-1] / lengths[columns])
+        return self._bases.unmixed(columns, coef), float(centres[-1] - coef @ centres[columns])
+
     def length(self, vector: Floats) -> float:
         return math.sqrt(vector @ (vector if self._weights is None else vector * self._weights))
 
@@ -74,6 +88,13 @@ class UnitColumns:
         """Return these columns, one in each row."""
         block = self.matrix[:, columns]
         return ((block.toarray() if is_sparse(block) else block) - self.centres[columns]).T * self.scales[columns, None]
+
+    def fit(self, columns: Ints, ridge: float) -> tuple[Floats, Floats]:
+        """Return the coefficients and the residual. A ridge keeps the normal equations well enough conditioned."""
+        vectors = self.vectors(columns)
+        weighted = vectors if self._weights is None else vectors * self._weights
+        coef: Any = np.linalg.solve(weighted @ vectors.T + ridge * np.eye(len(columns)), weighted @ self.target)
+        return coef, self.target - coef @ vectors
 
     def gram(self, rows: Ints, columns: Ints) -> Floats:
         if self._whole_gram is None and 2 * len(rows) > len(self.scales):
@@ -104,26 +125,30 @@ class UnitColumns:
             self.covariances = np.where(is_sound, along * self.scales, 0.0)
             offset = np.max(squares / centred, where=is_sound, initial=1.0)
         self.centres[~is_sound], self.error = 0.0, 4 * (len(weights) + 16) * EPSILON * float(offset)
-        doubtful = np.flatnonzero(~is_sound)
+        doubtful, units = np.flatnonzero(~is_sound), self._bases.geometry
+        units.centres[:-1] = self.centres
+        units.lengths[:-1] = np.sqrt(np.where(is_sound, centred, 1.0)) * math.sqrt(problem.row_weights.max())
         if is_sparse(self.matrix):
             doubtful = doubtful[np.diff(self.matrix.indptr)[doubtful] > 0]
         repairs = []
         for part in np.array_split(doubtful, 1 + len(doubtful) * len(weights) // _CHUNK_CELLS) if len(doubtful) else ():
             few = replace(problem, X=self.matrix[:, part], starts=np.arange(len(part) + 1))
-            exact = dense_geometry(few, reduce=False).columns[:-1, : len(weights)] / np.sqrt(weights)
+            geometry = dense_geometry(few, reduce=False)
+            exact = geometry.columns[:-1, : len(weights)] / np.sqrt(weights)
+            units.centres[part], units.lengths[part] = geometry.centres[:-1], geometry.lengths[:-1]
             if not is_sparse(self.matrix) and (exact.any() or squares[part].max() >= 1e200):
                 return False
-            repairs.append(exact)
-        if repairs and is_sparse(self.matrix):
+            repairs += [type(self.matrix)(exact.T)] if is_sparse(self.matrix) else []
+        if repairs:
             self._repair(doubtful, repairs)
         return True
 
-    def _repair(self, columns: Ints, parts: list[Floats]) -> None:
+    def _repair(self, columns: Ints, parts: list[Any]) -> None:
         """Store these columns of a sparse matrix as unit vectors. One with a large offset was nearly full anyway."""
         from scipy import sparse
 
         m = len(self.scales)
-        stacked = sparse.hstack([self.matrix, *(sparse.csc_array(part.T) for part in parts)], format="csc")
+        stacked = sparse.hstack([self.matrix, *parts], format="csc")
         order = np.arange(m)
         order[columns] = m + np.arange(len(columns))
         self.matrix = stacked[:, order]
@@ -132,7 +157,8 @@ class UnitColumns:
 
     def _copy(self, problem: Problem) -> None:
         """Keep the unit vectors themselves, for data whose features have several columns or large offsets."""
-        vectors = FeatureBases.of(problem, dense_geometry(problem, reduce=False)).geometry.columns
+        self._bases = FeatureBases.of(problem, dense_geometry(problem, reduce=False))
+        vectors = self._bases.geometry.columns
         self.matrix, self.target, self._weights = vectors[:-1].T, vectors[-1], None
         self.centres, self.scales = np.zeros(problem.n_columns), np.where(vectors[:-1].any(axis=1), 1.0, 0.0)
         self.covariances, self.error = self.products(self.target), 4 * (len(self.target) + 16) * EPSILON

@@ -194,7 +194,7 @@ def _relax(engine: RidgeEngine, tree: Tree, goal: Goal, coef: Floats) -> bool:
         count = _nearest_live(tree, taken)
         measure(dual, relaxation, coef, min(count + 16, most + 1))
         accumulate(dual, relaxation, most, 0.0)
-        engine.cuts[node.slot], head.cut = cut, min(cut, dual.largest[count - 1])
+        engine.cuts[node.slot] = head.cut = cut
         relaxed, threshold = dual.head[0].kept_cost + paid * max(1.0, taken / count), goal.thresholds[node.size + count]
         closes = bound(dual, count) > threshold
         if _closes_all(dual, tree, goal) or (sweeps > 1 and relaxed - bound(dual, count) < _SETTLED * relaxed):
@@ -202,7 +202,22 @@ def _relax(engine: RidgeEngine, tree: Tree, goal: Goal, coef: Floats) -> bool:
         if sweeps > 1 and relaxed < threshold and not head.is_first:
             break
         cut = _next_cut(engine, tree, goal, cut, count, (taken - count) / fall if fall > 0 else np.nan)
+    if closes and not head.is_complete:
+        head.cut = _harmless(engine, tree, goal, count)
     return closes
+
+
+@inlined
+def _harmless(engine: RidgeEngine, tree: Tree, goal: Goal, count: int) -> float:
+    """Return how large the products outside may be for the bound to close what it does, by bisection."""
+    node, dual = current(tree), engine.dual
+    low, high, closes_all = 0.0, 4 * max(dual.largest[0], engine.head[0].cut), _closes_all(dual, tree, goal)
+    for _ in range(12):
+        middle = (low + high) / 2
+        accumulate(dual, engine.relaxation, node.high - node.size, middle)
+        holds = _closes_all(dual, tree, goal) if closes_all else bound(dual, count) > goal.thresholds[node.size + count]
+        low, high = (middle, high) if holds else (low, middle)
+    return low if closes_all else min(low, engine.head[0].cut)
 
 
 @inlined

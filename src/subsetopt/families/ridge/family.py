@@ -26,8 +26,9 @@ from subsetopt.search.state import Search
 FEW_COLUMNS = 100
 _TALL = 50  # rows for each column, from which reducing them costs little more than a few passes
 _MOST_COPIED = 1 << 25  # cells, for an enumeration
-_TRIAL_SECONDS = 0.05  # and as much again for each `_TRIAL_CELLS` of the data
-_TRIAL_CELLS = 2_000_000
+_MOST_SUBSETS = 10**13
+_TRIAL_SECONDS = 0.25  # and as much again for each `_TRIAL_CELLS` of the data
+_TRIAL_CELLS = 10_000_000
 _WITHIN_SIGHT = 0.6  # bounds that have reached this share of their thresholds are worth the whole time limit
 
 
@@ -111,7 +112,9 @@ class WideFamily(Family):
         return self.fitter.seconds_to_fit(columns)
 
     def enumeration(self, search: Search, largest: int) -> Enumeration:
-        if math.prod(self.problem.X.shape) <= _MOST_COPIED:
+        problem, widths = self.problem, np.diff(self.problem.starts)
+        terms = max(largest - int(widths[list(problem.rules.smallest)].sum()), 0) // int(widths.max())
+        if math.prod(problem.X.shape) <= _MOST_COPIED and math.comb(problem.n_terms, min(terms, 12)) < _MOST_SUBSETS:
             scanning = self._scanning.enumeration(search, largest)
             if scanning.seconds() <= search.clock.limit:
                 return scanning

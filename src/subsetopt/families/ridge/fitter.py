@@ -6,8 +6,7 @@ from subsetopt.core.outcome import ColumnFacts, Fit
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
 from subsetopt.families.linear.fitter import FullFit
-from subsetopt.families.ridge.augmented import AugmentedFitter
-from subsetopt.families.ridge.columns import UnitColumns, dense_geometry
+from subsetopt.families.ridge.columns import UnitColumns
 
 
 class WideFitter:
@@ -20,21 +19,24 @@ class WideFitter:
     floor = 0.0
 
     def __init__(self, problem: Problem) -> None:
-        self.problem, nothing = problem, problem.restricted(())
-        empty = AugmentedFitter(nothing)
-        self.unit, self.zero = empty.unit, empty.zero
-        self.null_loss = self.ceiling = empty.null_loss
-        self.columns = UnitColumns(problem, dense_geometry(nothing, reduce=False).columns[-1])
+        if "columns" not in problem.shared:
+            problem.shared["columns"] = UnitColumns(problem)
+        self.problem = problem
+        self.columns: UnitColumns = problem.shared["columns"]
+        self.unit, self.zero = self.columns.unit, self.columns.zero
+        self.null_loss = self.ceiling = self.unit
         self.sizes = np.add.reduceat(self.columns.scales > 0, problem.starts[:-1], dtype=np.int64)
         self.full = FullFit(0.0, int(self.sizes.sum()), np.arange(0))
         self.largest_size = self.full.rank
 
     def fit(self, subset: Subset) -> Fit:
-        fit = AugmentedFitter(self.problem.restricted(subset)).fit(tuple(range(len(subset))))
-        return fit._replace(subset=subset, size=self.size(subset))
+        columns, ridge = self.problem.columns_of(subset), self.problem.ridge
+        coef, residual = self.columns.fit(columns, ridge)
+        loss = self.unit * (self.columns.length(residual) ** 2 + ridge * float(coef @ coef))
+        return Fit(subset, self.size(subset), loss * (loss > self.zero), *self.columns.in_data_units(columns, coef))
 
     def seconds_to_fit(self, count: int) -> float:
-        return 3e-4 + 1e-9 * len(self.problem.y) * count * (20 + count / 4)
+        return 5e-5 + 1e-9 * len(self.problem.y) * count * (5 + count / 20)
 
     def size(self, subset: Subset) -> int:
         return int(self.sizes[list(subset)].sum())

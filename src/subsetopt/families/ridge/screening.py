@@ -14,7 +14,8 @@ from subsetopt.families.ridge.columns import UnitColumns
 
 _CHEAP_CELLS = 2_000_000  # a pass over fewer takes under a millisecond
 _LEAST_REMEMBERED = 1 << 22  # numbers; otherwise a tenth of the data
-_ROWS_IN_A_PASS = 15  # which cost little more than one
+_ROWS_IN_A_PASS = 15  # which cost as much as a few plain passes
+_PLAIN_PASSES = 2  # come first, since an easy search needs no more
 _CHUNK = 1 << 14  # columns
 
 
@@ -41,7 +42,7 @@ class Screen:
         is_tall = columns.cells > max(cheap_cells, 100 * m * bool(cheap_cells))  # else rows save little over a pass
         self._most_rows = max(columns.cells // 10, _LEAST_REMEMBERED) // m if is_tall else 0
         self._rows: dict[int, Floats] = {}
-        self._remembering = threading.Lock()
+        self._remembering, self._passes = threading.Lock(), 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Screen, (self.columns,)
@@ -78,7 +79,12 @@ class Screen:
     def _pass(self, residual: Floats, unknown: Ints, weights: Floats, cut: float) -> Floats:
         """Read all the data, and on the way remember the rows of the heaviest columns."""
         with self._remembering:
-            room = min(self._most_rows - len(self._rows), _ROWS_IN_A_PASS, int(np.count_nonzero(weights > cut / 2)))
+            self._passes += 1
+            room = (
+                0
+                if self._passes <= _PLAIN_PASSES
+                else min(self._most_rows - len(self._rows), _ROWS_IN_A_PASS, int(np.count_nonzero(weights > cut / 2)))
+            )
             heavy = [column for column in unknown[strongest(weights, room)].tolist() if column not in self._rows]
             if heavy:
                 products = self.columns.products(np.vstack([self.columns.vectors(np.array(heavy)), residual]))

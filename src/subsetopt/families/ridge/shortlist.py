@@ -56,12 +56,12 @@ class ShortlistScorer:
     def _shortlist(self, guides: list[Subset]) -> Ints:
         problem, columns, pool = self._search.problem, self._columns, self._search.pool
         needed = max(pool.sizes[-1] if pool.each_size else pool.sizes.start, *map(len, guides))
-        room = min(max(_LATER if any(guides) else _FIRST, 3 * needed), LONGEST)
+        room = min(max(_LATER if any(guides) or pool.each_size else _FIRST, 3 * needed), LONGEST)
         if problem.n_columns <= LONGEST and (
             problem.n_columns <= room or columns.cells * problem.n_columns < _CHEAP_GRAM
         ):
             return np.arange(problem.n_terms)
-        residuals = [self._residual(subset) for subset in guides if subset]
+        residuals = [columns.fit(problem.columns_of(subset), problem.ridge)[1] for subset in guides if subset]
         products = [columns.covariances, *(columns.products(np.array(residuals)) if residuals else ())]
         widths = np.diff(problem.starts)
         orders = [strongest(np.add.reduceat(row**2, problem.starts[:-1]) / widths, room) for row in products]
@@ -74,13 +74,6 @@ class ShortlistScorer:
             if not room:
                 break
         return np.array(sorted(chosen), np.int64)
-
-    def _residual(self, subset: Subset) -> np.ndarray:
-        columns, chosen = self._columns, self._search.problem.columns_of(subset)
-        gram = columns.gram(chosen, chosen) + self._search.problem.ridge * np.eye(len(chosen))
-        return columns.target - columns.combination(
-            chosen, np.linalg.solve(gram, columns.covariances[chosen]).astype(float)
-        )
 
     def _scorer_for(self, terms: Ints) -> SweepScorer:
         """Build a sweep that already has every inner product, those of the ridge's rows included, and so no columns."""

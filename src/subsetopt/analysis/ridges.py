@@ -1,0 +1,93 @@
+"""A grid of ridges: the paths along it, and the rule that chooses a ridge and a size from their held-out losses."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from subsetopt.core.arrays import is_sparse
+from subsetopt.core.errors import InputError
+from subsetopt.core.options import Options
+from subsetopt.core.outcome import Fit, Outcome
+from subsetopt.core.problem import Problem
+from subsetopt.search.clock import Clock
+from subsetopt.search.exact.brief import Brief
+
+Point = tuple[float, int]
+"""A ridge and a size."""
+
+GRID = (1.0, 0.3, 0.1, 0.03, 0.003, 1e-4)
+_FAINT = 1e-6  # joins the grid where the rows are many
+_FEW_COLUMNS, _LEAST_CAP, _GREATEST_CAP = 100, 45, 200
+
+# Both were chosen on held-out rows of the tables in benchmarks/prediction.py, where half or twice either does as well.
+_TEMPERATURE = 12.0  # likelihood weights would have 2, and rest on too few points to smooth the folds' noise
+_PRICE = 0.4  # of a column, in noise variances
+_MOST_ROWS = 2000  # on which fits are compared
+
+
+def grid_of(ridge: Any, problem: Problem) -> tuple[float, ...]:
+    """Return the ridges that the option stands for, the largest first."""
+    if isinstance(ridge, str):
+        return (*GRID, _FAINT) if problem.n >= 4 * problem.n_columns else GRID
+    grid = tuple(sorted(set(map(float, np.ravel(ridge))), reverse=True))
+    if not grid[-1] and is_sparse(problem.X):
+        raise InputError("A sparse matrix stays sparse only under a ridge above 0. Remove the 0 from ridge=.")
+    return grid
+
+
+def default_cap(problem: Problem, options: Options) -> int | None:
+    """Return the size at which the paths stop unless told otherwise, since there are dozens of them."""
+    if options.size is not None or options.max_size is not None or problem.n_columns <= _FEW_COLUMNS:
+        return None
+    least = max(options.min_size or 0, len(problem.columns_of(problem.rules.smallest)))
+    return least + min(max(int(problem.n) // 4, _LEAST_CAP), _GREATEST_CAP)
+
+
+def paths_along(
+    ridges: Sequence[float],
+    problem: Problem,
+    options: Options,
+    clock_for: Callable[[int], Clock],
+    search: Callable[[Problem, Options, Clock], Outcome],
+) -> dict[float, Outcome]:
+    """Search at each ridge. They share the standardised columns, and each starts from some subsets of the last.
+
+    `clock_for` gives a clock for the next of so many searches.
+    """
+    paths: dict[float, Outcome] = {}
+    starts: list[Fit] = []
+    for place, ridge in enumerate(ridges):
+        is_brief = options.method == "auto"  # and then needs no share of the time kept for it
+        method = Brief([fit.subset for fit in starts]) if is_brief else options.method
+        own, clock = replace(options, ridge=ridge, method=method), clock_for(1 if is_brief else len(ridges) - place)
+        paths[ridge] = search(problem.with_ridge(ridge), own, clock)
+        fits = fits_of(paths[ridge])
+        starts = [fits[len(fits) // parts] for parts in (8, 4, 2)]
+    return paths
+
+
+def fits_of(path: Outcome) -> list[Fit]:
+    return [ranking[0].fit for ranking in path.rankings]
+
+
+def nearest_to_average(problem: Problem, fits: Mapping[Point, Fit], losses: Mapping[Point, float]) -> Point:
+    """Return the point whose fit on all the rows best stands for the average of them all, at a price for its size.
+
+    Which point has the least held-out loss is mostly chance. Their average, weighted by that loss, is steady.
+    """
+    rows = np.linspace(0, len(problem.y) - 1, min(len(problem.y), _MOST_ROWS)).astype(np.int64)
+    used = problem.columns_of(tuple(sorted({term for fit in fits.values() for term in fit.subset})))
+    coefs = np.zeros((len(used), len(fits)))
+    for place, fit in enumerate(fits.values()):
+        coefs[used.searchsorted(problem.columns_of(fit.subset)), place] = fit.coef
+    predictors = problem.X[np.ix_(rows, used)] @ coefs + [fit.intercept for fit in fits.values()]
+    held_out = np.array([losses[point] for point in fits])
+    held_out += 1e-20 * held_out.max() + math.ulp(0.0)  # perfect fits differ by rounding alone
+    weights = (held_out.min() / held_out) ** (problem.n / _TEMPERATURE)
+    average = predictors @ (weights / weights.sum())
+    distances = np.average((predictors - average[:, None]) ** 2, axis=0, weights=problem.row_weights[rows])
+    prices = _PRICE * held_out.min() / problem.n * np.array([size for _, size in fits])
+    return list(fits)[int(np.argmin(distances + prices))]
