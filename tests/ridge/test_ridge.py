@@ -8,6 +8,8 @@ import pytest
 import soak
 from houses import houses
 from oracle import flawed
+from scipy import sparse
+from scipy.optimize import lsq_linear
 from soak_ridge import ridge_fit
 
 import subsetopt as so
@@ -84,6 +86,37 @@ def test_heuristics_find_a_plain_answer(monkeypatch, method, few_columns):
     X, y = make_autocorrelated(22, 20, active=2)
     found = so.select(X, y, ridge=0.1, size=2, method=method, time_limit=1 if method == "tabu" else 20)
     assert found.loss_value == pytest.approx(least_loss(X, y, 0.1, 2))
+
+
+@pytest.mark.parametrize("engine", [{}, {"FEW_COLUMNS": 0}, {"FEW_COLUMNS": 0, "_TRIAL_SECONDS": 1e-5}])
+@pytest.mark.parametrize("limits", [{"positive": True}, {"bounds": (-0.2, 0.4)}, {"bounds": (-1, 1), "sum_to": 1}])
+def test_limits_on_the_coefficients(monkeypatch, engine, limits):
+    for name, value in engine.items():
+        monkeypatch.setattr(family, name, value)
+    X, y = flawed("twins", n=12, m=11)
+    A, b, (low, high) = X - X.mean(axis=0), y - y.mean(), limits.get("bounds", (0, np.inf))
+
+    def loss(subset):
+        heavy = 1e5 * ("sum_to" in limits)
+        rows = [A[:, subset], np.diag(np.sqrt(0.3) * np.linalg.norm(A[:, subset], axis=0)), np.full(3, heavy)]
+        return 2 * lsq_linear(np.vstack(rows), [*b, 0, 0, 0, heavy], (low, high), "bvls").cost
+
+    least = min(map(loss, itertools.combinations(range(11), 3)))
+    for method in ("auto", soak.STRAINED):
+        best = so.select(X, y, ridge=0.3, size=3, method=method, **limits)
+        assert (best.status, best.loss_value) == ("optimal", pytest.approx(least, rel=1e-6))
+        assert low <= best.coef.min() <= best.coef.max() <= high
+
+
+def test_signs_bound_thousands_of_columns():
+    X = np.random.default_rng(0).normal(size=(300, 3000))
+    best = so.select(sparse.csr_array(X), X[:, :3] @ [1, -1, 1], ridge=0.4, size=2, positive=True, time_limit=20)
+    assert (best.status, best.features) == ("optimal", [0, 2])
+
+
+def test_a_spline_takes_no_limits():
+    with pytest.raises(so.InputError, match="several columns"):
+        so.select(houses(), formula="price ~ bs(area, df=4) + age", ridge=0.1, positive=True)
 
 
 def test_a_stopped_search_resumes_and_knows_its_ridge(tmp_path, monkeypatch):

@@ -94,8 +94,6 @@ def check_supported(name: str, options: Mapping[str, Any]) -> None:
     """Refuse the options that a loss cannot work with."""
     if LOSSES[name].ridge_family is None:
         refuse_ridge(options, f"{name} loss")
-    if has_ridge(options):
-        refuse_limits(options, "a search with ridge=")
     if options["criterion"] == "cp" and options["variance"] is None:
         refuse_ridge(options, "the criterion 'cp' unless variance= is given")
     if options.get("slack") is not None and not LOSSES[name].in_mixed_model:

@@ -5,16 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from subsetopt.core.limits import LIMIT_OPTIONS
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
 from subsetopt.core.registry import DEVIANCES
 from subsetopt.data.absorption import absorb
+from subsetopt.data.coefficient_limits import limits_of
 from subsetopt.data.encoding import Encoding
 from subsetopt.data.limits import MIN_ROWS, check_columns
 from subsetopt.data.notes import Notes
 from subsetopt.data.panel import Panel
-from subsetopt.data.preparation import Design, Preparation
+from subsetopt.data.preparation import Design, Preparation, ridge_fields
 from subsetopt.data.sample import SIDE_COLUMNS, check_varies
 from subsetopt.data.sources import opened
 from subsetopt.data.sparse import of_rows_alone, stays_sparse, with_sparse_columns
@@ -30,7 +30,6 @@ _SHAPING_OPTIONS = (
     "formula",
     "categorical",
     *("groups", "time", "absorb"),
-    *LIMIT_OPTIONS,
     *SIDE_COLUMNS,
 )
 _DEFAULTS = Options()
@@ -87,16 +86,11 @@ def _as_it_stands(table: Table, y: np.ndarray, ranges: np.ndarray, options: Opti
     if options.asked_loss is None and is_binary(y):
         notes.caution(BINARY)
     width = len(table.names)
-    starts = np.arange(width + 1)
-    problem = Problem(
-        table.values,
-        np.ascontiguousarray(y),
-        starts,
-        intercept=options.intercept,
-        loss=loss,
-        ridge=float(options.ridge or 0),
-    )
     encoding = Encoding(
         table.names, table.names, range(width), range(width + 1), missing=options.missing, ranges=ranges
+    )
+    fields = {"loss": loss, "limits": limits_of(encoding, options), **ridge_fields(encoding, options)}
+    problem = Problem(
+        table.values, np.ascontiguousarray(y), np.arange(width + 1), intercept=options.intercept, **fields
     )
     return Design(problem, encoding, notes=tuple(notes))

@@ -8,9 +8,11 @@ import numpy as np
 
 from subsetopt.core.arrays import is_sparse
 from subsetopt.core.errors import InputError
+from subsetopt.core.limits import LIMIT_OPTIONS
 from subsetopt.core.options import Options
 from subsetopt.core.registry import has_ridge
 from subsetopt.data.candidates import Candidates
+from subsetopt.data.coefficient_limits import limits_of
 from subsetopt.data.constraints import Constraints
 from subsetopt.data.encoding import Encoding
 from subsetopt.data.limits import check_columns
@@ -20,7 +22,7 @@ from subsetopt.data.preparation import Design, ridge_fields
 from subsetopt.data.sample import SIDE_COLUMNS, is_name
 from subsetopt.data.table import Table, as_table
 
-_NAMING_COLUMNS = ("include", "exclude", "together", "requires", "at_most_one")
+_NAMING_COLUMNS = ("include", "exclude", "together", "requires", "at_most_one", *LIMIT_OPTIONS)
 _FEW_CELLS = 1_000_000
 
 
@@ -70,6 +72,7 @@ def with_sparse_columns(design: Design, X: Any, options: Options) -> Design:
     encoding, notes = Encoding(names, names, order, cuts, missing=options.missing, ranges=ranges), Notes(design.notes)
     constraints.report(notes)
     fields = {"X": matrix, "starts": encoding.starts, "rules": rules, **ridge_fields(encoding, options)}
+    fields["limits"] = limits_of(encoding, options)
     return replace(design, problem=replace(design.problem, **fields), encoding=encoding, notes=tuple(notes))
 
 

@@ -33,6 +33,7 @@ class LimitedFitter(LinearFitter):
         geometry, self._row = self._given, NO_ROW
         if self.limits.total is not None:
             self._row = len(geometry.columns) if geometry.is_reduced else len(problem.y)
+            self._row = geometry.columns.shape[1] if problem.ridge else self._row  # after the ridge's rows
             geometry = with_sum_as_row(geometry, self.limits, self._row)
         super().__init__(problem, geometry, seconds)
         self._low, self._high = self.limits.low / self._to_data[:-1], self.limits.high / self._to_data[:-1]

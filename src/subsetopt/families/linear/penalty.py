@@ -9,9 +9,19 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.arrays import Flags, Floats, Ints
 from subsetopt.core.problem import Problem
 from subsetopt.kernels.linalg.geometry import Geometry
+
+
+def feature_starts(problem: Problem) -> Ints:
+    return problem.starts if problem.feature_starts is None else problem.feature_starts
+
+
+def stands_alone(problem: Problem) -> Flags:
+    """Say for each column whether it is a whole feature, and so its own basis."""
+    widths = np.diff(feature_starts(problem))
+    return np.repeat(widths == 1, widths)
 
 
 class FeatureBases(NamedTuple):
@@ -29,7 +39,7 @@ class FeatureBases(NamedTuple):
     @classmethod
     def of(cls, problem: Problem, geometry: Geometry) -> Self:
         """The geometry's rows must be scaled by the roots of the weights."""
-        starts = problem.starts if problem.feature_starts is None else problem.feature_starts
+        starts = feature_starts(problem)
         several = np.flatnonzero(np.diff(starts) > 1)
         if not len(several):
             return cls(geometry, {})

@@ -8,6 +8,9 @@ import numpy as np
 from subsetopt.core.outcome import ColumnFacts, Fit
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
+from subsetopt.families.limited.family import LimitedFamily
+from subsetopt.families.limited.fitter import LimitedFitter
+from subsetopt.families.linear.family import LinearFamily
 from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.families.linear.penalty import FeatureBases
 from subsetopt.families.ridge.columns import dense_geometry
@@ -40,9 +43,22 @@ class AugmentedFitter(LinearFitter):
         return fit._replace(coef=self._bases.unmixed(self.problem.columns_of(subset), fit.coef))
 
 
+class LimitedAugmentedFitter(AugmentedFitter, LimitedFitter):
+    """The rows of the ridge go to the fitter that keeps to limits."""
+
+
+class LimitedAugmentedFamily(LimitedFamily):
+    def make_fitter(self, problem: Problem, seconds: float) -> LimitedFitter:
+        return LimitedAugmentedFitter(problem, seconds)
+
+
 class AugmentedFamily(SquaredFamily):
     def make_fitter(self, problem: Problem, seconds: float) -> LinearFitter:
         return AugmentedFitter(problem, seconds)
+
+
+def augmented_family(problem: Problem, seconds: float) -> LinearFamily:
+    return (LimitedAugmentedFamily if problem.limits else AugmentedFamily)(problem, seconds)
 
 
 def _augmented(geometry: Geometry, ridge: float) -> Geometry:

@@ -9,7 +9,7 @@ import numpy as np
 from subsetopt.core.arrays import Floats, Ints, is_sparse
 from subsetopt.core.problem import Problem
 from subsetopt.families.linear.fitter import check_scale
-from subsetopt.families.linear.penalty import FeatureBases
+from subsetopt.families.linear.penalty import FeatureBases, stands_alone
 from subsetopt.families.squared.reduced import ReducedProblem
 from subsetopt.kernels.linalg.dense import EPSILON
 from subsetopt.kernels.linalg.geometry import Geometry, Scaling, geometry_of, reduced
@@ -59,10 +59,19 @@ class UnitColumns:
         self._weights = None if problem.weights is None else problem.weights / problem.weights.max()
         self.matrix: Any = problem.X
         self.target = target[: len(problem.y)] / (1.0 if self._weights is None else np.sqrt(self._weights))
-        starts = problem.starts if problem.feature_starts is None else problem.feature_starts
-        if len(starts) <= problem.n_columns or problem.absorbed_lengths is not None or not self._standardise(problem):
+        if not stands_alone(problem).all() or problem.absorbed_lengths is not None or not self._standardise(problem):
             self._copy(problem)
-        self.cells = self.matrix.size
+        self.cells, self._limits = self.matrix.size, problem.limits
+
+    def signs(self, columns: Ints | slice) -> Floats:
+        """Return two rows: 1 where a coefficient may be positive, and -1 where it may be negative."""
+        if self._limits is None:
+            return np.array([[1.0], [-1.0]])
+        return np.sign([self._limits.high[columns], self._limits.low[columns]])
+
+    def allowed_part(self, products: Floats, columns: Ints | slice = slice(None)) -> Floats:
+        """Return the absolute values, with zero where a coefficient may not have that sign."""
+        return np.abs(products) if self._limits is None else (self.signs(columns) * products).max(axis=0)
 
     def products(self, vectors: Floats, columns: Ints | slice = slice(None)) -> Floats:
         """Return the inner products of centred vectors, one in each row, with these columns."""

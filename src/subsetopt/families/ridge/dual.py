@@ -5,7 +5,9 @@ For unit columns x_j, a unit target y and any vector a, every subset S has
     loss >= (a'y)^2 / (a'a + sum over S of (x_j'a)^2 / ridge),
 
 by the Cauchy-Schwarz inequality on a'y = a'(y - X b) + b'X'a. A subset with t free columns has at most the t largest
-terms. Here a = y - X b for the relaxation's b, so that all three come from inner products, each within `error`.
+terms, and x_j'a counts only if b_j may have its sign.
+
+Here a = y - X b for the relaxation's b, so that all three come from inner products, each within `error`.
 """
 
 from typing import Any, NamedTuple, Self
@@ -13,7 +15,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from subsetopt.core.arrays import Floats
-from subsetopt.families.ridge.relaxation import Relaxation
+from subsetopt.families.ridge.relaxation import Relaxation, allowed_part
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.linalg.dense import EPSILON, dot
 
@@ -51,11 +53,11 @@ def measure(dual: Dual, relaxation: Relaxation, coef: Floats, ranked: int) -> No
     head.numerator = max(along_target - allowance, 0.0) ** 2
     head.denominator, head.kept_cost, head.ranked = squares + allowance, squares, ranked
     for at in relaxation.kept[: state.kept]:
-        head.denominator += term_of(dual, relaxation, gradient[at])
+        head.denominator += term_of(dual, relaxation, allowed_part(relaxation, at, gradient[at]))
         head.kept_cost += relaxation.ridge * coef[at] ** 2
     largest[:ranked] = 0.0
     for at in range(state.count):
-        length, place = abs(gradient[at]) * relaxation.is_free[at], ranked - 1
+        length, place = allowed_part(relaxation, at, gradient[at]) * relaxation.is_free[at], ranked - 1
         if length > largest[place]:
             while place and largest[place - 1] < length:
                 largest[place], place = largest[place - 1], place - 1
@@ -64,8 +66,8 @@ def measure(dual: Dual, relaxation: Relaxation, coef: Floats, ranked: int) -> No
 
 
 @inlined
-def term_of(dual: Dual, relaxation: Relaxation, product: float) -> float:
-    return (abs(product) + dual.head[0].slack) ** 2 / relaxation.ridge
+def term_of(dual: Dual, relaxation: Relaxation, length: float) -> float:
+    return (length + dual.head[0].slack) ** 2 / relaxation.ridge
 
 
 @step

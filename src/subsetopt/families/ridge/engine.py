@@ -8,7 +8,16 @@ import numpy as np
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.problem import Problem
 from subsetopt.families.ridge.dual import Dual, accumulate, bound, indispensable_above, measure, term_of
-from subsetopt.families.ridge.relaxation import Relaxation, descend, factor, refit_kept, refresh, shares, solve_forwards
+from subsetopt.families.ridge.relaxation import (
+    Relaxation,
+    allowed_part,
+    descend,
+    factor,
+    refit_kept,
+    refresh,
+    shares,
+    solve_forwards,
+)
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, broadcast, largest, maximum, padded_zeros, where
 from subsetopt.kernels.linalg.dense import copy, fill
@@ -274,7 +283,8 @@ def _keep_or_branch(engine: RidgeEngine, tree: Tree, goal: Goal, coef: Floats) -
         if tree.bounds[node.depth, size] < np.inf:
             least = max(least, indispensable_above(engine.dual, size - node.size, goal.thresholds[size]))
     for at in range(relaxation.head[0].count):
-        if relaxation.is_free[at] and term_of(engine.dual, relaxation, relaxation.gradient[at]) > least:
+        length = allowed_part(relaxation, at, relaxation.gradient[at])
+        if relaxation.is_free[at] and term_of(engine.dual, relaxation, length) > least:
             decide(tree, 2 * engine.terms[at] + KEEP)
     return REVISED if node.decided > decided else _branch(engine, tree, coef)
 
@@ -285,7 +295,7 @@ def _branch(engine: RidgeEngine, tree: Tree, coef: Floats) -> int:
     relaxation, term, greatest = engine.relaxation, NOWHERE, -1.0
     for at in range(relaxation.head[0].count):
         norm = max(relaxation.norms[at], 0.0)
-        worth = (relaxation.gradient[at] + norm * coef[at]) ** 2 / (norm + relaxation.ridge)
+        worth = allowed_part(relaxation, at, relaxation.gradient[at] + norm * coef[at]) ** 2 / (norm + relaxation.ridge)
         if relaxation.is_free[at] and (term == NOWHERE or worth > greatest):
             term, greatest = engine.terms[at], worth
     return 2 * term + KEEP

@@ -20,8 +20,9 @@ _REQUEST_WORK = 100_000
 
 
 class RidgeExplorer(Explorer):
-    """Attributes:
-    members: The column at each position of the working set.
+    """
+    Attributes:
+        members: The column at each position of the working set.
     """
 
     def __init__(self, search: Search, screen: Screen, capacity: int = _CAPACITY) -> None:
@@ -66,12 +67,12 @@ class RidgeExplorer(Explorer):
 
     def _gather(self) -> int:
         """Bring in the kept columns, and the free ones that fit the target best. Return the work."""
-        engine, states = self.engine, self.tree.states[self._term_of]
+        engine, source, states = self.engine, self._screen.columns, self.tree.states[self._term_of]
         is_outside = (engine.places == NOWHERE) & engine.is_counted
         kept = np.flatnonzero(is_outside & (states == KEEP))
         if np.count_nonzero(engine.is_counted & (states == KEEP)) >= len(engine.terms) < engine.whole_size:
             raise OutOfTime  # a proof that is thousands of columns deep would not end
-        lengths = np.where(is_outside & (states == FREE), np.abs(self._screen.columns.covariances), -1.0)
+        lengths = np.where(is_outside & (states == FREE), source.allowed_part(source.covariances), -1.0)
         free = strongest(lengths, max(2 * self._batch, len(self.members) // 2))
         return self._admit(np.append(kept, free[lengths[free] >= 0]), needed=len(kept) + 1) + 10 * len(states)
 
@@ -111,7 +112,7 @@ class RidgeExplorer(Explorer):
         relaxation.gram[new, : new.stop] = source.gram(columns, members)
         relaxation.gram[:old, new] = relaxation.gram[new, :old].T
         relaxation.covariances[new], engine.terms[new] = source.covariances[columns], self._term_of[columns]
-        engine.places[columns] = np.arange(old, new.stop)
+        engine.places[columns], relaxation.signs[:, new] = np.arange(old, new.stop), source.signs(columns)
         relaxation.head["count"], relaxation.head["factored"] = new.stop, 0
         engine.head["is_complete"] = new.stop == engine.whole_size
         return new.stop * (len(columns) + 20) * (100 + source.cells // len(engine.places)) // 30
@@ -128,7 +129,7 @@ class RidgeExplorer(Explorer):
         self.members = self.members[staying]
         engine.places[self.members] = np.arange(count)
         relaxation.gram[:count] = relaxation.gram[staying]
-        for rows in (relaxation.gram, engine.coefs, relaxation.covariances[None], engine.terms[None]):
+        for rows in (relaxation.gram, engine.coefs, relaxation.signs, relaxation.covariances[None], engine.terms[None]):
             rows[:, :count], rows[:, count:] = rows[:, staying], 0
         relaxation.is_free[:] = 0.0
         relaxation.head["count"], relaxation.head["factored"] = count, 0

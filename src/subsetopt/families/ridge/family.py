@@ -8,16 +8,20 @@ from functools import cached_property
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.errors import InputError
+from subsetopt.core.limits import Limits
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
 from subsetopt.families.linear.family import MAX_BOUNDED_COLUMNS, strongest_terms
-from subsetopt.families.ridge.augmented import AugmentedFamily
+from subsetopt.families.linear.penalty import stands_alone
+from subsetopt.families.ridge.augmented import augmented_family
 from subsetopt.families.ridge.explorer import RidgeExplorer
 from subsetopt.families.ridge.fitter import WideFitter
 from subsetopt.families.ridge.scanning import ScanningFamily
 from subsetopt.families.ridge.screening import Screen
 from subsetopt.families.ridge.shortlist import LONGEST, ShortlistScorer
 from subsetopt.families.squared.reduced import ReducedProblem
+from subsetopt.kernels.linalg.geometry import MAX_FACTORED
 from subsetopt.search.exact.driver import Driver
 from subsetopt.search.exact.explorer import Explorer, Subproblem
 from subsetopt.search.family import Enumeration, Family
@@ -36,7 +40,23 @@ def ridge_family(problem: Problem, seconds: float = math.inf) -> Family:
     m = problem.n_columns
     is_tall = m <= MAX_BOUNDED_COLUMNS and len(problem.y) >= _TALL * m
     is_dense = m <= FEW_COLUMNS or is_tall or isinstance(problem, ReducedProblem)
-    return AugmentedFamily(problem, seconds) if is_dense else WideFamily(problem)
+    is_summed = problem.limits is not None and problem.limits.total is not None
+    if problem.limits is not None:
+        _check_limits(problem, problem.limits)
+    return augmented_family(problem, seconds) if is_dense or is_summed else WideFamily(problem)
+
+
+def _check_limits(problem: Problem, limits: Limits) -> None:
+    is_limited = np.isfinite(limits.low) | np.isfinite(limits.high) | (limits.summed & (limits.total is not None))
+    if (is_limited & ~stands_alone(problem)).any():
+        raise InputError(
+            "With ridge=, a term of several columns, such as a spline, takes no limits on its coefficients. "
+            "Name the other terms in bounds= or positive=, and remove sum_to=."
+        )
+    if limits.total is not None and problem.n_columns > MAX_FACTORED:
+        raise InputError(
+            f"ridge= with sum_to= is limited to {MAX_FACTORED:,} columns. Pass fewer, or remove one of them."
+        )
 
 
 class WideFamily(Family):
@@ -75,9 +95,11 @@ class WideFamily(Family):
         if _spend(driver, min(_TRIAL_SECONDS * (1 + self.fitter.columns.cells / _TRIAL_CELLS), seconds / 2)):
             return
         dense_seconds = 1e-9 * m**3 + 1e-10 * n * m**2
-        if m <= min(MAX_BOUNDED_COLUMNS, 0.9 * n) and dense_seconds <= seconds / 8:
+        # Under limits the dense engine bounds any shape, but counts columns that add no rank.
+        suits_dense = m <= 0.9 * n if self.problem.limits is None else self.largest_size == m
+        if suits_dense and m <= MAX_BOUNDED_COLUMNS and dense_seconds <= seconds / 8:
             if pool.each_size or not _spend(driver, dense_seconds):
-                search.family = AugmentedFamily(self.problem, search.clock.preparation)
+                search.family = augmented_family(self.problem, search.clock.preparation)
                 pool.fitter = search.family.fitter
                 search.family.watch(search.guard)
                 search.raise_bounds(pool.fitter.floor)

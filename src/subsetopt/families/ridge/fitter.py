@@ -6,6 +6,8 @@ from subsetopt.core.outcome import ColumnFacts, Fit
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
 from subsetopt.families.linear.fitter import FullFit
+from subsetopt.families.linear.penalty import stands_alone
+from subsetopt.families.ridge.augmented import LimitedAugmentedFitter
 from subsetopt.families.ridge.columns import UnitColumns
 
 
@@ -17,6 +19,7 @@ class WideFitter:
     """
 
     floor = 0.0
+    can_fit_all = False
 
     def __init__(self, problem: Problem) -> None:
         if "columns" not in problem.shared:
@@ -33,7 +36,12 @@ class WideFitter:
         columns, ridge = self.problem.columns_of(subset), self.problem.ridge
         coef, residual = self.columns.fit(columns, ridge)
         loss = self.unit * (self.columns.length(residual) ** 2 + ridge * float(coef @ coef))
-        return Fit(subset, self.size(subset), loss * (loss > self.zero), *self.columns.in_data_units(columns, coef))
+        fit = Fit(subset, self.size(subset), loss * (loss > self.zero), *self.columns.in_data_units(columns, coef))
+        limits = self.problem.limits
+        if limits is None or ((limits.low[columns] <= fit.coef) & (fit.coef <= limits.high[columns])).all():
+            return fit
+        within = LimitedAugmentedFitter(self.problem.restricted(subset)).fit(tuple(range(len(subset))))
+        return within._replace(subset=subset, size=fit.size)
 
     def seconds_to_fit(self, count: int) -> float:
         return 5e-5 + 1e-9 * len(self.problem.y) * count * (5 + count / 20)
@@ -42,8 +50,13 @@ class WideFitter:
         return int(self.sizes[list(subset)].sum())
 
     def canonical(self, fit: Fit) -> Fit:
-        """Remove the constant terms, latest first, as far as the constraints allow."""
-        subset, rules = fit.subset, self.problem.rules
+        """Remove the terms that are constant, or that limits leave at zero, as far as the constraints allow."""
+        subset, problem, rules = fit.subset, self.problem, self.problem.rules
+        if problem.limits is not None:
+            used = rules.adding(
+                rules.smallest, problem.term_of_column[problem.columns_of(subset)[fit.coef != 0]].tolist()
+            )
+            return self.canonical(self.fit(used)) if len(used) < len(subset) else fit
         for term in reversed(fit.subset if fit.size < len(fit.coef) else ()):
             smaller = rules.removing(subset, [term])
             if rules.allows(smaller) and self.size(smaller) == fit.size:
@@ -52,7 +65,6 @@ class WideFitter:
 
     def column_facts(self) -> ColumnFacts:
         """The columns of a feature that has several are in another basis here, so nothing is said of them."""
-        starts = self.problem.starts if self.problem.feature_starts is None else self.problem.feature_starts
-        is_alone = np.repeat(np.diff(starts) == 1, np.diff(starts))
+        is_alone = stands_alone(self.problem)
         constant = np.flatnonzero(is_alone & (self.columns.scales == 0))
         return ColumnFacts(tuple(constant.tolist()), {}, (), is_alone * self.columns.covariances**2)

@@ -34,6 +34,7 @@ class Relaxation(NamedTuple):
     shift: float  # the rounding allowance that comes off the diagonal in the factorisation
     gram: Floats
     covariances: Floats
+    signs: Floats  # two rows: 1 where the limits allow a positive coefficient, and -1 where they allow a negative one
     is_free: Floats
     gradient: Floats  # each column's inner product with the residual
     norms: Floats  # squared, of what the kept columns leave of each
@@ -48,8 +49,25 @@ class Relaxation(NamedTuple):
         kept, small, shift = np.zeros(most_kept + 1, np.int64), np.zeros((2, most_kept + 1)), (most_kept + 2) * error
         covariances, is_free, gradient, norms = padded_zeros(4, capacity)
         return cls(
-            np.zeros(1, _HEAD), ridge, shift, gram, covariances, is_free, gradient, norms, kept, loadings, *small
+            np.zeros(1, _HEAD),
+            ridge,
+            shift,
+            gram,
+            covariances,
+            padded_zeros(2, capacity),
+            is_free,
+            gradient,
+            norms,
+            kept,
+            loadings,
+            *small,
         )
+
+
+@inlined
+def allowed_part(relaxation: Relaxation, at: int, product: float) -> float:
+    """Return the absolute value, or zero if the column's coefficient may not have this sign."""
+    return max(product * relaxation.signs[0, at], product * relaxation.signs[1, at])
 
 
 @step
@@ -130,7 +148,8 @@ def descend(relaxation: Relaxation, coef: Floats, cut: float) -> None:
             pull = gradient[at] + norm * coef[at]
             for i in range(head.kept):
                 pull -= loadings[i, at] * along[i]
-            length = min(max(abs(pull) - cut, 0.0) / norm, abs(pull) / (norm + relaxation.ridge))
+            strength = allowed_part(relaxation, at, pull)
+            length = min(max(strength - cut, 0.0) / norm, strength / (norm + relaxation.ridge))
             change = math.copysign(length, pull) - coef[at]
             if change:
                 coef[at] = math.copysign(length, pull)

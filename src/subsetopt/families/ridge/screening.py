@@ -58,10 +58,12 @@ class Screen:
                 near = self._near(support[is_known], coef[is_known], cut - light)
                 if len(near) <= m // 10:
                     parts = np.array_split(near, 1 + len(near) * len(residual) // (1 << 18))
-                    lengths = np.abs(np.concatenate([columns.products(residual, part) for part in parts]))
+                    lengths = columns.allowed_part(
+                        np.concatenate([columns.products(residual, part) for part in parts]), near
+                    )
                     work = m * (2 + int(is_known.sum())) + len(near) * len(residual)
                     return Screened(near[lengths > cut], lengths[lengths > cut], cut, work)
-        lengths = np.abs(self._pass(residual, support[~is_known], np.abs(coef[~is_known]), cut))
+        lengths = columns.allowed_part(self._pass(residual, support[~is_known], np.abs(coef[~is_known]), cut))
         found = np.flatnonzero(lengths > cut)
         rest = float(lengths.max(where=lengths <= cut, initial=0.0))
         return Screened(found, lengths[found], rest, columns.cells // 2 + 4 * m)
@@ -80,11 +82,8 @@ class Screen:
         """Read all the data, and on the way remember the rows of the heaviest columns."""
         with self._remembering:
             self._passes += 1
-            room = (
-                0
-                if self._passes <= _PLAIN_PASSES
-                else min(self._most_rows - len(self._rows), _ROWS_IN_A_PASS, int(np.count_nonzero(weights > cut / 2)))
-            )
+            room = min(self._most_rows - len(self._rows), _ROWS_IN_A_PASS if self._passes > _PLAIN_PASSES else 0)
+            room = min(room, int(np.count_nonzero(weights > cut / 2)))
             heavy = [column for column in unknown[strongest(weights, room)].tolist() if column not in self._rows]
             if heavy:
                 products = self.columns.products(np.vstack([self.columns.vectors(np.array(heavy)), residual]))

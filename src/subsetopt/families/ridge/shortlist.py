@@ -64,7 +64,10 @@ class ShortlistScorer:
         residuals = [columns.fit(problem.columns_of(subset), problem.ridge)[1] for subset in guides if subset]
         products = [columns.covariances, *(columns.products(np.array(residuals)) if residuals else ())]
         widths = np.diff(problem.starts)
-        orders = [strongest(np.add.reduceat(row**2, problem.starts[:-1]) / widths, room) for row in products]
+        orders = [
+            strongest(np.add.reduceat(columns.allowed_part(row) ** 2, problem.starts[:-1]) / widths, room)
+            for row in products
+        ]
         chosen: set[int] = set()
         for term in [*(term for subset in guides for term in subset), *np.column_stack(orders).ravel().tolist()]:
             fresh = [each for each in problem.rules.adding((), [term]) if each not in chosen]
