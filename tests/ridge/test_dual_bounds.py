@@ -39,7 +39,7 @@ def every_subset(X, y, ridge):
 def test_no_winner_is_lost(flaw, ridge):
     X, y = flawed(flaw, n=9, m=14)
     search, fits = started(X, y, ridge), every_subset(X, y, ridge)
-    screen = Screen(search.fitter.columns, cheap_cells=0)
+    screen = Screen(search.fitter.unit_columns, cheap_cells=0)
     explorers = [search.bounding_explorer(), search.family.enumeration(search, LARGEST)()]
     search.tuning = Tuning(every_bound=True)
     explorers += [RidgeExplorer(search, screen), RidgeExplorer(search, screen, capacity=7)]
@@ -54,7 +54,7 @@ def test_screening_misses_no_column(kind):
     X, y, weights = rng.normal(size=(60, 900)) + 2, rng.normal(size=60), rng.uniform(0.5, 2, 60)
     Z = (np.column_stack([X, y]) - np.average(np.column_stack([X, y]), 0, weights)) * np.sqrt(weights)[:, None]
     Z /= np.linalg.norm(Z, axis=0)
-    screen, works = Screen(started(kind(X), y, 0.1, weights).fitter.columns, cheap_cells=0), set()
+    screen, works = Screen(started(kind(X), y, 0.1, weights).fitter.unit_columns, cheap_cells=0), set()
     for light in (0.0, 0.01, 0.05, 0.15, 0.5):
         coef = np.array([0.4, -0.3, light, -light / 2])
         true = np.abs((Z[:, -1] - Z[:, :4] @ coef) @ Z[:, :-1])

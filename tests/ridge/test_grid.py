@@ -57,7 +57,7 @@ def test_shrinkage_predicts_weak_signals_better():
 def test_strong_signals_are_hardly_shrunk():
     X = np.random.default_rng(0).normal(size=(200, 10))
     found = so.cross_validate(X, X[:, 0] - 2 * X[:, 4] + 1e-3 * np.sin(range(200)), ridge="auto")
-    assert (found.best.features, found.ridge) == ([0, 4], 1e-6)
+    assert (found.best.coef, found.ridge) == (pytest.approx([1, 0, 0, 0, -2, 0, 0, 0, 0, 0], abs=2e-4), 1e-6)
 
 
 def test_a_wide_sparse_matrix_gives_what_its_dense_form_gives():

@@ -129,12 +129,13 @@ class SizeRange(Searcher):
 @parameters
 class ByFolds(SizeRange):
     cv: Any = 5
-    rule: str = "min"
+    rule: str = "auto"
     validate: int | None = None
     stability: int | None = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         self.cross_validation_ = self._search(cross_validate, X, y, sample_weight, groups=groups)
+        self.ridge_ = self.cross_validation_.ridge
         self.size_, self.cv_loss_ = self.cross_validation_.size, self.cross_validation_.losses
         return self
 

@@ -69,7 +69,7 @@ class WideFamily(Family):
 
     def __init__(self, problem: Problem) -> None:
         self.problem, self.fitter = problem, WideFitter(problem)
-        self._screen, self._enumerates = Screen(self.fitter.columns), False
+        self._screen, self._enumerates = Screen(self.fitter.unit_columns), False
 
     @property
     def largest_size(self) -> int:
@@ -77,7 +77,7 @@ class WideFamily(Family):
 
     @property
     def height(self) -> int:
-        return 1 + self.fitter.columns.cells // self.problem.n_columns
+        return 1 + self.fitter.unit_columns.cells // self.problem.n_columns
 
     def restricted(self, terms: Subset, seconds: float) -> Family:
         return ridge_family(self.problem.restricted(terms), seconds)
@@ -92,7 +92,7 @@ class WideFamily(Family):
         """
         (n, m), pool = self.problem.X.shape, search.pool
         driver = Driver(search, search.bounding_explorer)
-        if _spend(driver, min(_TRIAL_SECONDS * (1 + self.fitter.columns.cells / _TRIAL_CELLS), seconds / 2)):
+        if _spend(driver, min(_TRIAL_SECONDS * (1 + self.fitter.unit_columns.cells / _TRIAL_CELLS), seconds / 2)):
             return
         dense_seconds = 1e-9 * m**3 + 1e-10 * n * m**2
         # Under limits the dense engine bounds any shape, but counts columns that add no rank.
@@ -128,7 +128,7 @@ class WideFamily(Family):
         return RidgeExplorer(search, self._screen)
 
     def node_seconds(self) -> float:
-        return 2e-5 + 1e-10 * self.fitter.columns.cells
+        return 2e-5 + 1e-10 * self.fitter.unit_columns.cells
 
     def fit_seconds(self, columns: int) -> float:
         return self.fitter.seconds_to_fit(columns)
@@ -152,16 +152,16 @@ class WideFamily(Family):
         return min(sizes[-1], max(LONGEST // 4, min(sizes.start, LONGEST)))
 
     def move_scorer(self, search: Search) -> ShortlistScorer:
-        return ShortlistScorer(search, self.fitter.columns, self.largest_moved(search.pool.sizes))
+        return ShortlistScorer(search, self.fitter.unit_columns, self.largest_moved(search.pool.sizes))
 
     def first_guess(self, sizes: range) -> Subset:
-        return strongest_terms(self.problem, self.fitter.columns.covariances**2, sizes)
+        return strongest_terms(self.problem, self.fitter.unit_columns.covariances**2, sizes)
 
     def addition_batch(self, chosen: int) -> int:
         return max(16, (1 << 22) // (chosen + self.height))
 
     def losses_after_adding(self, chosen: Ints, candidates: Ints) -> Floats:
-        columns, ridge = self.fitter.columns, self.problem.ridge
+        columns, ridge = self.fitter.unit_columns, self.problem.ridge
         factor = np.linalg.cholesky(columns.gram(chosen, chosen) + ridge * np.eye(len(chosen)))
         loadings = np.linalg.solve(factor, columns.gram(chosen, candidates))
         along = np.linalg.solve(factor, columns.covariances[chosen])

@@ -1,42 +1,39 @@
-"""Fresh fits among many columns, each on a copy of its own few."""
+"""Fresh fits among many columns, from the few that each subset holds."""
 
 import numpy as np
 
 from subsetopt.core.outcome import ColumnFacts, Fit
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
-from subsetopt.families.linear.fitter import FullFit
+from subsetopt.families.linear.fitter import FullFit, LinearFitter
 from subsetopt.families.linear.penalty import stands_alone
 from subsetopt.families.ridge.augmented import LimitedAugmentedFitter
 from subsetopt.families.ridge.columns import UnitColumns
 
 
-class WideFitter:
-    """See `Fitter`.
+class WideFitter(LinearFitter):
+    """It has no `geometry`, which would be a copy of the data, and makes no fit on all columns.
 
     Attributes:
         sizes: The size of each term.
     """
 
-    floor = 0.0
     can_fit_all = False
 
     def __init__(self, problem: Problem) -> None:
         if "columns" not in problem.shared:
             problem.shared["columns"] = UnitColumns(problem)
         self.problem = problem
-        self.columns: UnitColumns = problem.shared["columns"]
-        self.unit, self.zero = self.columns.unit, self.columns.zero
-        self.null_loss = self.ceiling = self.unit
-        self.sizes = np.add.reduceat(self.columns.scales > 0, problem.starts[:-1], dtype=np.int64)
+        self.unit_columns: UnitColumns = problem.shared["columns"]
+        self.unit, self.zero = self.unit_columns.unit, self.unit_columns.zero
+        self.sizes = np.add.reduceat(self.unit_columns.scales > 0, problem.starts[:-1], dtype=np.int64)
         self.full = FullFit(0.0, int(self.sizes.sum()), np.arange(0))
-        self.largest_size = self.full.rank
 
     def fit(self, subset: Subset) -> Fit:
         columns, ridge = self.problem.columns_of(subset), self.problem.ridge
-        coef, residual = self.columns.fit(columns, ridge)
-        loss = self.unit * (self.columns.length(residual) ** 2 + ridge * float(coef @ coef))
-        fit = Fit(subset, self.size(subset), loss * (loss > self.zero), *self.columns.in_data_units(columns, coef))
+        coef, residual = self.unit_columns.fit(columns, ridge)
+        loss = self.unit * (self.unit_columns.length(residual) ** 2 + ridge * float(coef @ coef))
+        fit = Fit(subset, self.size(subset), loss * (loss > self.zero), *self.unit_columns.in_data_units(columns, coef))
         limits = self.problem.limits
         if limits is None or ((limits.low[columns] <= fit.coef) & (fit.coef <= limits.high[columns])).all():
             return fit
@@ -66,5 +63,5 @@ class WideFitter:
     def column_facts(self) -> ColumnFacts:
         """The columns of a feature that has several are in another basis here, so nothing is said of them."""
         is_alone = stands_alone(self.problem)
-        constant = np.flatnonzero(is_alone & (self.columns.scales == 0))
-        return ColumnFacts(tuple(constant.tolist()), {}, (), is_alone * self.columns.covariances**2)
+        constant = np.flatnonzero(is_alone & (self.unit_columns.scales == 0))
+        return ColumnFacts(tuple(constant.tolist()), {}, (), is_alone * self.unit_columns.covariances**2)
