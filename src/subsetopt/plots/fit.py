@@ -67,16 +67,18 @@ def _scatter(ax: Axes, x: Floats, y: Floats) -> None:
 
 
 def _label_points(ax: Axes, x: Floats, y: Floats, names: list[str]) -> None:
-    """Write each name beside its point, away from the diagonal if there is room, and clear of the names below it."""
+    """Write each name beside its point, away from the diagonal if there is room, and clear of the others."""
     ax.plot(x, y, "o", color=ORANGE, markersize=4)
     ax.autoscale_view()
     places = (ax.transScale + ax.transLimits).transform(np.column_stack([x, y]))
     placed: list[tuple[float, float]] = []
-    for at in np.argsort(places[:, 1]):
+    for at in np.argsort(np.abs(places[:, 1] - places[:, 0])):
         across, height = places[at]
         side = -1 if across > 0.8 or (y[at] > x[at] and across > 0.25) else 1
-        middle = across + 0.13 * side
-        height = max([height, *(below + _LABEL_HEIGHT for other, below in placed if abs(other - middle) < 0.24)])
+        middle, climb = across + 0.13 * side, _LABEL_HEIGHT * (1 if y[at] > x[at] or height < 0.3 else -1)
+        near = [*placed, *map(tuple, np.delete(places, at, axis=0))]
+        while any(abs(middle - left) < 0.2 and abs(height - level) < 0.8 * _LABEL_HEIGHT for left, level in near):
+            height += climb / 2
         placed.append((middle, height))
         ax.annotate(
             shortened(names[at]),
