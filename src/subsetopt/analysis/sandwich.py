@@ -53,9 +53,8 @@ def _by_observation(problem: Problem, whitened: Derivatives, clusters: Ints | No
     makes the errors HC3 for single rows, and the jackknife's CR3 for clusters.
     """
     scores, n = whitened.scores, len(problem.y)
-    roots = (
-        whitened.roots.reshape(n, -1, scores.shape[1]) if whitened.is_by_row and scores.size else np.zeros((n, 0, 0))
-    )
+    each = (len(whitened.roots) - whitened.shared) // n
+    roots = whitened.roots[: n * each].reshape(n, each, scores.shape[1])
     repeats = problem.row_weights if problem.frequency and clusters is None else np.ones(n)
     roots, scores = roots / np.sqrt(repeats)[:, None, None], scores / np.sqrt(repeats)[:, None]
     leverage, codes = np.einsum("ijk,ijk->i", roots, roots), np.arange(n) if clusters is None else clusters
@@ -63,7 +62,7 @@ def _by_observation(problem: Problem, whitened: Derivatives, clusters: Ints | No
     starts = sizes.cumsum() - sizes
     scores, leverage = np.add.reduceat(scores[order], starts), np.bincount(codes, leverage)
 
-    is_scalar: Flags = (leverage <= _SLIGHT) | ((sizes * roots.shape[1] == 1) & (leverage < _EXACT))
+    is_scalar: Flags = (leverage <= _SLIGHT) | ((sizes * each == 1) & (leverage < _EXACT))
     shifts, unseen = scores / np.where(is_scalar, 1 - leverage, 1.0)[:, None], [np.zeros((0, scores.shape[1]))]
     for cluster in np.flatnonzero(~is_scalar):
         own = roots[order[starts[cluster] : starts[cluster] + sizes[cluster]]].reshape(-1, scores.shape[1])
@@ -71,6 +70,6 @@ def _by_observation(problem: Problem, whitened: Derivatives, clusters: Ints | No
         shares = np.where(singular**2 < _EXACT, singular**2, 0.0)
         shifts[cluster] += (shares / (1 - shares) * (directions @ scores[cluster])) @ directions
         unseen.append(directions[singular**2 >= _EXACT])
-    is_jackknife, count = whitened.is_by_row and whitened.is_smooth, len(sizes)
+    is_jackknife, count = whitened.is_smooth, len(sizes)
     scale = 1.0 if clusters is None else np.sqrt((count - 1) / count if is_jackknife else count / (count - 1))
     return scale * (shifts if is_jackknife else scores), np.vstack(unseen)

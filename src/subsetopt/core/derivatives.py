@@ -9,18 +9,19 @@ from subsetopt.core.arrays import Floats, Ints
 
 
 class Derivatives(NamedTuple):
-    """Both have a column for each coefficient, and hold the rows' weights.
+    """`scores` and `roots` have a column for each coefficient, and hold the rows' weights.
 
     Attributes:
         scores: Each row's term in the equations that the fit solves.
-        roots: Its transpose times itself is the information, the slope of those equations.
-        is_by_row: Whether `roots` has the same number of rows for each row of the data, in order.
+        roots: Its transpose times itself is the information, the slope of those equations. Each row of the data has
+            the same number of its rows, in order.
+        shared: How many more rows it ends with, for information that belongs to no one row of the data.
         is_smooth: Whether one Newton step says how the fit would move without a row.
     """
 
     scores: Floats
     roots: Floats
-    is_by_row: bool = True
+    shared: int = 0
     is_smooth: bool = True
 
     @classmethod
@@ -58,8 +59,12 @@ def of_survival(
     exposure[dying] -= np.add.reduceat(gone * steps, firsts)[when]
     scores = risks[:, None] * exposure[:, 1:] - moments * exposure[:, :1]
     scores[dying] += deaths[dying, None] * (X[dying] - (np.add.reduceat(means, firsts) / ties[:, None])[when])
-    values, vectors = np.linalg.eigh((moments * exposure[:, :1]).T @ X - (masses[:, None] * means).T @ means)
-    return Derivatives(scores, (vectors * np.sqrt(values.clip(0))).T, is_by_row=False)
+
+    # A row's own information is its distance from the means that it met. The spread among those means is shared.
+    own = np.sqrt(risks[:, None] * exposure[:, :1]) * (X - exposure[:, 1:] / np.maximum(exposure[:, :1], 1e-300))
+    information = (moments * exposure[:, :1]).T @ X - (masses[:, None] * means).T @ means
+    values, vectors = np.linalg.eigh(information - own.T @ own)
+    return Derivatives(scores, np.vstack([own, (vectors * np.sqrt(values.clip(0))).T]), shared=len(values))
 
 
 def densities(residuals: Floats, repeats: Floats, quantile: float) -> Floats:

@@ -130,6 +130,8 @@ class Options:
             raise InputError(f"n_jobs must be a number of threads, or -1 for all cores, not {self.n_jobs!r}.")
         if self.time_limit is not None and not (isinstance(self.time_limit, numbers.Real) and self.time_limit > 0):
             raise InputError(f"time_limit must be a positive number of seconds, or None, not {self.time_limit!r}.")
+        if isinstance(self.absorb, list | tuple) and not self.absorb:
+            object.__setattr__(self, "absorb", None)
         self._check_sizes()
         self._check_window()
         self._check_ridge()
