@@ -60,7 +60,7 @@ class Units:
         shares = "" if self._classes is None else ", in proportion to each outcome"
         if self.noun == "row":
             return f"single rows at random{shares}, which assumes that the rows are independent"
-        return f"whole {self.noun}s at random{shares}, of which there are {len(self):,}"
+        return f"whole {self.noun}s ({len(self):,} in all) at random{shares}"
 
     def halves(self, rng: np.random.Generator, fraction: float = 0.5) -> tuple[Draw, Draw]:
         """Split the observations at random, with this fraction of each class, and at least one, in the first part."""
