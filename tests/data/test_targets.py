@@ -62,6 +62,12 @@ def test_classes_are_those_of_the_rows_that_stay_in_their_usual_spelling():
     assert (problem.loss.name, problem.loss.classes, len(problem.y)) == ("logistic", ("no", "yes"), 58)
 
 
+def test_a_blank_is_no_class_and_a_slip_is_named():
+    with pytest.warns(so.SubsetWarning, match="slip or a missing value: 'yse'"):
+        problem = design(X, [" ", "yse", *FRAME.ill[2:].replace("yes", "Yes")], missing="drop").problem
+    assert (problem.loss.classes, len(problem.y)) == (("no", "Yes", "yse"), 59)
+
+
 def test_every_way_to_give_an_event_and_an_offset_agrees():
     frame = X.assign(days=FRAME.days, died=FRAME.died, shift=np.log(FRAME.years))
     spelled = frame.assign(died=np.where(frame.died, "Yes", "No"))
@@ -69,7 +75,7 @@ def test_every_way_to_give_an_event_and_an_offset_agrees():
     problems = [
         design(X, frame.days, event=frame.died == 1, offset=frame["shift"]).problem,
         design(spelled, "days", event="died", offset="shift").problem,
-        design(frame, formula="Surv(days, died) ~ .", offset="shift").problem,
+        design(frame, formula="Surv(days, event=died) ~ .", offset="shift").problem,
         design(coded, formula="Surv(days, `last status` == 2) ~ . - shift + offset(log(shift))").problem,
     ]
     assert len({problem.digest for problem in problems}) == 1

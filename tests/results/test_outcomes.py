@@ -108,10 +108,18 @@ def test_the_default_criterion_takes_little_from_noise(kind):
     assert np.mean(sizes) < 1
 
 
-def test_strong_columns_are_not_mistaken_for_dispersion():
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("criterion", ["ric", "aicc"])
+def test_one_event_supports_no_term(criterion):
+    best = so.select(FRAME[["age"]], FRAME.days, event=FRAME.index == 3, criterion=criterion)
+    assert (best.features, np.isfinite(best.objective)) == ([], True)
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6, 1e6])
+def test_strong_columns_are_not_mistaken_for_dispersion(unit):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(300, 10))
-    assert so.select(X, rng.poisson(np.exp(2 + X[:, :3] @ [1.5, 1, 0.1])), loss="poisson").features == [0, 1, 2]
+    assert so.select(X, unit * rng.poisson(np.exp(2 + X[:, :3] @ [1.5, 1, 0.1])), loss="poisson").features == [0, 1, 2]
 
 
 @pytest.mark.parametrize("measure", ["pearson", "spearman", "mutual_information"])

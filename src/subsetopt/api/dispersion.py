@@ -29,10 +29,12 @@ def dispersion(fitter: LinearFitter) -> float:
     fit, most = fitter.fit(()), min(_MOST_COLUMNS, (problem.n - 2) / 4)
     price = max(math.log(problem.n), 2 * math.log(problem.n_columns))
     at_once = min(len(problem.y) // 10_000, _MOST_COLUMNS // 2)  # with many rows, fits cost and spare terms do not
+    counts = problem.y if problem.frequency else weights * problem.y
+    floor = max(float(counts.min(where=counts > 0, initial=1.0)), 1e-12)  # one, unless the counts are in smaller units
     while True:
         residuals, variances = _residuals(problem, fit)
         freedom = problem.n - fit.size - problem.intercept
-        found = max(_pearson(problem, residuals, variances) * problem.n / freedom, min(of_weights, 1.0))
+        found = max(_pearson(problem, residuals, variances) * problem.n / freedom, floor)
         gains = np.maximum.reduceat(_gains(problem, fit, residuals, variances), problem.starts[:-1])
         gains[list(fit.subset)] = 0.0
         gains[np.diff(problem.starts) > most - len(fit.coef)] = 0.0

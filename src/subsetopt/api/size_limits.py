@@ -69,7 +69,7 @@ def sizes_and_criterion(
 def _default_cap(fitter: LinearFitter, options: Options, sizes: range) -> int | None:
     """Return the size at which "ric" stops unless told otherwise, if that leaves out any of `sizes`."""
     problem = fitter.problem
-    cap = max(math.floor((problem.loss.observations(problem) - problem.absorbed) / 2), sizes.start)
+    cap = max(math.floor((problem.loss.observations(problem) - problem.absorbed) / 2), sizes.start, 1)
     capped = options.criterion == "ric" and options.size is None and options.max_size is None
     return cap if capped and options.tolerance is None and cap < sizes[-1] else None
 

@@ -154,8 +154,9 @@ def _penalties(name: str, problem: Problem, p: Floats) -> Floats:
     if name == "aic":
         return 2 * parameters
     if name == "aicc":
-        with np.errstate(divide="ignore"):
-            return 2 * parameters * (1 + (parameters + 1) / np.maximum(n - parameters - 1, 0))
+        with np.errstate(divide="ignore", invalid="ignore"):
+            penalties = 2 * parameters * (1 + (parameters + 1) / np.maximum(n - parameters - 1, 0))
+        return np.where(parameters > 0, penalties, 0.0)
     if name == "bic":
         return parameters * math.log(n)
     if name == "ebic":

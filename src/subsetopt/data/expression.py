@@ -111,11 +111,13 @@ def categorical_in(code: str) -> str | None:
     return None
 
 
-def arguments_in(code: str, function: str) -> list[str] | None:
+def arguments_in(code: str, function: str, parameters: tuple[str, ...] = ()) -> list[str] | None:
     """Return the code of each argument if the code is a call of this function, such as `Surv(time, status == 2)`."""
     match parse(code):
-        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]) if name == function:
-            return [ast.unparse(each) for each in arguments]
+        case ast.Call(func=ast.Name(id=name), args=arguments, keywords=keywords) if name == function:
+            named = {keyword.arg: keyword.value for keyword in keywords}
+            arguments = arguments + [named.pop(each) for each in parameters[len(arguments) :] if each in named]
+            return None if named else [ast.unparse(each) for each in arguments]
     return None
 
 

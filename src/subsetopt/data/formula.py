@@ -21,6 +21,7 @@ from subsetopt.data.operators import Operators
 from subsetopt.data.table import Table
 
 _EXAMPLE = '"price ~ area * age + zone"'
+_SURV = "Surv", ("time", "event")
 _CARET = re.compile(r"""(`[^`]*`|'[^']*'|"[^"]*")|\^""")
 
 
@@ -95,7 +96,7 @@ def _read_on_the_left(nodes: list[ASTNode]) -> list[str]:
     """Return the columns in a transformed target. formulaic overlooks them inside scale() and its kind."""
     match nodes and (nodes[0].operator.symbol, list(nodes[0].args)):
         case "~", [Token(kind=Token.Kind.PYTHON) as left, _] if categorical_in(left.token) is None:
-            return [name for code in arguments_in(left.token, "Surv") or [left.token] for name in columns_in(code)]
+            return [name for code in arguments_in(left.token, *_SURV) or [left.token] for name in columns_in(code)]
     return []
 
 
@@ -178,9 +179,13 @@ def _computed(code: str, table: Table) -> Part:
     return Part(tuple(positions), code if column_in(code) is None else None)
 
 
-def _arguments(term: Term, function: str) -> list[str] | None:
+def _arguments(term: Term, function: str, parameters: tuple[str, ...] = ()) -> list[str] | None:
     first, *others = term.factors
-    return None if others or first.eval_method is not Factor.EvalMethod.PYTHON else arguments_in(first.expr, function)
+    return (
+        None
+        if others or first.eval_method is not Factor.EvalMethod.PYTHON
+        else arguments_in(first.expr, function, parameters)
+    )
 
 
 def _offset(term: Term) -> str | None:
@@ -190,7 +195,7 @@ def _offset(term: Term) -> str | None:
 
 def _response(left: list[Term], table: Table) -> tuple[Part, dict[str, Part]]:
     """Return the target, and the event if there is one."""
-    if len(left) == 1 and (arguments := _arguments(left[0], "Surv")) is not None:
+    if len(left) == 1 and (arguments := _arguments(left[0], *_SURV)) is not None:
         if len(arguments) != 2:
             raise InputError("Surv takes a time and an event, as in 'Surv(time, died) ~ .'. It takes no start times.")
         return _computed(arguments[0], table), {"event": _computed(arguments[1], table)}

@@ -49,16 +49,19 @@ def text_holds_labels(column: Table) -> bool:
 
 
 def read_labels(column: Table) -> Labels:
-    """Text is sorted, and a categorical keeps its order. Each class goes by its commonest spelling."""
+    """Text is sorted, and a categorical keeps its order. A class goes by its commonest spelling. A blank is none."""
     codes, levels = column.levels(0)
     _, firsts, counts = (each[-len(levels) :] for each in np.unique(codes, return_index=True, return_counts=True))
     cells = column.frame.iloc[firsts, 0].tolist() if levels else []
     keys = [spelling(level) for level in levels]
     usual = {keys[k]: k for k in np.argsort(counts[: len(levels)], kind="stable").tolist()}
-    kept = sorted(usual.values())
-    places = [kept.index(usual[key]) for key in keys] if len(kept) < len(keys) else kept
+    kept = sorted(k for key, k in usual.items() if key)
+    if column.kinds.get(0) == "text":
+        kept.sort(key=lambda k: keys[k].casefold())
+    place_of = {keys[k]: place for place, k in enumerate(kept)}
+    places = [place_of.get(key, np.nan) for key in keys]
     classes = [plain(cells[k]) if isinstance(plain(cells[k]), str | int | float) else levels[k] for k in kept]
-    respelled = [f"{levels[k]!r} as {levels[usual[key]]!r}" for k, key in enumerate(keys) if usual[key] != k]
+    respelled = [f"{levels[k]!r} as {levels[usual[key]]!r}" for k, key in enumerate(keys) if key and usual[key] != k]
     return Labels(classes, np.append(places, np.nan)[codes], respelled)
 
 

@@ -24,6 +24,7 @@ from subsetopt.data.table import Table
 Sources = Mapping[str, Number | Expression | None]
 """How to read "y", and any "weights", "event" and "offset", from a table. None is for one that came as values."""
 
+_NO_ANSWER = {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "-", "."}
 BINARY = (
     'The target is all 0 or 1, and is fitted by least squares. For probabilities, set loss="logistic". '
     'loss="squared" keeps least squares without this warning.'
@@ -44,6 +45,7 @@ class Target:
             raise InputError(f"The {role} is given twice, in formula= and in {role}=. Remove one of them.")
         asked = options.asked_loss or ("cox" if "event" in candidates.side else None)
         self._is_open, self._is_binary, self._respelled = asked is None, True, list[str]()
+        self._doubtful: list[Hashable] = []
         self._classes: list[Hashable] | None = None
         may_be_classes = asked in (None, *CLASS_LOSSES) and self._code("y") is None
         self._are_truths = may_be_classes and self._holds_truths(first)
@@ -100,6 +102,11 @@ class Target:
     def report(self, notes: Notes) -> None:
         if self._respelled:
             notes.caution(f"Classes that differ only in case or spacing count as one: {listing(self._respelled, str)}.")
+        if self._doubtful:
+            notes.caution(
+                "Fitted as a class of the target, though it may be a slip or a missing value: "
+                f"{listing(self._doubtful)}. If so, correct or empty those cells."
+            )
         if self._is_open and self._is_binary and self.loss_name == "squared":
             notes.caution(BINARY)
 
@@ -155,6 +162,8 @@ class Target:
                 f"{classes[third]!r} in {sample.table.row_name(firsts[third])}. Correct it, or set "
                 'loss="multinomial". Shares between 0 and 1 need their numbers of trials in weights=.'
             )
+        rows = counts if sample.repeats is None else np.bincount(positions, sample.repeats)
+        self._doubtful = [label for label, n in zip(classes, rows, strict=True) if n <= 2 or label in _NO_ANSWER]
         return positions.astype(np.float64), classes
 
     def _label(self, value: float) -> Hashable:
