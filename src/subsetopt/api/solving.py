@@ -75,7 +75,8 @@ def _with_path_statuses(outcome: Outcome, search: Search, criterion: Criterion, 
 def _warn_of_overfitting(fitter: LinearFitter, options: Options, at_cap: bool) -> None:
     problem = fitter.problem
     if at_cap:
-        warn("The best subset is as large as 'ric' allows by default, half the rows. Set max_size= to look further.")
+        half = "half the rows" if problem.event is None else "half the events"
+        warn(f"The best subset is as large as 'ric' allows by default, {half}. Set max_size= to look further.")
     is_wide = problem.n_columns >= problem.free_rows - problem.intercept
     if is_wide and options.size is None and options.criterion != "ric":
         warn(

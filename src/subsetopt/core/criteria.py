@@ -142,7 +142,7 @@ def deviance_ric(problem: Problem, largest: int, dispersion: float, empty_loss: 
     bits = max(empty_loss / dispersion / math.log(4), 1.0)
     share = np.clip(p / bits, 1e-300, 0.25)  # at a quarter, the penalty is already above the empty model's loss
     entropy = -share * np.log2(share) - (1 - share) * np.log2(1 - share)
-    each = np.maximum(math.log(n), 2 * math.log(m) / (1 - entropy)) * n / np.maximum(n - q, 1)
+    each = np.maximum(max(math.log(n), 2.0), 2 * math.log(m) / (1 - entropy)) * n / np.maximum(n - q, 1)
     return Linear("ric", np.full(largest + 1, 1 / dispersion), loss.width * p * each)
 
 
