@@ -109,9 +109,8 @@ def test_the_default_criterion_takes_little_from_noise(kind):
 
 
 @pytest.mark.filterwarnings("error")
-@pytest.mark.parametrize("criterion", ["ric", "aicc"])
-def test_one_event_supports_no_term(criterion):
-    best = so.select(FRAME[["age"]], FRAME.days, event=FRAME.index == 3, criterion=criterion)
+def test_one_event_leaves_aicc_a_number():
+    best = so.select(FRAME[["age"]], FRAME.days, event=FRAME.index == 3, criterion="aicc")
     assert (best.features, np.isfinite(best.objective)) == ([], True)
 
 

@@ -90,7 +90,7 @@ class BestSubsetClassifier(_Classifier, ByCriterion):
         notes_: What `select` would have warned of, and its notes on the data.
 
     >>> from subsetopt.datasets import make_autocorrelated
-    >>> X, _ = make_autocorrelated(200, 8)
+    >>> X, _ = make_autocorrelated(200, 8, active=0)
     >>> BestSubsetClassifier().fit(X, X[:, 3] + np.sin(range(200)) > 0).selection_.features
     [3]
     """
