@@ -142,7 +142,9 @@ def _horizon(search: Search) -> float:
 def _start(search: Search, tuning: Tuning | None) -> IncumbentSearch:
     search.tuning = tuning or search.tuning
     if search.problem.n_columns > _SLOW_START:
-        _prove_small_sizes(search, _EASY_PROOFS / 5)
+        # The forecast is far too short for terms of several columns, and the larger sizes have no subset yet.
+        has_wide_terms = search.problem.n_terms < search.problem.n_columns
+        _prove_small_sizes(search, _EASY_PROOFS / (100 if has_wide_terms else 5))
     incumbents = incumbent_search(search)
     if search.tuning.first_guess:
         incumbents.run_once(moves=24 + 16 * (min(search.pool.n_best, 200) - 1), work=100_000_000)
