@@ -111,3 +111,11 @@ def test_the_command_names_flags_wherever_its_notes_go(tmp_path, monkeypatch):
         assert "min_level_rows" not in text
     assert "--validate 5 measures" in page
     assert list(printed["importance"]) == list(so.load("model.json").importance)
+
+
+def test_a_terminal_shows_a_long_cross_validation_around_its_choice():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(120, 45))
+    found = so.cross_validate(X, X[:, :12].sum(axis=1) + rng.normal(size=120), method="stepwise", cv=2)
+    assert "8 of 46 lines are shown" in found.summary()
+    assert re.search(rf"\* +{found.size} ", found.summary())

@@ -93,7 +93,9 @@ def _of_cross_validation(found: CrossValidation) -> list[Section]:
     steps = changes(found.path)
     rows = [(k, mean, errors[k], steps[k]) for k, mean in found.means.items()]
     header = ("size", "held-out loss", "standard error", "change on all rows")
-    section = Section("Cross-validation", lead, header, rows, list(found.path).index(chosen), found.notes)
+    section = Section(
+        "Cross-validation", lead, header, rows, list(found.path).index(chosen), found.notes, may_abridge=True
+    )
     checks = found.stability if found.validation is None else replace(found.validation, stability=found.stability)
     return [_with_typical_errors(section, found.best), *sections_of(checks)]
 

@@ -14,7 +14,7 @@ from subsetopt.report.outline import Respell, outline_of
 from subsetopt.report.sections import Section
 from subsetopt.results.selection import Selection
 
-_ROOM = 340  # characters
+_ROOM = 400  # characters
 
 
 def write_report(

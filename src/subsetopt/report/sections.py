@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from subsetopt.core.wording import harmless
 from subsetopt.report.numbers import told_apart
 
-_WIDTH = 100
+_WIDTH, _SCREEN = 100, 40
 _NUMBER = re.compile(r"([-+<]?[\d.,]+(e[-+]\d+)?%?|-?inf%?|unknown|aliased|unbounded|reference|essential)?")
 
 
@@ -18,6 +18,7 @@ class Section(NamedTuple):
     Attributes:
         marked: The position of the chosen row.
         preview: How many rows a page shows of a long table until the reader unfolds it.
+        may_abridge: Whether plain text, which cannot fold, keeps to those rows when the table passes a screen.
     """
 
     title: str
@@ -27,6 +28,7 @@ class Section(NamedTuple):
     marked: int | None = None
     notes: Sequence[str] = ()
     preview: int = 8
+    may_abridge: bool = False
 
     @property
     def cells(self) -> list[tuple[str, ...]]:
@@ -47,6 +49,11 @@ class Section(NamedTuple):
         return range(start, start + shown)
 
     def text(self) -> str:
+        if self.may_abridge and len(self.rows) > _SCREEN:
+            shown = self.previewed
+            marked = None if self.marked is None else self.marked - shown.start
+            note = f"{len(shown)} of {len(self.rows):,} lines are shown. The report has them all."
+            return self._replace(rows=[self.rows[at] for at in shown], marked=marked, notes=[note, *self.notes]).text()
         lines = [harmless(self.title), wrapped(self.lead)]
         if self.rows:
             rows = [tuple(map(harmless, self.header)), *self.cells] if self.header else self.cells
