@@ -113,6 +113,14 @@ def test_a_long_fit_looks_at_the_clock_between_its_steps():
         family.fitter.fit(tuple(range(40)))
 
 
+def test_a_fit_on_all_columns_that_separation_makes_too_slow_is_given_up():
+    X, y, _ = awkward("logistic", hazard="separated", n=20_000, m=150)
+    problem = family_for("logistic", X, y, {}).problem
+    estimate = GlmFamily(problem).fit_seconds(150)
+    hurried = GlmFamily(problem, seconds=1.1 * estimate)
+    assert (hurried.fitter.floor, hurried.fitter.can_fit_all, hurried.can_bound()) == (0, False, False)
+
+
 TERMS = np.array([0, 1, 3, 4, 7, 8, 9, 11])
 CASES = [
     ("none", "weights", None),

@@ -1,6 +1,7 @@
 import json
 import threading
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -65,6 +66,13 @@ def test_workers_prove_what_one_thread_proves(client, jobs, shape, options):
     assert "explore" in jobs
     assert found.status == "optimal"
     assert ranking(found) == ranking(so.select(X, y, n_jobs=1, **options))
+
+
+def test_workers_prove_a_logistic_selection(client, jobs):
+    X, y = make_grouped(150, 16)
+    search = partial(so.select, X, y > np.median(y), criterion="aic", n_best=3)
+    assert ranking(search(client=client)) == ranking(search(n_jobs=1))
+    assert "explore" in jobs
 
 
 def test_workers_prove_a_path(client):

@@ -34,6 +34,10 @@ _FAR = 5.0  # and does if the fit has moved some predictor this far along it
 _REMEMBERED = 16  # fits
 
 
+class _Overrun(Exception):
+    """A fit has used up the work that it was given."""
+
+
 class Model(NamedTuple):
     """The quadratic model of the loss at a fit, as `restrict` takes it."""
 
@@ -112,9 +116,22 @@ class GlmFitter(LinearFitter):
         self._standard_centres = (self.rows.centres - self.geometry.centres[:-1]) / deviations
         self._newton: Newton | None = None
         self._solutions: dict[bytes, Solution] = {}
+        self._full: Solution | None = None
+        self._has_overrun = False
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_newton": None}
+
+    @property
+    def can_fit_all(self) -> bool:
+        """Separation takes many more steps than the estimate allows for, so only the fit itself can tell."""
+        m = self.problem.n_columns
+        if super().can_fit_all and self._full is None and not self._has_overrun and m < self.problem.greatest_rank:
+            try:
+                self._full = self._fit_basis(np.arange(m), self._seconds)
+            except _Overrun:
+                self._has_overrun = True
+        return super().can_fit_all and not self._has_overrun
 
     @cached_property
     def empty_loss(self) -> float:
@@ -160,7 +177,8 @@ class GlmFitter(LinearFitter):
 
     def solution(self, columns: Ints) -> Solution:
         if len(columns) == self.problem.n_columns:
-            return self._full_solution
+            self._full = self._full or self._fit_basis(columns)
+            return self._full
         if (key := columns.tobytes()) not in self._solutions:
             if len(self._solutions) >= _REMEMBERED:
                 self._solutions.clear()
@@ -172,19 +190,15 @@ class GlmFitter(LinearFitter):
         hessian, mixing = solution.hessian[:, : len(solution.hessian)], self._by_predictor(self._whitening(columns))
         return (hessian if solution.is_whitened else mixing @ hessian @ mixing.T) / self.rows.design.n
 
-    @cached_property
-    def _full_solution(self) -> Solution:
-        return self._fit_basis(np.arange(self.problem.n_columns))
-
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
         solution = self.solution(columns)
         return solution.loss, solution.rank, solution.coefficients[:-1], 0.0
 
     def _error(self, loss: float, least: float, rounding: float, excess: float, is_clear: bool) -> float:
         """Without a gap, a fit on a basis bounds nothing."""
-        return max(loss - self._full_solution.bound, 0.0) if is_clear and self.can_fit_all else loss
+        return max(loss - self._full.bound, 0.0) if is_clear and self._full else loss
 
-    def _fit_basis(self, columns: Ints) -> Solution:
+    def _fit_basis(self, columns: Ints, seconds: float = math.inf) -> Solution:
         """Fit independent columns among these, or an orthogonal basis of them if they are ill conditioned."""
         if len(columns):
             self.columns.guard(self.seconds_to_fit(len(columns)))
@@ -197,7 +211,7 @@ class GlmFitter(LinearFitter):
             np.matmul(whitening, design.columns[np.append(columns[basis], -1)], out=vectors)
             newton = newton._replace(design=design._replace(columns=vectors, longest=math.sqrt(design.n)))
             newton.chosen[:rank] = np.arange(rank)
-        loss, bound = self._converge(newton, rank, _NO_MODEL, reach_of(float(magnitudes.sum())))
+        loss, bound = self._converge(newton, rank, _NO_MODEL, reach_of(float(magnitudes.sum())), seconds)
 
         coefficients = np.zeros((len(columns) + 1, self.width))
         found: Any = newton.coefficients[:size].reshape(count, self.width)
@@ -235,12 +249,15 @@ class GlmFitter(LinearFitter):
         return np.flatnonzero(parts > 1e-3 * parts.max())
 
     def _converge(
-        self, newton: Newton, count: int, start: Model = _NO_MODEL, reach: float = 0.0
+        self, newton: Newton, count: int, start: Model, reach: float, seconds: float = math.inf
     ) -> tuple[float, float]:
         """Return the least loss on the chosen columns, and a bound on it."""
         likelihood, zero, may_stop = self.rows.likelihood, self.zero / self.unit / 2, count > 0
+        newton.head["work"] = 0
         while math.isnan(bound := _advance(likelihood, newton, count, start, zero, reach)):
             count = -1
+            if newton.head["work"][0] > 1e9 * seconds:
+                raise _Overrun
             if may_stop:
                 self.columns.guard(1e-9 * _WORK_BETWEEN_LOOKS)
         if not math.isfinite(loss := float(newton.head["loss"][0])):
