@@ -105,10 +105,10 @@ class GlmOracle(Oracle):
         start = offset + self.intercept * math.log(w @ y / (w @ np.exp(offset)))
 
         def value_and_root(point):
-            eta = (start + basis @ point).clip(-60, 100)
+            eta = (start + basis @ point).clip(max=100)
             ratios = eta - np.log(np.where(y > 0, y, 1))
-            loss, roots = np.where(y > 0, y * (np.expm1(ratios) - ratios), np.exp(eta)), np.exp(eta / 2)
-            return 2 * w @ loss, (np.sqrt(w) * roots)[:, None] * basis, np.sqrt(w) * (y / roots - roots)
+            loss, roots = np.where(y > 0, y * (np.expm1(ratios) - ratios), np.exp(eta)), np.exp(eta.clip(-60) / 2)
+            return 2 * w @ loss, (np.sqrt(w) * roots)[:, None] * basis, np.sqrt(w) * (y - np.exp(eta)) / roots
 
         return _newton(value_and_root, basis.shape[1])
 

@@ -19,6 +19,7 @@ from subsetopt.search.state import Search
 
 _BATCH_SECONDS = 0.03
 _TALL_ROWS, _TALL_RATIO = 500, 20  # rows, and rows for each column, from which the loss is nearly quadratic
+_FAR = 10.0  # unless a column moves some predictor this far, as heavy tails and separation do
 
 
 class GlmFamily(LinearFamily):
@@ -34,11 +35,7 @@ class GlmFamily(LinearFamily):
         return Glm.allocate(self.fitter, ols), tree
 
     def can_bound(self, seconds: float = math.inf) -> bool:
-        """If many columns separate the rows, the large fits bound nothing and are slow, so enumeration does better."""
-        m = self.problem.n_columns
-        if not super().can_bound(seconds) or self.node_seconds() > seconds:
-            return False
-        return m <= self.always_tried or 2 * len(self.fitter.solution(np.arange(m)).diverging) < m
+        return super().can_bound(seconds) and self.node_seconds() <= seconds
 
     def node_seconds(self) -> float:
         return self.fitter.seconds_to_fit(self.problem.n_columns) / 5
@@ -76,4 +73,7 @@ class GlmFamily(LinearFamily):
         """On tall data with one predictor, columns and a target on which least squares can stand in for this loss."""
         fitter, n, m = self.fitter, len(self.problem.y), self.problem.n_columns
         is_tall = n >= max(_TALL_ROWS, _TALL_RATIO * m) and fitter.width == 1
-        return surrogate(fitter) if is_tall and fitter.full.loss > 0 and fitter.full.rank else None
+        if not (is_tall and fitter.full.loss > 0 and fitter.full.rank):
+            return None
+        shifts = fitter.solution(np.arange(m)).coefficients[:-1, 0] * fitter.rows.extents[:-1]
+        return surrogate(fitter) if np.abs(shifts).max() < _FAR else None

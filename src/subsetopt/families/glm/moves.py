@@ -9,10 +9,10 @@ from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.glm.fitter import GlmFitter
 from subsetopt.families.glm.leaves import Leaves, WarmFits, choose_basis, fit_warm
 from subsetopt.families.glm.newton import remember
-from subsetopt.kernels.compiler.jit import kernel
+from subsetopt.kernels.compiler.jit import kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
-from subsetopt.kernels.compiler.simd import padded_zeros
-from subsetopt.kernels.linalg.dense import dot
+from subsetopt.kernels.compiler.simd import blocks, broadcast, padded_zeros, total
+from subsetopt.kernels.linalg.dense import dot, fill
 from subsetopt.kernels.linalg.orthogonal import new_direction
 from subsetopt.kernels.linalg.products import SPARE, correlate
 from subsetopt.kernels.moves import Neighbourhood
@@ -24,6 +24,7 @@ class GlmScorer(NamedTuple):
     fits: WarmFits
     every: Ints  # column
     to_unit: Floats  # what scales each column, once it is centred, to unit length
+    scales: Floats  # the same, without the rows that have dropped out of the fit
     scores: Floats  # every column times the residuals
     weights: Floats  # the mean curvature of a row, for each predictor
 
@@ -31,7 +32,8 @@ class GlmScorer(NamedTuple):
     def allocate(cls, fitter: GlmFitter, moves: Neighbourhood) -> Self:
         m, fits = fitter.problem.n_columns, WarmFits.allocate(fitter, len(moves.sweep.chosen))
         every, to_unit = np.arange(m + SPARE).clip(max=m), fitter.to_standard / math.sqrt(len(fitter.problem.y))
-        return cls(moves, fits, every, to_unit, padded_zeros((m + SPARE) * fitter.width), np.zeros(fitter.width))
+        scores = padded_zeros((m + SPARE) * fitter.width)
+        return cls(moves, fits, every, to_unit, np.zeros(m), scores, np.zeros(fitter.width))
 
     def execute(self, run: TabuRun) -> None:
         self.fits.remembered[:] = 0.0  # a run must not depend on the one before
@@ -41,6 +43,28 @@ class GlmScorer(NamedTuple):
 @kernel
 def _execute(scorer: GlmScorer, run: TabuRun) -> None:
     execute(by_reference(scorer), by_reference(run))
+
+
+@step
+def _rescale_columns(scorer: GlmScorer) -> None:
+    """A heavy-tailed column varies most in rows that are fitted all but perfectly, and those have no curvature.
+
+    Squared residuals show that. They are noisy, so only a column that shrinks to under a third is corrected.
+    """
+    newton, n = scorer.fits.newton, scorer.fits.newton.design.n
+    squares, ones = newton.origin[0], newton.design.columns[-1]
+    fill(squares, 0.0, n)
+    for c in range(newton.width):
+        for b in blocks(n):
+            squares[b] += newton.residuals[c][b] * newton.residuals[c][b]
+    mass = dot(squares, ones, n) + 1e-300
+    for j in range(len(scorer.scales)):
+        column, first, second = newton.design.columns[j], broadcast(0.0), broadcast(0.0)
+        for b in blocks(n):
+            first, second = first + squares[b] * column[b], second + squares[b] * column[b] * column[b]
+        mean = total(first) / mass
+        share = (total(second) / mass - mean * mean) * n * scorer.to_unit[j] * scorer.to_unit[j]
+        scorer.scales[j] = scorer.to_unit[j] / math.sqrt(min(max(3 * share, 1e-3), 1.0))
 
 
 @true_loss.register(GlmScorer)
@@ -54,6 +78,7 @@ def _loss_of_members(scorer: GlmScorer) -> float:
     loss = fit_warm(scorer.fits, size)
     remember(newton, scorer.fits.remembered)
     correlate(newton.design.columns, scorer.every, m, n, newton.residuals, scorer.scores)
+    _rescale_columns(scorer)
     last = newton.design.columns[newton.chosen[max(head.count - 1, 0)]]  # the ones, if they are fitted
     for c in range(width):
         at, residuals = head.size - width + c, newton.residuals[c]
@@ -63,15 +88,15 @@ def _loss_of_members(scorer: GlmScorer) -> float:
         squares = 0.0
         for c in range(width):
             squares += scorer.scores[j * width + c] ** 2 / scorer.weights[c]
-        sweep.covariances[j] = math.copysign(math.sqrt(squares), scorer.scores[j * width]) * scorer.to_unit[j]
+        sweep.covariances[j] = math.copysign(math.sqrt(squares), scorer.scores[j * width]) * scorer.scales[j]
     for i in range(size):
         squares = 0.0
         for c in range(width):
             squares += newton.coefficients[i * width + c] ** 2 * scorer.weights[c]
-        length = math.sqrt(squares) / scorer.to_unit[sweep.chosen[i]]
+        length = math.sqrt(squares) / scorer.scales[sweep.chosen[i]]
         sweep.coefficients[i] = math.copysign(length, newton.coefficients[i * width])
     sweep.head[0].loss = loss
-    sweep.head[0].work += head.work + m * width * (40 + n) // 9
+    sweep.head[0].work += head.work + m * (width + 1) * (40 + n) // 9
     head.work = 0
     return loss
 
