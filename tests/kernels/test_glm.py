@@ -114,8 +114,8 @@ def test_a_long_fit_looks_at_the_clock_between_its_steps():
 
 
 def test_a_fit_on_all_columns_that_separation_makes_too_slow_is_given_up():
-    X, y, _ = awkward("logistic", hazard="separated", n=20_000, m=150)
-    problem = family_for("logistic", X, y, {}).problem
+    X = np.random.default_rng(0).normal(size=(20_000, 150))
+    problem = family_for("logistic", X, 1.0 * (X.sum(axis=1) > 0), {}).problem
     estimate = GlmFamily(problem).fit_seconds(150)
     hurried = GlmFamily(problem, seconds=1.1 * estimate)
     assert (hurried.fitter.floor, hurried.fitter.can_fit_all, hurried.can_bound()) == (0, False, False)

@@ -55,7 +55,7 @@ def interrupting(monkeypatch):
     [
         ((60, 36), {"criterion": "aic", "n_best": 4}),
         ((60, 18), {"criterion": "mae", "requires": {1: [2]}}),
-        ((60, 18), {"criterion": "aic", "loss": "cox", "event": np.arange(60) % 4 > 0}),
+        ((60, 26), {"criterion": "aic", "loss": "cox", "event": np.arange(60) % 4 > 0}),
         ((20, 60), {"max_size": 4, "criterion": "mse"}),
     ],
 )
