@@ -10,6 +10,7 @@ from subsetopt.core.deviance import CoxLoss, LogisticLoss, MultinomialLoss, Pois
 from subsetopt.core.options import Options
 from subsetopt.core.problem import Problem
 from subsetopt.families.glm.family import GlmFamily
+from subsetopt.families.glm.fitter import GlmFitter
 from subsetopt.kernels import tree
 from subsetopt.kernels.compiler.elementary import exp, log
 from subsetopt.kernels.compiler.jit import kernel
@@ -113,11 +114,12 @@ def test_a_long_fit_looks_at_the_clock_between_its_steps():
         family.fitter.fit(tuple(range(40)))
 
 
-def test_a_fit_on_all_columns_that_separation_makes_too_slow_is_given_up():
+def test_a_fit_on_all_columns_that_separation_makes_too_slow_is_given_up(monkeypatch):
     X = np.random.default_rng(0).normal(size=(20_000, 150))
     problem = family_for("logistic", X, 1.0 * (X.sum(axis=1) > 0), {}).problem
-    estimate = GlmFamily(problem).fit_seconds(150)
-    hurried = GlmFamily(problem, seconds=1.1 * estimate)
+    monkeypatch.setattr(GlmFitter, "seconds_to_fit", lambda *_: 0.0)
+    assert GlmFamily(problem, seconds=10).fitter.can_fit_all
+    hurried = GlmFamily(problem, seconds=0.01)
     assert (hurried.fitter.floor, hurried.fitter.can_fit_all, hurried.can_bound()) == (0, False, False)
 
 
