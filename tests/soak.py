@@ -10,6 +10,7 @@ import numpy as np
 import soak_dependent
 import soak_glm
 import soak_limits
+import soak_penalised
 import soak_ridge
 from oracle import FLAWS, Oracle, chosen, flawed, squared_subsets, with_categoricals
 
@@ -123,6 +124,7 @@ KINDS = {
     "ordinary": check_ordinary,
     "dependent": soak_dependent.check,
     "limits": soak_limits.check,
+    "penalised": soak_penalised.check,
     "ridge": soak_ridge.check,
     "glm": soak_glm.check,
 }

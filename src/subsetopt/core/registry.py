@@ -23,6 +23,7 @@ class Support(NamedTuple):
         options: Those that only some losses take.
         in_batches: Whether it can search a table that is larger than memory.
         ridge_family: What takes the place of `family` under a ridge, if the loss allows one.
+        limited_family: What takes it under limits on the coefficients, with no ridge.
         in_mixed_model: Whether `mrmr` can minimise it under a `slack`.
     """
 
@@ -33,14 +34,23 @@ class Support(NamedTuple):
     options: tuple[str, ...] = ()
     in_batches: bool = False
     ridge_family: str | None = None
+    limited_family: str | None = None
     in_mixed_model: bool = True
 
 
 _SQUARED = "subsetopt.families.squared.family:SquaredFamily"
 _RIDGE = "subsetopt.families.ridge.family:ridge_family"
+_LIMITED = "subsetopt.families.limited.family:LimitedFamily"
 _QUANTILE = "subsetopt.families.quantile.family:QuantileFamily"
 _GLM = "subsetopt.families.glm.family:GlmFamily"
+_PENALISED = "subsetopt.families.penalised.family:PenalisedFamily"
 _WITHOUT_MIP = tuple(method for method in METHODS if method != "mip")
+
+
+def _likelihood(loss: type[Loss], *options: str) -> Support:
+    return Support(loss, _GLM, INFORMATION, _WITHOUT_MIP, options, ridge_family=_PENALISED, limited_family=_PENALISED)
+
+
 LOSSES = {
     "squared": Support(
         SquaredLoss,
@@ -49,13 +59,14 @@ LOSSES = {
         options=("absorb", *LIMIT_OPTIONS),
         in_batches=True,
         ridge_family=_RIDGE,
+        limited_family=_LIMITED,
     ),
     "absolute": Support(AbsoluteLoss, _QUANTILE, (*INFORMATION, "mae", "mae_a")),
     "quantile": Support(CheckLoss, _QUANTILE, (*INFORMATION, "mae", "mae_a"), options=("quantile",)),
-    "logistic": Support(LogisticLoss, _GLM, INFORMATION, _WITHOUT_MIP, ("offset",)),
-    "multinomial": Support(MultinomialLoss, _GLM, INFORMATION, _WITHOUT_MIP),
-    "poisson": Support(PoissonLoss, _GLM, INFORMATION, _WITHOUT_MIP, ("offset",)),
-    "cox": Support(CoxLoss, _GLM, INFORMATION, _WITHOUT_MIP, ("offset", "event")),
+    "logistic": _likelihood(LogisticLoss, "offset", "bounds", "positive"),
+    "multinomial": _likelihood(MultinomialLoss),  # a limit would depend on which class comes first
+    "poisson": _likelihood(PoissonLoss, "offset", "bounds", "positive"),
+    "cox": _likelihood(CoxLoss, "offset", "event", "bounds", "positive"),
 }
 DEVIANCES = tuple(name for name, support in LOSSES.items() if issubclass(support.loss, Deviance))
 CLASS_LOSSES = tuple(name for name, support in LOSSES.items() if issubclass(support.loss, ClassLoss))

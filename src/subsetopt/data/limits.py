@@ -26,5 +26,5 @@ def check_cells(rows: int, columns: int) -> None:
         raise InputError(
             f"The data would become a dense matrix of {rows:,} x {columns:,}, and the limit is {MAX_CELLS:,} cells. "
             "Pass fewer rows or columns, or pool rare levels with min_level_rows=. "
-            "With ridge=, a sparse matrix stays sparse."
+            "With ridge= and squared loss, a sparse matrix stays sparse."
         )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from subsetopt.core.arrays import is_sparse
+from subsetopt.core.deviance import Deviance
 from subsetopt.core.errors import InputError
 from subsetopt.core.limits import LIMIT_OPTIONS
 from subsetopt.core.options import Options
@@ -15,7 +16,7 @@ from subsetopt.data.candidates import Candidates
 from subsetopt.data.coefficient_limits import limits_of
 from subsetopt.data.constraints import Constraints
 from subsetopt.data.encoding import Encoding
-from subsetopt.data.limits import check_columns
+from subsetopt.data.limits import check_cells, check_columns
 from subsetopt.data.names import several
 from subsetopt.data.notes import Notes
 from subsetopt.data.preparation import Design, ridge_fields
@@ -71,6 +72,9 @@ def with_sparse_columns(design: Design, X: Any, options: Options) -> Design:
     ranges[:, order] = matrix.min(axis=0).toarray().ravel(), matrix.max(axis=0).toarray().ravel()
     encoding, notes = Encoding(names, names, order, cuts, missing=options.missing, ranges=ranges), Notes(design.notes)
     constraints.report(notes)
+    if isinstance(design.problem.loss, Deviance):  # only least squares has a sparse engine
+        check_cells(*matrix.shape)
+        matrix = matrix.toarray()
     fields = {"X": matrix, "starts": encoding.starts, "rules": rules, **ridge_fields(encoding, options)}
     fields["limits"] = limits_of(encoding, options)
     return replace(design, problem=replace(design.problem, **fields), encoding=encoding, notes=tuple(notes))

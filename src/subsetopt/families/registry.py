@@ -8,13 +8,11 @@ from subsetopt.core.problem import Problem
 from subsetopt.core.registry import LOSSES
 from subsetopt.families.linear.family import LinearFamily
 
-_LIMITED = "subsetopt.families.limited.family:LimitedFamily"
 _resolve = functools.cache(pkgutil.resolve_name)
 
 
 def family_of(problem: Problem, seconds: float = math.inf) -> LinearFamily:
     """Return a family that spends at most about `seconds` on its preparation."""
-    if problem.limits and not problem.ridge:
-        return _resolve(_LIMITED)(problem, seconds)
     support = LOSSES[problem.loss.name]
-    return _resolve(support.ridge_family if problem.ridge else support.family)(problem, seconds)
+    name = support.ridge_family if problem.ridge else support.limited_family if problem.limits else support.family
+    return _resolve(name)(problem, seconds)

@@ -74,22 +74,7 @@ class LimitedFitter(LinearFitter):
         return Fit(subset, len(columns), self._in_data_units(loss), coef, float(centres[-1] - coef @ centres[columns]))
 
     def canonical(self, fit: Fit) -> Fit:
-        """Remove the terms without which the fit is as good, latest first, as far as the constraints allow."""
-        if fit.loss == math.inf:
-            return fit
-        rules, columns = self.problem.rules, self.problem.columns_of(fit.subset)
-        terms = self.problem.term_of_column[columns]
-        used = rules.adding(rules.smallest, terms[fit.coef != 0].tolist())
-        if len(used) < len(fit.subset):
-            return self.canonical(self.fit(used))
-        is_doubtful = np.abs(fit.coef) < _TINY * self._to_data[columns]
-        if self.columns.regress(columns)[1] < len(columns):
-            is_doubtful |= self.columns.dependence(columns) >= 1e-13
-        for term in np.setdiff1d(terms[is_doubtful], terms[~is_doubtful])[::-1].tolist() if is_doubtful.any() else ():
-            smaller = rules.removing(fit.subset, [term])
-            if rules.allows(smaller) and (refit := self.fit(smaller)).loss <= fit.loss * (1 + 1e-12):
-                return self.canonical(refit)
-        return fit
+        return without_padding(self, fit, self._to_data)
 
     def column_facts(self) -> ColumnFacts:
         return LinearFitter(self.problem, self._given, self._seconds).column_facts()
@@ -110,6 +95,28 @@ class LimitedFitter(LinearFitter):
         slopes = fit.columns[columns] @ fit.dual[: fit.columns.shape[1]]
         is_free = fit.coef[columns] != np.where(slopes > 0, fit.high[columns], fit.low[columns])
         return float(np.abs(slopes).max(where=is_free, initial=0.0))
+
+
+def without_padding(fitter: LinearFitter, fit: Fit, units: Floats) -> Fit:
+    """Remove the terms without which the fit is as good, latest first, as far as the constraints allow.
+
+    `units` has, by column, a coefficient of ordinary size.
+    """
+    if fit.loss == math.inf:
+        return fit
+    rules, columns = fitter.problem.rules, fitter.problem.columns_of(fit.subset)
+    terms = fitter.problem.term_of_column[columns]
+    used = rules.adding(rules.smallest, terms[fit.coef != 0].tolist())
+    if len(used) < len(fit.subset):
+        return without_padding(fitter, fitter.fit(used), units)
+    is_doubtful = np.abs(fit.coef) < _TINY * units[columns]
+    if fitter.columns.regress(columns)[1] < len(columns):
+        is_doubtful |= fitter.columns.dependence(columns) >= 1e-13
+    for term in np.setdiff1d(terms[is_doubtful], terms[~is_doubtful])[::-1].tolist() if is_doubtful.any() else ():
+        smaller = rules.removing(fit.subset, [term])
+        if rules.allows(smaller) and (refit := fitter.fit(smaller)).loss <= fit.loss * (1 + 1e-12):
+            return without_padding(fitter, refit, units)
+    return fit
 
 
 def with_sum_as_row(geometry: Geometry, limits: Limits, row: int) -> Geometry:

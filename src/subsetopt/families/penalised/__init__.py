@@ -1,0 +1,1 @@
+"""The likelihood losses under a ridge, within limits on the coefficients, or both."""
