@@ -38,12 +38,17 @@ def deviance_of(oracle):
     if oracle.loss != "cox":
         return {"logistic": logistic, "poisson": poisson, "multinomial": multinomial}[oracle.loss]
     counted, chosen, masses = map(np.array, zip(*oracle._risk_sets(), strict=True))
-    priors, constant = np.log(counted * w, where=counted > 0, out=np.full(counted.shape, -np.inf)), oracle._cox_constant()
+    priors, constant = (
+        np.log(counted * w, where=counted > 0, out=np.full(counted.shape, -np.inf)),
+        oracle._cox_constant(),
+    )
 
     def cox(eta):
         z = eta[:, 0] + offset
         totals = np.logaddexp.reduce(z + priors, axis=1)
-        return 2 * masses @ (totals - chosen @ z) - constant, 2 * masses @ (np.exp(z + priors - totals[:, None]) - chosen)
+        return 2 * masses @ (totals - chosen @ z) - constant, 2 * masses @ (
+            np.exp(z + priors - totals[:, None]) - chosen
+        )
 
     return cox
 
@@ -73,7 +78,9 @@ def least_loss(oracle, deviance, bases, ridge):
 
     start, options = np.zeros(A.shape[1] * width), {"ftol": 1e-15, "gtol": 1e-10, "maxcor": 30, "maxls": 60}
     limits = [*limits, *[(None, None)] * ones.shape[1]] if width == 1 else None
-    return minimize(objective, start, jac=True, bounds=limits, options=options).fun if start.size else objective(start)[0]
+    return (
+        minimize(objective, start, jac=True, bounds=limits, options=options).fun if start.size else objective(start)[0]
+    )
 
 
 def draw(seed):
@@ -120,7 +127,10 @@ def check(seed, method="auto"):
         return
     options = {"max_size": 4, "n_best": rng.choice([1, 3]).item(), "n_jobs": rng.integers(1, 3).item()}
     options |= problem | penalty | {"method": method}
-    with mock.patch.object(family, "MANY_COEFFICIENTS", rng.choice([0, 3, 99]).item()), warnings.catch_warnings(action="ignore"):
+    with (
+        mock.patch.object(family, "MANY_COEFFICIENTS", rng.choice([0, 3, 99]).item()),
+        warnings.catch_warnings(action="ignore"),
+    ):
         best = so.select(X, y, criterion=lambda loss, size, _: loss + size, **options)
         path = so.path(X, y, **options)
     rounding = 1e-5 + 1e-6 * max(loss for loss, _ in fits.values())

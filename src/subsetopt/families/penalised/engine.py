@@ -40,7 +40,9 @@ _SLICE_WORK = 5_000_000  # after which a long fit returns, to go on from there
 _PRECISION = 1e-7  # of a fit before its last step, which about squares that
 
 # Along a path of the tree each fit's columns only grow or only shrink, so their count says whether it is up to date.
-FIT = np.dtype([("count", np.int64), ("steps", np.int64), ("is_done", np.bool_), ("base", float), ("value", float)], True)
+FIT = np.dtype(
+    [("count", np.int64), ("steps", np.int64), ("is_done", np.bool_), ("base", float), ("value", float)], True
+)
 
 
 class Penalised(NamedTuple):

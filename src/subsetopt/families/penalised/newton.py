@@ -118,8 +118,9 @@ def _advance_target(fit: PenalisedNewton) -> bool:
     share, blocked = 1.0, -1
     for i in range(size):
         newton.hessian[i, i], move[i] = fit.diagonal[i], 0.0 if fit.is_held[i] else move[i]
-        if abs(room := _limit(fit, i, move[i]) - fit.target[i]) < share * abs(move[i]):
-            share, blocked = abs(room / move[i]), i
+        room = abs(_limit(fit, i, move[i]) - fit.target[i])
+        if room < share * abs(move[i]):
+            share, blocked = room / abs(move[i]), i
     for i in range(size):
         fit.target[i] = _limit(fit, i, move[i]) if i == blocked else _within(fit, i, fit.target[i] + share * move[i])
         fit.is_held[i] |= i == blocked
@@ -137,7 +138,8 @@ def take_step(likelihood: Likelihood, fit: PenalisedNewton, value: float, decrem
         for i in range(size):
             between = _within(fit, i, fit.origin[i] + length * newton.step[i])
             newton.coefficients[i] = fit.target[i] if length == 1 else between
-        if (after := penalised_loss(likelihood, fit)) <= value - length * decrement / 100 + rounding:
+        after = penalised_loss(likelihood, fit)
+        if after <= value - length * decrement / 100 + rounding:
             return after
         length /= 4
     copy(fit.origin, newton.coefficients, size)
