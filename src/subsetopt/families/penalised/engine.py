@@ -75,7 +75,7 @@ class Penalised(NamedTuple):
             most_whole=most_whole,
             is_limited=problem.limits is not None,
             reach=fitter.reach,
-            empty_loss=fitter.empty_loss / fitter.unit,
+            empty_loss=fitter.null_loss / fitter.unit,
             zero=fitter.zero / fitter.unit / 2,
             heads=np.zeros((slots, 2), FIT),
             coefficients=np.zeros((slots, 2, m + 1, width)),
