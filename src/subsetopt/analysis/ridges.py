@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from subsetopt.core.arrays import is_sparse
+from subsetopt.core.arrays import Floats, Ints, is_sparse
+from subsetopt.core.deviance import CoxLoss, Deviance, LogisticLoss, MultinomialLoss, PoissonLoss
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options
 from subsetopt.core.outcome import Fit, Outcome
@@ -80,14 +81,43 @@ def nearest_to_average(problem: Problem, fits: Mapping[Point, Fit], losses: Mapp
     """
     rows = np.linspace(0, len(problem.y) - 1, min(len(problem.y), _MOST_ROWS)).astype(np.int64)
     used = problem.columns_of(tuple(sorted({term for fit in fits.values() for term in fit.subset})))
-    coefs = np.zeros((len(used), len(fits)))
+    coefs = np.zeros((len(used), len(fits), problem.loss.width))
     for place, fit in enumerate(fits.values()):
-        coefs[used.searchsorted(problem.columns_of(fit.subset)), place] = fit.coef
-    predictors = problem.X[np.ix_(rows, used)] @ coefs + [fit.intercept for fit in fits.values()]
+        at = used.searchsorted(problem.columns_of(fit.subset))
+        coefs[at, place] = fit.coef.reshape(len(at), problem.loss.width)
+    predictors = problem.X[np.ix_(rows, used)] @ coefs.reshape(len(used), len(fits) * problem.loss.width)
+    predictors = (predictors + np.ravel([fit.intercept for fit in fits.values()])).reshape(len(rows), len(fits), -1)
     held_out = np.array([losses[point] for point in fits])
-    held_out += 1e-20 * held_out.max() + math.ulp(0.0)  # perfect fits differ by rounding alone
-    weights = (held_out.min() / held_out) ** (problem.n / _TEMPERATURE)
-    average = predictors @ (weights / weights.sum())
-    distances = np.average((predictors - average[:, None]) ** 2, axis=0, weights=problem.row_weights[rows])
-    prices = _PRICE * held_out.min() / problem.n * np.array([size for _, size in fits])
+    if isinstance(problem.loss, Deviance):
+        noise = _noise_of_deviance(problem, held_out.min())
+        weights = np.exp((held_out.min() - held_out) / noise * problem.n / _TEMPERATURE)
+    else:
+        held_out += 1e-20 * held_out.max() + math.ulp(0.0)  # perfect fits differ by rounding alone
+        noise, weights = held_out.min(), (held_out.min() / held_out) ** (problem.n / _TEMPERATURE)
+    average = (weights / weights.sum()) @ predictors
+    rises = _rises(problem, rows, average, predictors - average[:, None])
+    distances = np.average(rises, axis=0, weights=problem.row_weights[rows])
+    prices = _PRICE * noise / problem.n * np.array([size for _, size in fits])
     return list(fits)[int(np.argmin(distances + prices))]
+
+
+def _noise_of_deviance(problem: Problem, least: float) -> float:
+    """Return what stands for the noise variance. Counts and shares may be noisier than their likelihood says."""
+    if isinstance(problem.loss, LogisticLoss) and not problem.frequency and (problem.y % 1).any():
+        return max(least, 1 / float(problem.row_weights.mean()))
+    return max(least, 1.0) if isinstance(problem.loss, PoissonLoss) else 1.0
+
+
+def _rises(problem: Problem, rows: Ints, average: Floats, changes: Floats) -> Floats:
+    """Return, by row and fit, about what changes to the predictors add to the loss if the average is true."""
+    loss = problem.loss
+    if isinstance(loss, MultinomialLoss):
+        chances = loss.mean(average)[:, None, 1:]
+        return (chances * changes**2).sum(axis=2) - (chances * changes).sum(axis=2) ** 2
+    changes, curvatures = changes[..., 0], np.ones(len(rows))
+    if isinstance(loss, CoxLoss):  # a shift of all the rows changes nothing, and only events count
+        changes = changes - np.average(changes, axis=0, weights=problem.row_weights[rows])
+        curvatures *= loss.observations(problem) / problem.n
+    elif isinstance(loss, Deviance):
+        curvatures = loss.variance(loss.mean(average[:, 0] + problem.with_offset(0.0)[rows]))
+    return curvatures[:, None] * changes**2
