@@ -78,9 +78,9 @@ def least_loss(oracle, deviance, bases, ridge):
 
     start, options = np.zeros(A.shape[1] * width), {"ftol": 1e-15, "gtol": 1e-10, "maxcor": 30, "maxls": 60}
     limits = [*limits, *[(None, None)] * ones.shape[1]] if width == 1 else None
-    return (
-        minimize(objective, start, jac=True, bounds=limits, options=options).fun if start.size else objective(start)[0]
-    )
+    if not start.size:
+        return objective(start)[0]
+    return minimize(objective, start, method="L-BFGS-B", jac=True, bounds=limits, options=options).fun
 
 
 def draw(seed):

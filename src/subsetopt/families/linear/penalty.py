@@ -10,6 +10,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from subsetopt.core.arrays import Flags, Floats, Ints
+from subsetopt.core.errors import InputError
 from subsetopt.core.problem import Problem
 from subsetopt.kernels.linalg.geometry import Geometry
 
@@ -22,6 +23,18 @@ def stands_alone(problem: Problem) -> Flags:
     """Say for each column whether it is a whole feature, and so its own basis."""
     widths = np.diff(feature_starts(problem))
     return np.repeat(widths == 1, widths)
+
+
+def refuse_mixed_limits(problem: Problem) -> None:
+    """A limit on one of a feature's several columns is none on any vector of its basis."""
+    if not problem.ridge or (limits := problem.limits) is None:
+        return
+    is_limited = np.isfinite(limits.low) | np.isfinite(limits.high) | (limits.summed & (limits.total is not None))
+    if (is_limited & ~stands_alone(problem)).any():
+        raise InputError(
+            "With ridge=, a term of several columns, such as a spline, takes no limits on its coefficients. "
+            "Name the other terms in bounds= or positive=, and remove sum_to=."
+        )
 
 
 class FeatureBases(NamedTuple):

@@ -20,7 +20,7 @@ from subsetopt.families.glm.newton import choose, start_afresh
 from subsetopt.families.glm.rows import rows_of
 from subsetopt.families.limited.fitter import without_padding
 from subsetopt.families.linear.fitter import FullFit, LinearFitter
-from subsetopt.families.linear.penalty import FeatureBases
+from subsetopt.families.linear.penalty import FeatureBases, refuse_mixed_limits
 from subsetopt.families.penalised.newton import (
     MAX_STEPS,
     PenalisedNewton,
@@ -66,6 +66,7 @@ class PenalisedFitter(LinearFitter):
     power = 1
 
     def __init__(self, problem: Problem, seconds: float = math.inf) -> None:
+        refuse_mixed_limits(problem)
         centred = replace(problem, loss=SQUARED, intercept=problem.intercept or not problem.loss.has_intercept)
         super().__init__(problem, geometry_of(centred, seconds=seconds), seconds)
         self._bases = FeatureBases.of(problem, self.geometry) if problem.ridge else FeatureBases(self.geometry, {})
@@ -79,7 +80,6 @@ class PenalisedFitter(LinearFitter):
 
         limits, free = problem.limits, np.full(m, np.inf)
         self._low, self._high = (-free, free) if limits is None else (limits.low, limits.high)
-        self._refuse_mixed_limits()
         self._squares = (bases.lengths[:m] / rows.scales) ** 2 / self.unit  # of the design's centred columns
         self._penalty = Penalty(
             ridges=np.append(problem.ridge * self._squares, 0.0),
@@ -192,14 +192,6 @@ class PenalisedFitter(LinearFitter):
         if not math.isfinite(value):
             raise InputError("The offset or the target is too large for the loss to be a number. Rescale it.")
         return max(value, 0.0), state
-
-    def _refuse_mixed_limits(self) -> None:
-        is_limited = np.isfinite(self._low) | np.isfinite(self._high)
-        if any(is_limited[begin : begin + len(mixing)].any() for begin, mixing in self._bases.mixings.items()):
-            raise InputError(
-                "With ridge=, bounds= and positive= do not apply to a term of several columns, such as a spline. "
-                "Name the other columns, or remove the ridge."
-            )
 
 
 def _is_delicate(state: PenalisedNewton) -> bool:

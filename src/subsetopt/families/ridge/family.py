@@ -13,7 +13,7 @@ from subsetopt.core.limits import Limits
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
 from subsetopt.families.linear.family import MAX_BOUNDED_COLUMNS, strongest_terms
-from subsetopt.families.linear.penalty import stands_alone
+from subsetopt.families.linear.penalty import refuse_mixed_limits
 from subsetopt.families.ridge.augmented import augmented_family
 from subsetopt.families.ridge.explorer import RidgeExplorer
 from subsetopt.families.ridge.fitter import WideFitter
@@ -47,12 +47,7 @@ def ridge_family(problem: Problem, seconds: float = math.inf) -> Family:
 
 
 def _check_limits(problem: Problem, limits: Limits) -> None:
-    is_limited = np.isfinite(limits.low) | np.isfinite(limits.high) | (limits.summed & (limits.total is not None))
-    if (is_limited & ~stands_alone(problem)).any():
-        raise InputError(
-            "With ridge=, a term of several columns, such as a spline, takes no limits on its coefficients. "
-            "Name the other terms in bounds= or positive=, and remove sum_to=."
-        )
+    refuse_mixed_limits(problem)
     if limits.total is not None and problem.n_columns > MAX_FACTORED:
         raise InputError(
             f"ridge= with sum_to= is limited to {MAX_FACTORED:,} columns. Pass fewer, or remove one of them."
