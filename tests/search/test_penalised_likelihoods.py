@@ -23,7 +23,8 @@ def test_the_ridge_is_that_of_scikit_learn_whatever_the_order_of_the_classes(los
     Z = ((X - X.mean(axis=0)) / X.std(axis=0))[:, best.features]
     model = LogisticRegression(C=1 / (0.05 * 80), tol=1e-12).fit(Z, y)
     assert (backwards.features, backwards.loss_value) == (best.features, pytest.approx(best.loss_value))
-    assert np.allclose(best.predict_proba(X), model.predict_proba(Z), atol=1e-6)
+    ours = so.BestSubsetClassifier(ridge=0.05, size=3).fit(X, y)
+    assert np.allclose(ours.predict_proba(X), model.predict_proba(Z), atol=1e-6)
 
 
 def test_a_ridge_ends_separation_and_so_does_a_limit():
@@ -41,6 +42,16 @@ def test_wide_data_is_proven_dense_or_sparse():
     for given in (X, sparse.csr_array(X)):
         best = so.select(given, y, ridge=0.3, size=3)
         assert (best.status, best.features) == ("optimal", [0, 1, 2])
+
+
+@pytest.mark.parametrize("options", [{"ridge": 0.01}, {"bounds": (0, 0.3)}])
+def test_fits_that_take_several_slices_of_work_end_at_the_best_subset(options):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(150_000, 4)) + rng.normal(size=(150_000, 1))
+    y = X @ [0.5, 0.49, 0.48, -0.3] + rng.logistic(size=len(X)) > 0
+    best = so.select(X, y, size=3, method=soak.STRAINED, **options)
+    losses = [so.select(np.delete(X, j, axis=1), y, include=[0, 1, 2], **options).loss_value for j in range(4)]
+    assert (best.status, best.loss_value) == ("optimal", pytest.approx(min(losses), rel=1e-9))
 
 
 @pytest.mark.parametrize("loss", LOSSES)

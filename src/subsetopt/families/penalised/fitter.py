@@ -79,7 +79,8 @@ class PenalisedFitter(LinearFitter):
         self.unit, self.zero = rows.unit, len(problem.y) * max(1e-9 * min(rows.unit, 1.0), 1e-14 * rows.unit)
 
         limits, free = problem.limits, np.full(m, np.inf)
-        self._low, self._high = (-free, free) if limits is None else (limits.low, limits.high)
+        self._low: Floats = -free if limits is None else limits.low
+        self._high: Floats = free if limits is None else limits.high
         self._squares = (bases.lengths[:m] / rows.scales) ** 2 / self.unit  # of the design's centred columns
         self._penalty = Penalty(
             ridges=np.append(problem.ridge * self._squares, 0.0),
