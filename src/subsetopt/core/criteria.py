@@ -68,7 +68,7 @@ class Custom:
     sizes: int
     least: float
     greatest: float
-    _last: dict[float, Floats] = field(default_factory=dict, compare=False)
+    _last: list[tuple[float, Floats]] = field(default_factory=list, compare=False)
 
     @property
     def name(self) -> str:
@@ -81,18 +81,19 @@ class Custom:
         return value
 
     def thresholds(self, value: float) -> Floats:
-        """A search asks about one value several times."""
-        if (known := self._last.get(value)) is None:
-            known = np.array([self._invert(value, size) for size in range(self.sizes)])
-            self._last.clear()
-            self._last[value] = known
+        """A search asks about one value several times, and then about lower ones, which no more sizes can reach."""
+        last, known = self._last[0] if self._last else (-math.inf, np.zeros(self.sizes))
+        if value != last or not self._last:
+            sizes = np.flatnonzero((known >= 0) | (value > last)).tolist()
+            known = np.full(self.sizes, -1.0)
+            known[sizes] = [self._invert(value, size) for size in sizes]
+            self._last[:] = [(value, known)]
         return known.copy()
 
     def _invert(self, value: float, size: int) -> float:
         low, high = self.least, self.greatest
-        if (at_low := self.value(low, size)) > value and self._last:  # an earlier call has checked that it increases
-            return -1.0
-        if at_low > (at_high := self.value(high, size)):
+        at_low, at_high = self.value(low, size), self.value(high, size)
+        if at_low > at_high:
             raise InputError(f"The criterion must increase with the loss, but at size {size} it falls.")
         if at_low > value:
             return -1.0

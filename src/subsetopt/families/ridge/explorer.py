@@ -101,7 +101,7 @@ class RidgeExplorer(Explorer):
         """
         engine, relaxation, source = self.engine, self.engine.relaxation, self._screen.columns
         capacity = len(engine.terms)
-        if engine.whole_size <= capacity and self._spent >= source.cells * engine.whole_size / 100:
+        if engine.whole_size <= capacity and self._spent >= source.cells * engine.whole_size / 50:
             columns = np.flatnonzero((engine.places == NOWHERE) & engine.is_counted)
         self._has_evicted = len(self.members) + len(columns) > capacity and self._evict(needed)
         old, columns = len(self.members), columns[: capacity - len(self.members)]
