@@ -1,6 +1,7 @@
 """The prunes of the engine for many columns, step by step against enumeration."""
 
 import itertools
+import pickle
 
 import numpy as np
 import pytest
@@ -64,3 +65,11 @@ def test_screening_misses_no_column(kind):
             assert np.delete(true, found.columns).max() <= found.rest + 1e-12 <= cut + 1e-12
             works.add(found.work)
     assert len(works) > 1, "the remembered rows were never used"
+
+
+def test_a_search_can_go_to_a_worker():
+    X, y = flawed("none", n=9, m=14)
+    search = started(sparse.csc_array(X), y, 0.5)
+    makers = pickle.loads(pickle.dumps([search.bounding_explorer, search.family.enumeration(search, LARGEST)]))
+    for make_explorer in makers:
+        assert audit(search, make_explorer(), *every_subset(X, y, 0.5), margin=0.05, budget=300)

@@ -150,7 +150,7 @@ def _choose_ridge_and_size(
         capped = replace(capped, method=brief, client=None)
     design = replace(design, problem=problem.with_ridge(ridge))
     outcome = solve(design.problem, capped, share_of(clock, 10, 1), each_size=True, measured=True)
-    path = Path.from_search(design, outcome, options)
+    path = Path.from_search(design, replace(outcome, seconds=clock.elapsed), options)
     losses = {k: np.array([_nearest(trial, k).held_out_loss for trial in at[ridge]]) for k in path}
     size = max((k for k in path if k <= size), default=min(path))
     if cap is not None and size > 0.9 * cap:
