@@ -28,7 +28,8 @@ def proofs(million: bool) -> None:
     so.select(*make_autocorrelated(100, 3000, active=2), ridge=0.4, size=2)  # compiles
     print_header(["Rows x columns", "Ridge", "Size", "Status", "Nodes", "Seconds"])
     for n, m, ridge, size in [*_JOBS, *[_MILLION] * million]:
-        X, y = make_autocorrelated(n, m, active=10)
+        X, y = make_autocorrelated(n, m, active=10, snr=5)
+        X = np.asfortranarray(X)
         seconds, best = once(partial(so.select, X, y, ridge=ridge, size=size, n_jobs=1, time_limit=120))
         print_row(f"{n:,} x {m:,}", ridge, size, best.status, best.nodes, seconds)
 
@@ -54,7 +55,7 @@ def main() -> None:
     commands = parser.add_subparsers(required=True)
     proving, predicting = (commands.add_parser(job.__name__, help=job.__doc__) for job in (proofs, prediction))
     proving.set_defaults(job=proofs)
-    proving.add_argument("--million", action="store_true", help="add a million columns, which take 4 GB")
+    proving.add_argument("--million", action="store_true", help="add a million columns, which take 8 GB to make")
     predicting.set_defaults(job=prediction)
     predicting.add_argument("folder", type=Path, help="of CSV files")
     predicting.add_argument("sets", nargs="+", metavar="FILE[:TARGET]")
