@@ -22,7 +22,7 @@ from subsetopt.results.uncertainty import Models
 _DRAWS = 1000
 _MOST_REFITTED = 1000
 _LEAST_SUBSETS = 30
-_SECONDS = 0.5  # for the fits, even if the time limit would allow more
+_SECONDS = 2.0  # for the fits, even if the time limit would allow more
 
 
 class Coefficients(NamedTuple):
@@ -54,7 +54,7 @@ def coefficients_of(task: Task, sample: Sample) -> Coefficients:
     problem, is_squared = task.problem, task.problem.loss.name == "squared"
     columns = math.ceil(sample.weights @ sample.members @ np.diff(problem.starts))
     seconds = task.family.leaf_seconds(columns) if is_squared else task.fit_seconds
-    most = max(int(min(SAMPLING_RESERVE * task.horizon, _SECONDS * (1 if is_squared else 6)) / seconds), _LEAST_SUBSETS)
+    most = max(int(min(SAMPLING_RESERVE * task.horizon, _SECONDS) / seconds), _LEAST_SUBSETS)
     sample = sample.thinned(most if is_squared else min(most, _MOST_REFITTED), task.rng)
     sample.members.sort_indices()
     entries = _columns_of(task, sample.members)

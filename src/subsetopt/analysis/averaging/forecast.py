@@ -13,6 +13,7 @@ _AIM = 0.55 * PROVEN_ERROR  # since the forecast is noisy, and a sum that misses
 _STEP = 0.25  # between the log thresholds that are compared
 _MANY_CORES = 100  # in place of the real number, which must not change the threshold
 _FORECAST_SECONDS = 0.25
+_FORECAST_SHARE = 0.08  # of the time limit; where even the forecast takes more, a sum has little hope
 
 
 class Forecast(NamedTuple):
@@ -30,7 +31,10 @@ def forecast(layout: Layout, summer: Summer, log_total: float, seconds: float) -
     unvisited, costs = np.zeros((2, len(thresholds)))
     remainders, nodes = layout.remainders(task.weighting.by_size), layout.root()
     bounds, multiples = np.array([np.inf]), np.ones(1)
-    width, chosen = int(np.clip(_FORECAST_SECONDS / task.fit_seconds / max(last, 1), 24, 200)), 0
+    probe = max(last, 1) * max(task.fit_seconds, task.fitter.seconds_to_fit(task.problem.n_columns))
+    width, chosen = int(np.clip(_FORECAST_SECONDS / probe, 24, 200)), 0
+    if width * probe > max(_FORECAST_SHARE * task.horizon, _FORECAST_SECONDS):
+        return None
     for level in range(layout.forced, last):
         nodes, parents = layout.children(nodes, level, refit=True)
         is_reached, multiples = bounds[parents, None] > thresholds, multiples[parents]

@@ -34,12 +34,16 @@ class Regressions(NamedTuple):
 
 @kernel
 def _regress_each(workspace: QrWorkspace, found: Regressions, normals: Floats) -> None:
-    qr = by_reference(workspace)
+    qr, rank, loss = by_reference(workspace), 0, 0.0
     for subset in range(len(found.losses)):
         first, end = found.starts[subset], found.starts[subset + 1]
-        found.losses[subset], rank = regress(qr, found.columns[first:end], end - first)
-        found.sizes[subset] = rank
-        measure_basis(qr, rank, end - first)
+        is_repeat = subset > 0 and first - found.starts[subset - 1] == end - first
+        for j in range(end - first):
+            is_repeat = is_repeat and found.columns[first + j] == qr.sources[j]
+        if not is_repeat:
+            loss, rank = regress(qr, found.columns[first:end], end - first)
+            measure_basis(qr, rank, end - first)
+        found.losses[subset], found.sizes[subset] = loss, rank
         for j in range(end - first):
             found.coefficients[first + j] = 0.0 - qr.work[end - first, qr.height + j]
             found.deviations[first + j] = qr.work[-1, qr.height + j]
