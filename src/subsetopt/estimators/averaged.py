@@ -8,6 +8,7 @@ from sklearn.utils.validation import check_is_fitted
 from subsetopt.analysis.averaging.average import average
 from subsetopt.analysis.averaging.options import AverageOptions
 from subsetopt.core.arrays import Floats
+from subsetopt.core.errors import InputError
 from subsetopt.data.factors import Unknown
 from subsetopt.estimators.base import Searcher, parameters
 from subsetopt.results.prediction import as_rows
@@ -36,6 +37,11 @@ class AveragedRegressor(RegressorMixin, Searcher):
     formula: str | None = None
     hierarchy: bool = AverageOptions.hierarchy
     unknown: Unknown = "raise"
+
+    def _defaults(self, weights: Floats | None) -> dict[str, Any]:
+        if self.loss == "multinomial":
+            raise InputError("A regressor cannot use multinomial loss. Use average.")
+        return {}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         self.average_ = self._search(average, X, y, sample_weight)
