@@ -11,6 +11,7 @@ from subsetopt.search.heuristics.neighbours import Neighbours
 from subsetopt.search.state import Search
 
 _TRIED = 4  # additions to each subset, and deletions from it
+_LONG_PATH = 16  # sizes, above which one of each is tried, since the sizes also improve each other
 _IDLE_STEPS = 3  # that forward selection takes past its last gain
 
 
@@ -18,6 +19,7 @@ class Descent:
     def __init__(self, search: Search, fitter: PenalisedFitter) -> None:
         self._pool, self._fitter, self._rules = search.pool, fitter, search.problem.rules
         self._has_time = Neighbours(search).has_time
+        self._tried = 1 if search.pool.each_size and len(search.pool.sizes) > _LONG_PATH else _TRIED
 
     def run(self) -> None:
         self._select_forwards()
@@ -42,7 +44,7 @@ class Descent:
     def _near(self, subset: Subset) -> Iterator[Subset]:
         """Yield additions, deletions and swaps."""
         yield from self._smaller(subset)
-        for larger in self._larger(subset, self._fitter.largest_size):
+        for larger in self._larger(subset, self._fitter.largest_size)[: self._tried]:
             yield larger
             yield from self._smaller(larger)
 
@@ -60,5 +62,5 @@ class Descent:
         if subset:
             squares = (fitter.fit(subset).coef.reshape(len(columns), -1) * fitter.geometry.lengths[columns, None]) ** 2
             parts = np.bincount(fitter.problem.term_of_column[columns], squares.sum(axis=1))
-            for term in sorted(set(subset).difference(self._rules.smallest), key=parts.__getitem__)[:_TRIED]:
+            for term in sorted(set(subset).difference(self._rules.smallest), key=parts.__getitem__)[: self._tried]:
                 yield self._rules.removing(subset, [term])
