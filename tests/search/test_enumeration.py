@@ -26,7 +26,7 @@ def test_awkward_absolute_and_quantile_problems(seed, loss):
     soak.check(seed, loss)
 
 
-@pytest.mark.parametrize("seed", range(48))
+@pytest.mark.parametrize("seed", [*range(48), 1602])
 def test_awkward_likelihood_problems(seed):
     soak.KINDS["glm"](seed, soak.STRAINED)
 

@@ -5,7 +5,7 @@ import numpy as np
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.glm.likelihood import Likelihood, Newton, evaluate, form_hessian
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import blocks
+from subsetopt.kernels.compiler.simd import blocks, broadcast, largest, magnitude, maximum
 from subsetopt.kernels.linalg.cholesky import factorise, solve
 from subsetopt.kernels.linalg.dense import copy, dot, fill, subtract
 from subsetopt.kernels.linalg.products import SPARE, combine_columns, correlate
@@ -14,6 +14,7 @@ _MAX_STEPS = 300
 _FAST = 0.12  # an old Hessian must shrink the decrement to this share. Separation shrinks it to 1 / e^2.
 _UNSEEN = 1e-14  # the share of a loss that may be rounding
 _MAX_UNSEEN_STEPS = 8
+_STRIDE = 10.0  # how much further than the largest predictor a step may move any
 
 
 @step
@@ -139,6 +140,17 @@ def _slope(newton: Newton) -> float:
 
 
 @step
+def _longest_step(newton: Newton) -> float:
+    """A step that lowers the loss can still throw light rows so far that they have no curvature to return by."""
+    predictor = change = broadcast(0.0)
+    for c in range(newton.width):
+        for b in blocks(newton.design.n):
+            predictor = maximum(predictor, magnitude(newton.predictors[c][b]))
+            change = maximum(change, magnitude(newton.changes[c][b]))
+    return (_STRIDE + largest(predictor)) / largest(change)
+
+
+@step
 def take_step(likelihood: Likelihood, newton: Newton) -> bool:
     """Go along the step as far as is good, and say whether it is worth finding another. If not, stay."""
     head = newton.head[0]
@@ -147,17 +159,18 @@ def take_step(likelihood: Likelihood, newton: Newton) -> bool:
         return False
     copy_all(newton.predictors, newton.origin)
     rounding = _UNSEEN * (head.loss + newton.design.n)
-    limit, length = head.loss + rounding, min(1.0, 2 * head.loss / head.decrement)  # the loss cannot fall below zero
+    limit, longest = head.loss + rounding, _longest_step(newton)
+    length = first = min(1.0, longest)
     while not _move(likelihood, newton, length) <= limit:
         length /= 4
-        if not length > 1e-30:
+        if not length > 1e-20 * first:
             copy_all(newton.origin, newton.predictors)
             measure(likelihood, newton)
             head.can_reuse = False
             return not head.is_fresh
     # Under separation each step only divides what is left by e, so go further.
     if head.is_fresh and length == 1 and _slope(newton) > 0.3 * head.decrement:
-        while length < 8 and _slope(newton) > 0:
+        while 2 * length <= min(8.0, longest) and _slope(newton) > 0:
             limit = head.loss + rounding
             if not _move(likelihood, newton, 2 * length) <= limit:
                 _move(likelihood, newton, length)
