@@ -1,6 +1,7 @@
 """Nearly dependent columns, and enumeration in extended precision that shares no code or rank rule with the product."""
 
 import itertools
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -87,7 +88,8 @@ def _least_check_losses(residuals, bases, slopes):
     matrix = sparse.block_diag(list(bases), format="csr")
     costs = (residuals / lengths[:, None]).ravel()
     tight = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
-    duals = linprog(-costs, A_eq=matrix, b_eq=np.zeros(matrix.shape[0]), bounds=slopes, options=tight).x
+    solve = partial(linprog, -costs, A_eq=matrix, b_eq=np.zeros(matrix.shape[0]), bounds=slopes, options=tight)
+    duals = next(found.x for found in (solve(method=each) for each in ("highs", "highs-ipm")) if found.success)
     return (duals.reshape(residuals.shape) * residuals).sum(axis=1)
 
 

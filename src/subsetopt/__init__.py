@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 from subsetopt.core.errors import InputError, SubsetWarning, UnprovenWarning
 from subsetopt.core.options import Options
 from subsetopt.results.loading import load
-from subsetopt.results.selection import Path, Selection
+from subsetopt.results.path import Path
+from subsetopt.results.selection import Selection
 
 if TYPE_CHECKING:
     from subsetopt.analysis.averaging.average import average

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from subsetopt.core.errors import InputError
 from subsetopt.files import read_table
 
-pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.errors.SubsetWarning")
+pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
 quick = settings(max_examples=150, derandomize=True, deadline=None, database=None)
 
 FLOATS = st.floats(allow_nan=False, allow_infinity=False)

@@ -19,7 +19,7 @@ from subsetopt.search.clock import Clock
 from subsetopt.search.exact.methods import Exact
 from subsetopt.search.heuristics.core import draw, probabilities
 from subsetopt.search.pool import Pool
-from subsetopt.search.running import begin
+from subsetopt.search.state import begin
 
 pytestmark = pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning")
 

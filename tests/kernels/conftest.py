@@ -8,7 +8,7 @@ from subsetopt.core.problem import Problem
 from subsetopt.families.registry import family_of
 from subsetopt.search.clock import Clock
 from subsetopt.search.pool import Pool
-from subsetopt.search.running import begin
+from subsetopt.search.state import begin
 
 
 @pytest.fixture

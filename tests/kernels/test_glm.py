@@ -18,7 +18,7 @@ from subsetopt.kernels.compiler.simd import blocks
 from subsetopt.search.clock import Clock, OutOfTime
 from subsetopt.search.heuristics.tabu import IncumbentSearch
 from subsetopt.search.pool import Pool
-from subsetopt.search.running import begin
+from subsetopt.search.state import begin
 
 KINDS = {"logistic": LogisticLoss, "poisson": PoissonLoss, "cox": CoxLoss}
 

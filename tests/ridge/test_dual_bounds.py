@@ -18,7 +18,7 @@ from subsetopt.families.ridge.family import WideFamily
 from subsetopt.families.ridge.screening import Screen
 from subsetopt.search.clock import Clock
 from subsetopt.search.pool import Pool
-from subsetopt.search.running import begin
+from subsetopt.search.state import begin
 from subsetopt.search.tuning import Tuning
 
 LARGEST = 3

@@ -20,7 +20,7 @@ from subsetopt.search.checkpoint import file as checkpoint_file
 from subsetopt.search.checkpoint.identity import difference, identity_of
 from subsetopt.search.clock import Clock
 from subsetopt.search.pool import Pool
-from subsetopt.search.running import begin
+from subsetopt.search.state import begin
 
 FILES = json.loads(Path(__file__).with_name("checkpoints_of_each_kind.json").read_text())
 

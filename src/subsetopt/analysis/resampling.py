@@ -21,8 +21,9 @@ from subsetopt.core.errors import gathered, warn
 from subsetopt.core.options import Options
 from subsetopt.core.outcome import Answer, Outcome
 from subsetopt.data import Design
+from subsetopt.results.path import Path
 from subsetopt.results.resampling import CrossValidation, Stability, Validation, size_by_rule
-from subsetopt.results.selection import Path, Selection
+from subsetopt.results.selection import Selection
 from subsetopt.search.clock import Clock
 from subsetopt.search.exact.brief import Brief
 

@@ -31,8 +31,8 @@ from subsetopt.search.claims import claim
 from subsetopt.search.clock import Clock
 from subsetopt.search.heuristics.tabu import Tabu
 from subsetopt.search.methods import method_for
-from subsetopt.search.running import begin, conduct
-from subsetopt.search.state import Search
+from subsetopt.search.running import conduct
+from subsetopt.search.state import Search, begin
 
 Rankings = tuple[tuple[Answer, ...], ...]
 

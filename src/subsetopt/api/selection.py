@@ -11,7 +11,8 @@ from subsetopt.core.options import Options
 from subsetopt.core.other_tools import our_word
 from subsetopt.data import Design, prepare
 from subsetopt.data.sources import is_source, opened
-from subsetopt.results.selection import Path, Selection
+from subsetopt.results.path import Path
+from subsetopt.results.selection import Selection
 from subsetopt.search.clock import Clock
 
 P = ParamSpec("P")

@@ -20,8 +20,8 @@ from subsetopt.families.registry import family_of
 from subsetopt.search.clock import Clock
 from subsetopt.search.methods import method_for
 from subsetopt.search.pool import Pool
-from subsetopt.search.running import begin, conduct, unreached_sizes
-from subsetopt.search.state import Search
+from subsetopt.search.running import conduct, unreached_sizes
+from subsetopt.search.state import Search, begin
 
 
 def solve(problem: Problem, options: Options, clock: Clock, each_size: bool = False, measured: bool = True) -> Outcome:

@@ -30,8 +30,8 @@ from subsetopt.results.selection import Selection
 from subsetopt.search.clock import Clock
 from subsetopt.search.family import Fitter
 from subsetopt.search.pool import Pool
-from subsetopt.search.running import begin, conduct
-from subsetopt.search.state import Search
+from subsetopt.search.running import conduct
+from subsetopt.search.state import Search, begin
 
 _WIDENINGS = (1.0, 1e2, 1e4)  # losses up to these multiples of the empty model's are tried in turn
 

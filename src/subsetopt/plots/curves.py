@@ -7,8 +7,9 @@ from matplotlib.axes import Axes
 
 from subsetopt.core.errors import InputError
 from subsetopt.plots.canvas import BLUE, GREY, ORANGE, axes, label, shortened
+from subsetopt.results.path import Path
 from subsetopt.results.resampling import CrossValidation
-from subsetopt.results.selection import Path, Selection
+from subsetopt.results.selection import Selection
 
 
 def criterion(path: Path, ax: Axes | None = None) -> Axes:

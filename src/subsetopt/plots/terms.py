@@ -9,8 +9,9 @@ from matplotlib.ticker import PercentFormatter
 
 from subsetopt.core.errors import InputError
 from subsetopt.plots.canvas import BLUE, GREY, ORANGE, axes, fit_height, label, name_rows
+from subsetopt.results.path import Path
 from subsetopt.results.resampling import CrossValidation, Stability
-from subsetopt.results.selection import Path, Selection
+from subsetopt.results.selection import Selection
 
 
 def importance(selection: Selection, ax: Axes | None = None, most: int = 12) -> Axes:

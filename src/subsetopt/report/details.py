@@ -14,8 +14,9 @@ from subsetopt.report.outcomes import held_out_quality, scale_of, typical_error
 from subsetopt.report.sections import Section, difference
 from subsetopt.results.average import Average
 from subsetopt.results.inference import Inference
+from subsetopt.results.path import Path
 from subsetopt.results.resampling import CrossValidation, Stability, Validation, standard_error
-from subsetopt.results.selection import Path, Selection
+from subsetopt.results.selection import Selection
 from subsetopt.results.statistics import statistics_of, unlogged_target
 from subsetopt.results.trade_off import TradeOff
 

@@ -18,8 +18,9 @@ from subsetopt.plots.canvas import fit_height
 from subsetopt.plots.observed import observe
 from subsetopt.report.terms import importance_meaning
 from subsetopt.results.average import Average
+from subsetopt.results.path import Path
 from subsetopt.results.resampling import CrossValidation, Stability
-from subsetopt.results.selection import Path, Selection
+from subsetopt.results.selection import Selection
 from subsetopt.results.trade_off import TradeOff
 
 _SIZE = (4.5, 3.5)  # inches: on a phone, and at half the width of a sheet, its text stays legible

@@ -12,7 +12,8 @@ from subsetopt.core.jsonable import jsonable
 from subsetopt.core.outcome import Status
 from subsetopt.results.clusters import Cluster
 from subsetopt.results.displayed import Displayed
-from subsetopt.results.selection import Path, Selection
+from subsetopt.results.path import Path
+from subsetopt.results.selection import Selection
 
 if TYPE_CHECKING:
     import pandas as pd

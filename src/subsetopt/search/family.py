@@ -12,7 +12,7 @@ from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
 
 if TYPE_CHECKING:
-    from subsetopt.search.exact.explorer import Explorer, Subproblem
+    from subsetopt.search.explorer import Explorer, Subproblem
     from subsetopt.search.state import Search
 
 

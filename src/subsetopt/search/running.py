@@ -7,17 +7,14 @@ import numpy as np
 
 from subsetopt.core.errors import InputError, UnprovenWarning, warn
 from subsetopt.core.limits import limits_asked
-from subsetopt.core.options import Options
 from subsetopt.core.outcome import Answer, Moment, Status
 from subsetopt.search.checkpoint.session import checkpointed
 from subsetopt.search.claims import claim
-from subsetopt.search.clock import Clock, OutOfTime
+from subsetopt.search.clock import OutOfTime
 from subsetopt.search.cluster.tabu import RemoteTabu
 from subsetopt.search.cluster.workers import check_client
 from subsetopt.search.exact.methods import Auto, Exact
-from subsetopt.search.family import Family
 from subsetopt.search.heuristics.tabu import Tabu
-from subsetopt.search.pool import Pool
 from subsetopt.search.progress import History, ProgressBar
 from subsetopt.search.state import Method, Search
 
@@ -25,14 +22,6 @@ from subsetopt.search.state import Method, Search
 def unreached_sizes(search: Search) -> list[int]:
     """Return the sizes of a path at which no subset was found, though there may be one."""
     return [size for size in search.pool.sizes if size not in search.pool.rankings and search.bounds[size] < np.inf]
-
-
-def begin(family: Family, pool: Pool, options: Options, clock: Clock) -> Search:
-    """Start a search from the smallest subset."""
-    problem = pool.fitter.problem
-    if not pool.offer(problem.rules.smallest) and problem.limits:  # it may fall short of the sum
-        pool.offer(family.first_guess(pool.sizes))
-    return Search(family, pool, options, clock)
 
 
 def conduct(search: Search, method: Method) -> tuple[tuple[tuple[Answer, ...], ...], tuple[Moment, ...]]:

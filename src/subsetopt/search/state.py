@@ -15,7 +15,7 @@ from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
 from subsetopt.kernels.tree import KEEP, Implications
 from subsetopt.search.clock import GRACE_SECONDS, Clock, OutOfTime
-from subsetopt.search.exact.explorer import Explorer, Subproblem, entailing
+from subsetopt.search.explorer import Explorer, Subproblem, entailing
 from subsetopt.search.family import Family, Fitter
 from subsetopt.search.pool import Pool
 from subsetopt.search.tuning import TUNING, Tuning
@@ -124,6 +124,14 @@ class Search:
             self.closers.pop()()
         if "threads" in vars(self):
             self.threads.shutdown(cancel_futures=True)
+
+
+def begin(family: Family, pool: Pool, options: Options, clock: Clock) -> Search:
+    """Start a search from the smallest subset."""
+    problem = pool.fitter.problem
+    if not pool.offer(problem.rules.smallest) and problem.limits:  # it may fall short of the sum
+        pool.offer(family.first_guess(pool.sizes))
+    return Search(family, pool, options, clock)
 
 
 class Method(Protocol):

@@ -16,7 +16,7 @@ from subsetopt.families.squared.averaging.tally import Tally
 from subsetopt.kernels.tree import KEEP, SAVED_BYTES, Tree
 from subsetopt.search.clock import OutOfTime
 from subsetopt.search.exact.driver import Driver
-from subsetopt.search.exact.explorer import Explorer
+from subsetopt.search.explorer import Explorer
 from subsetopt.search.pool import Pool
 from subsetopt.search.state import Search
 

@@ -19,7 +19,7 @@ from subsetopt.kernels.compiler.simd import padded_zeros
 from subsetopt.kernels.linalg.geometry import Geometry
 from subsetopt.kernels.ols.state import OlsState
 from subsetopt.kernels.tree import Tree
-from subsetopt.search.exact.explorer import Explorer
+from subsetopt.search.explorer import Explorer
 from subsetopt.search.state import Search
 
 _BATCH_WORK = 20_000_000  # rows times columns, in a few hundredths of a second

@@ -9,7 +9,7 @@ import numpy as np
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.forward import Forward, PlainForward
 from subsetopt.kernels.tree import DROP, Tree, slots_for
-from subsetopt.search.exact.explorer import Explorer, Subproblem, entailing
+from subsetopt.search.explorer import Explorer, Subproblem, entailing
 from subsetopt.search.state import Search
 
 if TYPE_CHECKING:

@@ -16,7 +16,7 @@ from subsetopt.kernels.linalg.sweep import Sweep
 from subsetopt.kernels.moves import Neighbourhood
 from subsetopt.kernels.ols.state import OlsState
 from subsetopt.kernels.tree import Tree, slots_for
-from subsetopt.search.exact.explorer import Explorer
+from subsetopt.search.explorer import Explorer
 from subsetopt.search.family import Family
 from subsetopt.search.state import Search
 

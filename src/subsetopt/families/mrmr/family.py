@@ -21,7 +21,7 @@ from subsetopt.families.mrmr.moves import SwapScorer
 from subsetopt.families.mrmr.task import ScoreTask
 from subsetopt.kernels.tree import Tree
 from subsetopt.search.clock import Clock
-from subsetopt.search.exact.explorer import Explorer
+from subsetopt.search.explorer import Explorer
 from subsetopt.search.family import Family
 from subsetopt.search.pool import Pool
 from subsetopt.search.state import Search

@@ -16,7 +16,7 @@ from subsetopt.families.mrmr.engine import Scorer
 from subsetopt.families.mrmr.family import ScoreFamily
 from subsetopt.families.mrmr.mixed_engine import Mixed, MixedByLeaves
 from subsetopt.families.mrmr.task import ScoreTask
-from subsetopt.search.exact.explorer import Explorer
+from subsetopt.search.explorer import Explorer
 from subsetopt.search.pool import Pool
 from subsetopt.search.state import Search
 

@@ -15,7 +15,7 @@ from subsetopt.families.quantile.moves import QuantileScorer, score_additions
 from subsetopt.families.quantile.remerging import FAR, RemergingExplorer
 from subsetopt.kernels.tabu import SweepScorer
 from subsetopt.kernels.tree import Tree
-from subsetopt.search.exact.explorer import Explorer
+from subsetopt.search.explorer import Explorer
 from subsetopt.search.state import Search
 
 _BATCH_WORK = 5_000_000  # rows times columns, in a few hundredths of a second

@@ -8,7 +8,7 @@ from subsetopt.core.rules import Subset
 from subsetopt.families.quantile.engine import Quantile
 from subsetopt.families.quantile.many_rows import Anchor, ManyRows, Merged
 from subsetopt.kernels.tree import DROP, NOWHERE, Goal, Tree
-from subsetopt.search.exact.explorer import Explorer
+from subsetopt.search.explorer import Explorer
 
 Builder = Callable[[Merged | None], tuple[Quantile, Tree]]
 # Distances from the anchor's loss, in units of its flatness, which is what some four idle columns take off a loss

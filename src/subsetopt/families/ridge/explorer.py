@@ -10,7 +10,7 @@ from subsetopt.families.ridge.relaxation import Relaxation
 from subsetopt.families.ridge.screening import Screen, strongest
 from subsetopt.kernels.tree import FREE, KEEP, NOWHERE, Goal, Tree
 from subsetopt.search.clock import OutOfTime
-from subsetopt.search.exact.explorer import Explorer
+from subsetopt.search.explorer import Explorer
 from subsetopt.search.state import Search
 
 _CAPACITY = 2048  # columns in a working set

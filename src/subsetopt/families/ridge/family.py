@@ -23,7 +23,7 @@ from subsetopt.families.ridge.shortlist import LONGEST, ShortlistScorer
 from subsetopt.families.squared.reduced import ReducedProblem
 from subsetopt.kernels.linalg.geometry import MAX_FACTORED
 from subsetopt.search.exact.driver import Driver
-from subsetopt.search.exact.explorer import Explorer, Subproblem
+from subsetopt.search.explorer import Explorer, Subproblem
 from subsetopt.search.family import Enumeration, Family
 from subsetopt.search.state import Search
 

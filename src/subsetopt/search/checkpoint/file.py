@@ -12,7 +12,7 @@ from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.atomic import write_text
 from subsetopt.core.errors import InputError
 from subsetopt.core.rules import Subset
-from subsetopt.search.exact.explorer import Subproblem
+from subsetopt.search.explorer import Subproblem
 
 VERSION = 2
 _SIGNATURE = b'{"format": "subsetopt checkpoint"'

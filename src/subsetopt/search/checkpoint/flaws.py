@@ -11,7 +11,7 @@ import numpy as np
 from subsetopt.core.arrays import Ints
 from subsetopt.kernels.tree import KEEP
 from subsetopt.search.checkpoint.file import Snapshot
-from subsetopt.search.exact.explorer import entailing
+from subsetopt.search.explorer import entailing
 from subsetopt.search.state import Search
 
 _TREE = re.compile(r"(bounding|enumeration) ([0-9]{1,9}) to ([0-9]{1,9})")  # as a driver names it: its kind and sizes

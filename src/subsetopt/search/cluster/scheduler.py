@@ -4,7 +4,7 @@ import itertools
 from typing import NamedTuple
 
 from subsetopt.search.cluster.workers import Workers
-from subsetopt.search.exact.explorer import Explorer, Subproblem
+from subsetopt.search.explorer import Explorer, Subproblem
 from subsetopt.search.state import Search
 
 _LEAST_WORK, _MOST_WORK = 3_000_000, 400_000_000  # for one task; a unit is about a nanosecond

@@ -10,7 +10,7 @@ import numpy as np
 from subsetopt.kernels.forward import Forward
 from subsetopt.search.cluster.scheduler import Scheduler
 from subsetopt.search.cluster.workers import Workers
-from subsetopt.search.exact.explorer import Explorer, Subproblem
+from subsetopt.search.explorer import Explorer, Subproblem
 from subsetopt.search.state import Search
 
 _ROUND_SECONDS = 0.25

@@ -5,7 +5,7 @@ from itertools import takewhile
 import numpy as np
 
 from subsetopt.core.arrays import Floats
-from subsetopt.search.exact.explorer import Explorer, Subproblem
+from subsetopt.search.explorer import Explorer, Subproblem
 from subsetopt.search.state import Search
 
 _MARGIN = 20  # the estimate is noisy, so give up only if it is this many times too long

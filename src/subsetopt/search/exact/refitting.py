@@ -6,7 +6,7 @@ Such terms are few, so the tree is small enough for Python, and every fit can be
 import numpy as np
 
 from subsetopt.kernels.tree import DROP, KEEP
-from subsetopt.search.exact.explorer import Subproblem, entailing
+from subsetopt.search.explorer import Subproblem, entailing
 from subsetopt.search.state import Search
 
 

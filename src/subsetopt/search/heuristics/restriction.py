@@ -8,8 +8,7 @@ from subsetopt.core.rules import Subset
 from subsetopt.search.clock import Clock
 from subsetopt.search.heuristics.stepwise import Walk
 from subsetopt.search.pool import Pool
-from subsetopt.search.running import begin
-from subsetopt.search.state import Method, Search
+from subsetopt.search.state import Method, Search, begin
 
 
 def search_within(terms: Subset, method: Method, seconds: float, walk: Walk, seed: Subset) -> None:
