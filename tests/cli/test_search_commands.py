@@ -165,8 +165,8 @@ def test_the_examples_in_the_help_use_real_flags(run, example):
 @pytest.mark.parametrize(
     ("command", "useless"),
     [
-        ("mrmr", "criterion variance min-size max-size"),
-        ("export", "n-best method time-limit n-jobs progress checkpoint scheduler"),
+        ("mrmr", "criterion variance min-size max-size tolerance bounds positive sum-to within absorb"),
+        ("export", "n-best within method time-limit n-jobs progress checkpoint scheduler"),
     ],
 )
 def test_the_help_lists_only_the_options_that_a_command_uses(run, command, useless):

@@ -15,8 +15,8 @@ from subsetopt.core.weighting import MODEL_PRIORS
 
 EXAMPLES = [
     "average --example diabetes",
-    "average sales.csv --target price --criterion aicc --model-prior uniform",
-    "average sales.csv --target price --save model.json --report page.html",
+    "average sales.csv --target price --model-prior uniform",
+    "average sales.csv --target price --report page.html",
 ]
 
 _PANEL = "Weights of the subsets"
