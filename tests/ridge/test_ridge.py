@@ -2,6 +2,7 @@
 
 import itertools
 
+import dask.dataframe
 import numpy as np
 import pandas as pd
 import pytest
@@ -131,9 +132,9 @@ def test_a_stopped_search_resumes_and_knows_its_ridge(tmp_path, monkeypatch):
 
 
 def test_a_table_in_batches_gives_the_same_answer():
-    dask = pytest.importorskip("dask.dataframe")
     frame = pd.concat([houses()] * 2, ignore_index=True)
-    ours, theirs = (so.select(each, "price", ridge=0.3) for each in (frame, dask.from_pandas(frame, npartitions=3)))
+    ours, theirs = (so.select(each, "price", ridge=0.3) for each in (frame, dask.dataframe.from_pandas(frame, 3)))
+    assert theirs.statistics == pytest.approx(ours.statistics)
     assert theirs.coefficients == pytest.approx(ours.coefficients)
 
 

@@ -38,7 +38,7 @@ def test_a_matrix_too_large_to_be_dense_is_searched_and_predicted():
     assert (best.status, best.features) == ("optimal", [0, 1, 2])
     assert predictions == pytest.approx(X @ best.coef + best.intercept)
     assert peak < 200e6
-    with pytest.raises(so.InputError, match="With ridge=, a sparse matrix stays sparse"):
+    with pytest.raises(so.InputError, match="a sparse matrix stays sparse"):
         so.select(X, y, size=3)
 
 

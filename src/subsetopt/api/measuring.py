@@ -37,8 +37,7 @@ def measure(
     measures = Measures(_baseline(fitter, fitter.null_loss, variance))
     if (problem := fitter.problem).ridge:
         for fit in fits:
-            unpenalised = problem.loss.at(problem, problem.predictor(fit.subset, fit.coef) + fit.intercept)
-            measures.scores[fit.subset] = {"unpenalised_loss": unpenalised}
+            measures.scores[fit.subset] = {"unpenalised_loss": problem.loss_at(fit.subset, fit.coef, fit.intercept)}
     _measure_one(measures, fitter, best, clock)
     return measures
 

@@ -145,6 +145,10 @@ class Problem:
         every[self.columns_of(subset)] = coef
         return self.X @ every
 
+    def loss_at(self, subset: Subset, coef: Floats, intercept: Floats | float) -> float:
+        """Return the loss of a fit on these rows, without any penalty."""
+        return self.loss.at(self, self.predictor(subset, coef) + intercept)
+
     @cached_property
     def shared(self) -> dict[str, Any]:
         """Where a family keeps what it has made of the rows, for the same problem under another ridge."""

@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from subsetopt.core.arrays import Floats
 from subsetopt.core.problem import Problem
+from subsetopt.core.rules import Subset
 from subsetopt.kernels.linalg.geometry import Geometry
 
 
@@ -43,3 +45,9 @@ class ReducedProblem(Problem):
     @cached_property
     def loss_about_mean(self) -> float:
         return float(self.geometry.lengths[-1]) ** 2
+
+    def loss_at(self, subset: Subset, coef: Floats, intercept: Floats | float) -> float:
+        """The factor holds centred columns, so this takes the intercept to be the best one, as a fit's is."""
+        geometry, columns = self.geometry, self.columns_of(subset)
+        fitted = (coef * geometry.lengths[columns]) @ geometry.columns[columns]
+        return float(((geometry.lengths[-1] * geometry.columns[-1] - fitted) ** 2).sum())
