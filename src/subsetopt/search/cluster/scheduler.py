@@ -49,7 +49,7 @@ class Scheduler:
             self.nodes, self.work = self.nodes + report.nodes, self.work + report.work
 
     def _assign(self, waiting: list[Subproblem], free: list[str]) -> None:
-        threads, tasks = max(self.workers.threads.total(), len(vacancies)), min(len(free), len(waiting))
+        threads, tasks = max(self.workers.threads.total(), len(free)), min(len(free), len(waiting))
         budget = self._budget(threads, busy=threads - len(free) + tasks)
         waiting.sort(key=lambda subproblem: len(subproblem.decisions))  # the likely largest first
         # Each batch takes from every part of the frontier. Starting on its largest makes more subproblems, and
