@@ -24,7 +24,7 @@ def usable_terms(problem: Problem, size: int) -> Ints:
 
     A constant is redundant with nothing, so it would otherwise beat any weak column.
     """
-    least, greatest, rules = problem.X.min(axis=0), problem.X.max(axis=0), problem.rules
+    (least, greatest), rules = problem.ranges, problem.rules
     varies = greatest / 2 - least / 2 > RANK_TOLERANCE * np.maximum(greatest, -least)
     terms = rules.adding((), [*problem.term_of_column[varies].tolist(), *rules.forced])
     if size > len(terms):

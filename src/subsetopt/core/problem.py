@@ -126,6 +126,11 @@ class Problem:
         return self.loss.total(self.y, centre, self.weights)
 
     @cached_property
+    def ranges(self) -> Floats:
+        """The least value of each column, and then the greatest."""
+        return np.array([self.X.min(axis=0), self.X.max(axis=0)])
+
+    @cached_property
     def term_of_column(self) -> Ints:
         return np.repeat(np.arange(self.n_terms), np.diff(self.starts))
 

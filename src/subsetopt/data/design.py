@@ -93,4 +93,5 @@ def _as_it_stands(table: Table, y: np.ndarray, ranges: np.ndarray, options: Opti
     problem = Problem(
         table.values, np.ascontiguousarray(y), np.arange(width + 1), intercept=options.intercept, **fields
     )
+    vars(problem)["ranges"] = ranges  # which saves tall data a second pass
     return Design(problem, encoding, notes=tuple(notes))

@@ -76,7 +76,7 @@ class Scaling:
 def geometry_of(problem: Problem, reduce: bool = True, seconds: float = math.inf) -> Geometry:
     """Standardise a problem. With `reduce`, tall data shrinks to its triangular factor, if `seconds` allow."""
     X, y, weights = problem.X, problem.y, problem.weights
-    least, greatest = np.append(X.min(axis=0), y.min()), np.append(X.max(axis=0), y.max())
+    least, greatest = np.append(problem.ranges[0], y.min()), np.append(problem.ranges[1], y.max())
     scaling = Scaling.of(least, greatest, np.append(X[0], y[0]), problem.intercept)
     if problem.absorbed_lengths is not None:
         scaling = replace(scaling, absorbed=problem.absorbed_lengths)
