@@ -1,21 +1,18 @@
-"""The likelihood losses: beside BranchGLM, on hard tables, on many rows, and beside abess and the lasso."""
+"""The likelihood losses: beside BranchGLM, on hard tables and on many rows."""
 
 import argparse
 import statistics
 import warnings
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegressionCV
-from sklearn.metrics import log_loss
 
 import subsetopt as so
-from benchmarks.rivals import abess, branchglm
-from benchmarks.timing import once, print_header, print_row, warm
+from benchmarks.rivals import branchglm
+from benchmarks.timing import print_header, print_row, warm
 from subsetopt.core.arrays import Floats
 
 # As many columns of each table as BranchGLM finishes in seconds
@@ -68,32 +65,8 @@ def rows(folder: Path) -> None:
         print_row(f"{n:,}", found.status, seconds)
 
 
-def _ours(X: Floats, y: Floats) -> tuple[int, Callable[[Floats], Any]]:
-    found = so.select(X, y, loss="logistic", time_limit=10)
-    return found.size, found.predict
-
-
-def _estimator(estimator: Any, X: Floats, y: Floats) -> tuple[int, Callable[[Floats], Any]]:
-    estimator.fit(X, y)
-    return np.count_nonzero(estimator.coef_), estimator.predict_proba
-
-
-def quality(folder: Path) -> None:
-    lasso = LogisticRegressionCV(l1_ratios=[1.0], solver="liblinear", scoring="neg_log_loss", random_state=0)
-    methods = {"subsetopt": _ours, "Lasso": partial(_estimator, lasso)}
-    if abess.is_installed():
-        methods["abess"] = partial(_estimator, abess.classifier())
-    print_header(["Shape", "Method", "Size", "Training deviance", "Held-out mean deviance", "Seconds"])
-    for n, m in ((2000, 40), (200, 1000)):
-        X, y = planted(n + 5000, m)
-        for name, method in methods.items():
-            seconds, (size, predict) = once(partial(method, X[:n], y[:n]))
-            training, held_out = (2 * log_loss(y[part], predict(X[part])) for part in (slice(n), slice(n, None)))
-            print_row(f"{n} x {m}", name, size, f"{n * training:.1f}", held_out, seconds)
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (rival, hard, rows, quality)}
+    parts = {part.__name__: part for part in (rival, hard, rows)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", type=Path, nargs="?", default=Path(), help="of CSV files, for 'rival' and 'hard'")
