@@ -3,7 +3,9 @@
 import argparse
 import contextlib
 import io
+import math
 import re
+import sys
 from pathlib import Path
 
 import pandas as pd
@@ -48,15 +50,19 @@ def main() -> None:
     )
     parser.add_argument("--setting", choices=SETTINGS, default="quick", help="how many instances, and how long on each")
     parser.add_argument("--results", type=Path, default=Path("build/studies"), help="the folder to resume from")
-    parser.add_argument("--processes", type=int, default=2, help="solves at once, each on one thread")
+    parser.add_argument("--processes", type=int, default=1, help="solves at once, each on one thread")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="start no job after this long")
     parser.add_argument("--page", type=Path, help="write the tables into this page, and the figures beside it")
     arguments = parser.parse_args()
     if arguments.page and not arguments.page.is_file():
         parser.error(f"--page {arguments.page} does not exist")
     studies = [study for name, study in STUDIES.items() if {name, "all"} & set(arguments.names)]
-    run(studies, arguments.setting, arguments.results, arguments.processes)
+    run(studies, arguments.setting, arguments.results, arguments.processes, 60 * arguments.minutes)
     for study in studies:
         records = records_of(study, arguments.setting, arguments.results)
+        if records.empty:
+            print(f"{study.name} has no whole round yet, and is left out.", file=sys.stderr)
+            continue
         text = section(study, records, arguments.page.parent if arguments.page else arguments.results)
         print(f"\n## {study.name}\n{text}", end="")
         if arguments.page:

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 import subsetopt as so
 from benchmarks.studies import display, published
-from benchmarks.studies.study import Record, Study, grids, outcome, select
+from benchmarks.studies.study import CHEAP_SEEDS, SEEDS, Record, Study, grids, outcome, select
 from benchmarks.timing import once
 from subsetopt.core import criteria
 from subsetopt.core.arrays import Floats
@@ -100,9 +100,7 @@ def report_building(records: pd.DataFrame) -> None:
 RATIOS = Study(
     "big-m-ratios",
     measure_ratio,
-    grids(
-        m=([20], [20, 30, 40, 50], [20, 30, 40, 50]), seed=(range(2), range(10), range(10)), limit=([2], [4], [3600])
-    ),
+    grids(m=([20], [20, 30, 40, 50], [20, 30, 40, 50]), seed=CHEAP_SEEDS, limit=([2], [4], [3600])),
     report_ratios,
 )
 SENSITIVITY = Study(
@@ -110,17 +108,15 @@ SENSITIVITY = Study(
     measure_sensitivity,
     grids(
         m=([10], [20, 30, 40], [20, 30, 40]),
-        seed=(range(1), range(2), range(10)),
+        seed=SEEDS,
         multiples=([[0.25, 1, 4]], [[0.05, 0.25, 0.5, 1, 2, 8]], [[0.05, 0.1, 0.25, 0.5, 0.75, 1, 1.5, 2, 4, 6, 8]]),
-        limit=([2], [6], [60]),
+        limit=([2], [5], [60]),
     ),
     report_sensitivity,
 )
 BUILDING = Study(
     "building",
     measure_building,
-    grids(
-        m=([10], [20], [20]), seed=(range(1), range(4), range(10)), criterion=["mae", "mse"], limit=([2], [15], [60])
-    ),
+    grids(m=([10], [20], [20]), seed=SEEDS, criterion=["mae", "mse"], limit=([2], [12], [60])),
     report_building,
 )

@@ -22,9 +22,7 @@ def print_table(table: pd.DataFrame, caption: str) -> None:
 
 
 def budget(records: pd.DataFrame) -> str:
-    return (
-        f"Instances of each shape: {records.seed.nunique()}. Limit: {records.limit.max():g} s a solve, on one thread."
-    )
+    return f"Instances of each shape: {records.seed.nunique()}. Limit: {records.limit.max():g} s a solve."
 
 
 def times(records: pd.DataFrame, rows: list[str], column: str) -> pd.DataFrame:

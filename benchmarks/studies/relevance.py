@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 import subsetopt as so
 from benchmarks.studies import display, published
-from benchmarks.studies.study import Record, Study, check_agreement, grids, outcome, select
+from benchmarks.studies.study import CHEAP_SEEDS, SEEDS, Record, Study, check_agreement, grids, outcome, select
 from subsetopt.datasets import make_grouped
 
 _WEIGHTS = [1.0, 0.5]
@@ -104,7 +104,7 @@ SIZES = Study(
         m=([12], [30], [30]),
         n=[100],
         p=([2, 4], published.SIZES, published.SIZES),
-        seed=(range(1), range(10), range(10)),
+        seed=CHEAP_SEEDS,
         limit=([2], [5], [3600]),
     ),
     report_sizes,
@@ -116,7 +116,7 @@ SHAPES = Study(
         m=_WIDTHS,
         n=([50], _ALL_ROWS, _ALL_ROWS),
         p=[10],
-        seed=(range(1), range(10), range(10)),
+        seed=CHEAP_SEEDS,
         limit=([2], [5], [3600]),
     ),
     report_shapes,
@@ -127,10 +127,10 @@ TIMES = Study(
     grids(
         m=_WIDTHS,
         n=([50], [50], _ALL_ROWS),
-        seed=(range(1), range(1), range(10)),
+        seed=SEEDS,
         model=(_models([0.1]), _models([0.05, 0.5]), _models(published.SLACKS)),
         engine=["HiGHS", "native"],
-        limit=([2], [5], [3600]),
+        limit=([2], [4], [3600]),
     ),
     report_times,
 )

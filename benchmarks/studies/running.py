@@ -5,8 +5,10 @@ import json
 import multiprocessing
 import os
 import sys
+import time
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -18,31 +20,43 @@ from subsetopt.core.atomic import write_text
 from subsetopt.datasets import make_grouped
 
 
-def run(studies: Sequence[Study], setting: str, folder: Path, processes: int) -> None:
-    """Do the jobs whose results the folder lacks."""
+def run(studies: Sequence[Study], setting: str, folder: Path, processes: int, seconds: float) -> None:
+    """Do the jobs whose results the folder lacks, and start none after this many seconds.
+
+    A round is one seed of every shape of every study. Rounds go in order, so a run that is cut short has whole ones.
+    """
+    deadline = time.time() + seconds  # the one clock that processes share
     jobs = [(study, job, _file(folder, study, job)) for study in studies for job in study.jobs(setting)]
-    waiting = [job for job in jobs if not job[2].exists()]
-    if not waiting:
+    waiting = sorted((job for job in jobs if not job[2].exists()), key=lambda job: job[1]["seed"])
+    if not waiting or not seconds:
         return
     folder.mkdir(parents=True, exist_ok=True)
     _warm_up()  # compiles once, for all the processes
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
     with multiprocessing.get_context("spawn").Pool(processes, _warm_up) as pool:
-        for done, news in enumerate(pool.imap_unordered(_do, waiting), len(jobs) - len(waiting) + 1):
+        reports = filter(None, pool.imap_unordered(partial(_do, deadline), waiting))
+        for done, news in enumerate(reports, len(jobs) - len(waiting) + 1):
             print(f"[{done}/{len(jobs)}] {news}", file=sys.stderr, flush=True)
+        pool.close()  # a process that is terminated leaks its semaphores
+        pool.join()
 
 
 def records_of(study: Study, setting: str, folder: Path) -> pd.DataFrame:
-    """Return a row for each record, with its job's values."""
-    jobs = study.jobs(setting)
-    return pd.DataFrame(job | row for job in jobs for row in json.loads(_file(folder, study, job).read_text()))
+    """Return a row for each record of the whole rounds, with its job's values."""
+    jobs = [(job, _file(folder, study, job)) for job in study.jobs(setting)]
+    unfinished = {job["seed"] for job, file in jobs if not file.exists()}
+    return pd.DataFrame(
+        job | row for job, file in jobs if job["seed"] not in unfinished for row in json.loads(file.read_text())
+    )
 
 
 def _file(folder: Path, study: Study, job: Record) -> Path:
     return folder / f"{study.name}-{hashlib.sha256(json.dumps(job).encode()).hexdigest()[:16]}.json"
 
 
-def _do(task: tuple[Study, Record, Path]) -> str:
+def _do(deadline: float, task: tuple[Study, Record, Path]) -> str | None:
+    if time.time() > deadline:
+        return None
     study, job, file = task
     seconds, records = once(lambda: study.measure(**job))
     write_text(file, json.dumps(records))

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 import subsetopt as so
 from benchmarks.rivals import leaps
 from benchmarks.studies import display, published
-from benchmarks.studies.study import Record, Study, check_agreement, gap_to_stepwise, grids, outcome, select
+from benchmarks.studies.study import SEEDS, Record, Study, check_agreement, gap_to_stepwise, grids, outcome, select
 from subsetopt.datasets import make_grouped
 
 _METHODS = {
@@ -17,8 +17,7 @@ _METHODS = {
     "HiGHS, big M": so.Mip(solver="highs"),
     "native": "exact",
 }
-_SEEDS = (range(1), range(2), range(10))
-_WIDTHS = ([8, 10], [20, 30, 40, 50], [20, 30, 40, 50])
+_WIDTHS = [20, 30, 40, 50]
 
 
 def time_least_squares(m: int, seed: int, contender: str, limit: float) -> list[Record]:
@@ -69,16 +68,16 @@ LEAPS = Study(
     "leaps",
     time_least_squares,
     grids(
-        m=_WIDTHS,
-        seed=_SEEDS,
+        m=([8, 10], [20, 25, 30, 35, 40], _WIDTHS),
+        seed=SEEDS,
         contender=["leaps"] * leaps.is_installed() + ["SCIP, big M", "native"],
-        limit=([2], [14], [3600]),
+        limit=([2], [10], [3600]),
     ),
     report_least_squares,
 )
 LOGICAL = Study(
     "logical",
     time_formulation,
-    grids(m=_WIDTHS, seed=_SEEDS, contender=list(_METHODS), limit=([2], [10], [60])),
+    grids(m=([8, 10], _WIDTHS, _WIDTHS), seed=SEEDS, contender=list(_METHODS), limit=([2], [10], [60])),
     report_formulations,
 )

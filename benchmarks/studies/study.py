@@ -13,6 +13,8 @@ from subsetopt.datasets import make_grouped
 
 Record = dict[str, Any]
 SETTINGS = ("quick", "manual", "full")
+SEEDS = (range(1), range(5), range(10))  # in each setting
+CHEAP_SEEDS = (range(1), range(10), range(10))  # where the paper's ten take little time
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 import subsetopt as so
 from benchmarks.studies import display
-from benchmarks.studies.study import Record, Study, gap_to_stepwise, grids, select
+from benchmarks.studies.study import SEEDS, Record, Study, gap_to_stepwise, grids, select
 
 _THETAS = [0.6, 0.8, 1.0]
 _SHAPES = ["100, 30", "150, 40", "200, 50"]  # m, n
@@ -70,7 +70,7 @@ HEURISTIC = Study(
             [*_SHAPES, "100, 40"],
             [f"{m}, {n}" for m in (100, 150, 200, 250) for n in (30, 40, 50, 60)],
         ),
-        seed=(range(1), range(5), range(10)),
+        seed=SEEDS,
         criterion=["mae_a", "mse_a"],
         theta=_THETAS,
         limit=([1], [2], [3600]),
@@ -82,7 +82,7 @@ RANDOM = Study(
     measure_random,
     grids(
         shape=(["40, 15"], _SHAPES, _SHAPES),
-        seed=(range(1), range(3), range(10)),
+        seed=SEEDS,
         theta=_THETAS,
         limit=([0.5], [4], [3600]),
     ),
