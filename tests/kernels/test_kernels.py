@@ -18,7 +18,7 @@ from subsetopt.families.registry import family_of
 from subsetopt.families.squared import perspective, scan
 from subsetopt.kernels.compiler import jit
 from subsetopt.kernels.compiler.reference import by_reference
-from subsetopt.kernels.compiler.simd import padded_zeros
+from subsetopt.kernels.compiler.simd import WIDTH, padded_zeros
 from subsetopt.kernels.linalg import dense, sweep
 from subsetopt.kernels.linalg.geometry import geometry_of
 from subsetopt.kernels.ols import state as ols
@@ -60,7 +60,7 @@ def test_row_operations(seed, n):
 
 def test_inner_loops_use_vector_instructions():
     row_operations(padded_zeros(2, 2), padded_zeros(2), padded_zeros(2), padded_zeros(2), 0, 2)
-    assert "fmul contract <8 x double>" in row_operations.inspect_llvm(row_operations.signatures[0])
+    assert f"fmul contract <{WIDTH} x double>" in row_operations.inspect_llvm(row_operations.signatures[0])
     assembly = row_operations.inspect_asm(row_operations.signatures[0])
     assert any(packed in assembly for packed in ("pd\t", ".2d"))  # x86 or Arm
 

@@ -9,7 +9,7 @@ from subsetopt.core.arrays import Flags, Floats
 from subsetopt.families.quantile.simplex import read_duals
 from subsetopt.families.quantile.tableau import Tableau
 from subsetopt.kernels.compiler.jit import step
-from subsetopt.kernels.compiler.simd import WIDTH, padded_zeros
+from subsetopt.kernels.compiler.simd import LINE, padded_zeros
 from subsetopt.kernels.linalg.dense import EPSILON, dot
 
 
@@ -24,7 +24,7 @@ class Rows(NamedTuple):
 
     @classmethod
     def allocate(cls, columns: Floats, ones: Floats, observations: int) -> Self:
-        return cls(columns, ones, np.zeros(len(columns) + 1, bool), padded_zeros(len(ones) + WIDTH), observations)
+        return cls(columns, ones, np.zeros(len(columns) + 1, bool), padded_zeros(len(ones) + LINE), observations)
 
 
 @step

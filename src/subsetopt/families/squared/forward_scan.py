@@ -11,7 +11,7 @@ import numpy as np
 from subsetopt.core.arrays import Floats
 from subsetopt.families.squared.scan import no_single_wins
 from subsetopt.kernels.compiler.jit import inlined, kernel, step
-from subsetopt.kernels.compiler.simd import WIDTH, blocks, broadcast, largest, maximum, padded_zeros, positions, where
+from subsetopt.kernels.compiler.simd import LINE, blocks, broadcast, largest, maximum, padded_zeros, positions, where
 from subsetopt.kernels.forward import Forward, examine_forward, look_ahead
 from subsetopt.kernels.linalg.dense import EPSILON, argmax, copy_rows, dot, subtract
 from subsetopt.kernels.linalg.orthogonal import QrWorkspace
@@ -54,12 +54,12 @@ def _shift(columns: Floats) -> float:
 
 @inlined
 def _row_start(i: int) -> int:
-    whole = i // WIDTH
-    return (whole + 1) * WIDTH * (whole * WIDTH // 2 + i % WIDTH)
+    whole = i // LINE
+    return (whole + 1) * LINE * (whole * LINE // 2 + i % LINE)
 
 
 def gram_triangle(columns: Floats) -> Floats:
-    """Return the Gram matrix below its diagonal, row after row, each padded to whole blocks."""
+    """Return the Gram matrix below its diagonal, row after row, each padded to whole lines."""
     triangle = padded_zeros(_row_start(len(columns) - 1))
     m = len(columns) - 1
     if m * columns.size < _LEAST_BLOCKED:

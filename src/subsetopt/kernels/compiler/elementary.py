@@ -1,4 +1,4 @@
-"""The exponential and the logarithm of eight floats at a time, each good to a few units in the last place."""
+"""The exponential and the logarithm of a block of floats at a time, each good to a few units in the last place."""
 
 import math
 from typing import Any

@@ -3,8 +3,8 @@
     for b in blocks(n):
         out[b] = row[b] - scale * other[b]
 
-handles eight floats at a time, in whatever registers the processor has. Rows here are a few dozen entries long, and
-on those the loops that LLVM vectorises by itself spend most of their time in overlap checks and scalar remainders.
+handles a register of floats at a time: eight with AVX-512, and four elsewhere. Rows here are a few dozen entries long,
+and on those the loops that LLVM vectorises by itself spend most of their time in overlap checks and scalar remainders.
 The last block runs past n, so rows come from `padded_zeros`, and kernels keep the padding harmless.
 """
 
@@ -15,24 +15,30 @@ from typing import Any
 
 import numpy as np
 from llvmlite import ir
-from numba.core import cgutils, types
+from numba.core import cgutils, config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.core.imputils import RefType, iternext_impl
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from subsetopt.core.arrays import Floats
 
-WIDTH = 8
+LINE = 8
+"""The floats in a cache line. Arrays are laid out in these, so their shapes are the same on every machine."""
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = 8 if "+avx512f" in _FEATURES.split(",") else 4
+"""The floats in a block. On Arm, that is a pair of registers. Only compiled code may depend on it."""
 
 _INDEX = ir.IntType(64)
 _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 
 
 def padded_zeros(*shape: int) -> Floats:
-    """Return zeros whose rows start on cache lines and are padded to whole blocks."""
-    stride = (-(-shape[-1] // WIDTH) | 1) * WIDTH  # an odd number of lines spreads the rows over the cache's sets
+    """Return zeros whose rows start on cache lines and are padded to whole lines."""
+    stride = (-(-shape[-1] // LINE) | 1) * LINE  # an odd number of lines spreads the rows over the cache's sets
     count = math.prod(shape[:-1]) * stride
-    memory = np.zeros(count + WIDTH)
-    skip = -memory.__array_interface__["data"][0] // memory.itemsize % WIDTH
+    memory = np.zeros(count + LINE)
+    skip = -memory.__array_interface__["data"][0] // memory.itemsize % LINE
     return memory[skip : skip + count].reshape(*shape[:-1], stride)
 
 
@@ -67,7 +73,8 @@ def _on_lanes(emit: Callable[..., Any]) -> Callable[..., Any]:
 
 def _llvm(builder: Any, name: str, *values: Any) -> Any:
     function_type = ir.FunctionType(_FLOATS, [_FLOATS] * len(values))
-    return builder.call(cgutils.get_or_insert_function(builder.module, function_type, f"llvm.{name}.v8f64"), values)
+    function = cgutils.get_or_insert_function(builder.module, function_type, f"llvm.{name}.v{WIDTH}f64")
+    return builder.call(function, values)
 
 
 # Iteration and indexing
@@ -200,7 +207,7 @@ def root(_: Any, a: Any) -> Any:
 
 def _fold(combine: Callable[..., Any]) -> Callable[..., Any]:
     def emit(builder: Any, lanes: Any) -> Any:
-        for distance in (4, 2, 1):
+        for distance in (WIDTH >> halvings for halvings in range(1, WIDTH.bit_length())):
             partners = ir.VectorType(ir.IntType(32), WIDTH)([lane ^ distance for lane in range(WIDTH)])
             lanes = combine(builder, lanes, builder.shuffle_vector(lanes, lanes, partners))
         return builder.extract_element(lanes, _INDEX(0))

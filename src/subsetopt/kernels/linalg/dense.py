@@ -32,10 +32,10 @@ def copy(source: Floats, row: Floats, n: int) -> None:
 
 @inlined
 def dot(left: Floats, right: Floats, n: int) -> float:
-    sums = broadcast(0.0)
+    sums = others = broadcast(0.0)  # two sums take turns, which hides the latency of the additions
     for b in blocks(n):
-        sums += left[b] * right[b]
-    return total(sums)
+        sums, others = others, sums + left[b] * right[b]
+    return total(sums + others)
 
 
 @inlined

@@ -8,7 +8,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats
 from subsetopt.core.problem import Problem
-from subsetopt.kernels.compiler.simd import WIDTH, padded_zeros
+from subsetopt.kernels.compiler.simd import LINE, padded_zeros
 from subsetopt.kernels.linalg.blocked import CHUNK_ROWS, absorb_block, seconds_to_factor
 from subsetopt.kernels.linalg.orthogonal import absorb_rows
 
@@ -103,7 +103,7 @@ def reduced(scaling: Scaling, batches: Iterable[tuple[Floats, Floats, Floats | N
     if is_blocked := width >= _LEAST_BLOCKED:
         factor, chunk = np.zeros((width, width)), np.empty((width, CHUNK_ROWS))
     else:
-        factor, chunk = padded_zeros(width, width), padded_zeros(width, _KERNEL_ROWS + WIDTH)
+        factor, chunk = padded_zeros(width, width), padded_zeros(width, _KERNEL_ROWS + LINE)
     for X, y, row_scales in batches:
         for rows in _slices(len(y), chunk.shape[1]):
             scaling.write(X[rows], y[rows], None if row_scales is None else row_scales[rows], chunk)

@@ -8,7 +8,7 @@ import numpy as np
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.kernels.compiler.jit import kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
-from subsetopt.kernels.compiler.simd import WIDTH, padded_zeros
+from subsetopt.kernels.compiler.simd import LINE, padded_zeros
 from subsetopt.kernels.linalg.dense import copy, dot, fill, rescale, subtract, whole_blocks
 
 
@@ -48,8 +48,8 @@ class QrWorkspace(NamedTuple):
     @classmethod
     def allocate(cls, columns: Floats, tolerances: Floats, capacity: int, coordinates: bool = True) -> Self:
         height = columns.shape[1]
-        work = padded_zeros(capacity + 2, height + (capacity + 2 * WIDTH if coordinates else 0))
-        order, sources = np.empty(capacity + 1, np.int64), np.empty(capacity + 2 * WIDTH, np.int64)
+        work = padded_zeros(capacity + 2, height + (capacity + 2 * LINE if coordinates else 0))
+        order, sources = np.empty(capacity + 1, np.int64), np.empty(capacity + 2 * LINE, np.int64)
         return cls(columns, tolerances, height, work, np.empty(capacity + 1), order, sources)
 
     def coefficients(self, count: int) -> Floats:

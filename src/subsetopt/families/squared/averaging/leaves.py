@@ -17,11 +17,11 @@ from subsetopt.core.arrays import Flags, Floats, Ints
 from subsetopt.core.weighting import Weighting
 from subsetopt.kernels.compiler.elementary import exp
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import WIDTH, blocks, broadcast, count, maximum, padded_zeros, root, total, where
+from subsetopt.kernels.compiler.simd import LINE, blocks, broadcast, count, maximum, padded_zeros, root, total, where
 from subsetopt.kernels.linalg.dense import dot, fill, rescale, subtract
 
 MOST_COLUMNS = 13  # their triangles then fit in a core's cache
-LANE_COLUMNS = WIDTH.bit_length() - 1
+LANE_COLUMNS = LINE.bit_length() - 1
 LOG_RANGE = 250.0
 """Some subset of a node must have a log weight within this of its bound, or the weights could underflow."""
 
@@ -35,7 +35,7 @@ class Leaves(NamedTuple):
     exponent: int  # twice the power, which must be whole if there are columns
     least_ratio: float  # its power is far below any weight that counts, and far above subnormal numbers
     inverse: Floats  # of the factor that the leaves start from; row 0 is spare
-    lane_drops: Floats  # by bit: 1 where it is set
+    lane_drops: Floats  # by bit: 1 where it is set; the last row is all ones
     lane_kept: Ints  # how many of its columns each lane keeps; too many for a lane that is not used
     dropped: Ints  # by block: how many columns its bits drop
     firsts: Ints  # by block: where its triangle starts, row after row
@@ -48,7 +48,7 @@ class Leaves(NamedTuple):
     @classmethod
     def allocate(cls, columns: int, weighting: Weighting) -> Self:
         in_lanes = min(columns, LANE_COLUMNS)
-        levels, lane_kept = columns - in_lanes, np.full(WIDTH, 1 << 30)
+        levels, lane_kept = columns - in_lanes, np.full(LINE, 1 << 30)
         lane_kept[: 1 << in_lanes] = members_of_leaves(in_lanes).sum(axis=1)
         rows = np.append(columns + 1, np.repeat(levels - np.arange(levels), 1 << np.arange(levels)))
         ends = (rows * (rows + 1) // 2).cumsum()
@@ -59,13 +59,13 @@ class Leaves(NamedTuple):
             exponent=round(2 * weighting.power),
             least_ratio=math.exp(-1.5 * LOG_RANGE / weighting.power),
             inverse=padded_zeros(columns + 1, columns + 2),
-            lane_drops=np.array(~members_of_leaves(LANE_COLUMNS).T, float, order="C"),
+            lane_drops=np.array([*~members_of_leaves(LANE_COLUMNS).T, np.ones(LINE)]),
             lane_kept=lane_kept,
             dropped=levels - members_of_leaves(levels).sum(axis=1),
             firsts=np.append(0, ends[:-1]),
-            triangles=padded_zeros(ends[-1], WIDTH),
-            of_loss=padded_zeros(len(rows), WIDTH),
-            priors=padded_zeros(levels + 1, WIDTH),
+            triangles=padded_zeros(ends[-1], LINE),
+            of_loss=padded_zeros(len(rows), LINE),
+            priors=padded_zeros(levels + 1, LINE),
             live=np.zeros(len(rows), np.int64),
             is_open=np.zeros(len(rows), bool),
         )
@@ -88,16 +88,16 @@ def descend(leaves: Leaves, factor: Floats, remainders: Floats, threshold: float
     shift, exponent, least = leaves.shift, leaves.exponent, leaves.least_ratio
     floor = shift + factor[0, 0] ** 2
     _start(leaves, factor)
-    for lanes in blocks(WIDTH):
+    for lanes in blocks(LINE):
         of_loss[0][lanes] = _root_of_power(maximum(floor / (shift - triangles[0][lanes]), least), exponent)
     for level in range(levels):
         _gather_priors(leaves, remainders, LANE_COLUMNS + level, level)
         n, more = _close(leaves, n, level, threshold) if threshold else (n, 0.0)
         for at in range(n):
             live[n + at] = child = live[at] + (1 << level)
-            _drop(triangles[firsts[live[at]] :], triangles[firsts[child] :], levels - level, 1.0)
+            _drop(triangles[firsts[live[at]] :], triangles[firsts[child] :], levels - level, leaves.lane_drops[-1])
         for block in live[n : 2 * n]:
-            for lanes in blocks(WIDTH):
+            for lanes in blocks(LINE):
                 ratio = floor / (shift - triangles[firsts[block]][lanes])
                 of_loss[block][lanes] = _root_of_power(maximum(ratio, least), exponent)
         n, closed = 2 * n, closed + more
@@ -121,30 +121,29 @@ def _root_of_power(base: Any, exponent: int) -> Any:
 def _start(leaves: Leaves, factor: Floats) -> None:
     """Make block 0, in whose lanes the first columns are decided in every way."""
     inverse, triangle, rows = leaves.inverse, leaves.triangles, leaves.columns + 1
-    for lanes in blocks(WIDTH):
-        triangle[0][lanes] = -(factor[0, 0] ** 2)
-        for i in range(1, rows):
-            first, coefficient = i * (i + 1) >> 1, factor[i, 0]
-            fill(inverse[i], 0.0, rows)
-            inverse[i, i] = 1.0
-            for j in range(1, i):
-                subtract(inverse[i], factor[i, j], inverse[j], rows)
-                coefficient -= factor[i, j] * triangle[j * (j + 1) >> 1, 0]
-            rescale(inverse[i], 1 / factor[i, i], rows)
-            triangle[first][lanes] = coefficient / factor[i, i]
-            for j in range(1, i + 1):
-                triangle[first + j][lanes] = dot(inverse[i], inverse[j], j + 1)
-        for bit in range(min(leaves.columns, LANE_COLUMNS)):
-            _drop(triangle, triangle, leaves.columns - bit, leaves.lane_drops[bit][lanes])
+    fill(triangle[0], -(factor[0, 0] ** 2), LINE)
+    for i in range(1, rows):
+        first, coefficient = i * (i + 1) >> 1, factor[i, 0]
+        fill(inverse[i], 0.0, rows)
+        inverse[i, i] = 1.0
+        for j in range(1, i):
+            subtract(inverse[i], factor[i, j], inverse[j], rows)
+            coefficient -= factor[i, j] * triangle[j * (j + 1) >> 1, 0]
+        rescale(inverse[i], 1 / factor[i, i], rows)
+        fill(triangle[first], coefficient / factor[i, i], LINE)
+        for j in range(1, i + 1):
+            fill(triangle[first + j], dot(inverse[i], inverse[j], j + 1), LINE)
+    for bit in range(min(leaves.columns, LANE_COLUMNS)):
+        _drop(triangle, triangle, leaves.columns - bit, leaves.lane_drops[bit])
     leaves.live[0] = 0
 
 
 @inlined
-def _drop(source: Floats, target: Floats, last: int, drops: float) -> None:
+def _drop(source: Floats, target: Floats, last: int, drops: Floats) -> None:
     """Write the rows before `last`, with that row eliminated in the lanes where `drops` is 1."""
-    row, at = last * (last + 1) >> 1, 0
-    for lanes in blocks(WIDTH):
-        scale = drops / source[row + last][lanes]
+    row = last * (last + 1) >> 1
+    for lanes in blocks(LINE):
+        scale, at = drops[lanes] / source[row + last][lanes], 0
         for i in range(last):
             multiple = scale * source[row + i][lanes]
             for j in range(i + 1):
@@ -158,10 +157,12 @@ def _close(leaves: Leaves, n: int, level: int, threshold: float) -> tuple[int, f
     live, dropped, of_loss, priors, is_open = leaves.live, leaves.dropped, leaves.of_loss, leaves.priors, leaves.is_open
     left, closed = 0, broadcast(0.0)
     for at in range(n):
-        for lanes in blocks(WIDTH):
+        sums, above = broadcast(0.0), 0
+        for lanes in blocks(LINE):
             bounds = priors[level - dropped[live[at]]][lanes] * of_loss[live[at]][lanes]
-            is_open[at] = stays = count(bounds > threshold) > 0
-            closed += bounds * (1 - stays)
+            sums, above = sums + bounds, above + count(bounds > threshold)
+        is_open[at] = above > 0
+        closed += sums * (0.0 if above else 1.0)
     for at in range(n):
         live[left] = live[at]
         left += is_open[at]
@@ -177,5 +178,5 @@ def _gather_priors(leaves: Leaves, remainders: Floats, depth: int, level: int) -
     for b in blocks(depth + 2):
         row[b] = where(row[b] > -np.inf, exp(row[b]), 0.0)
     for kept in range(level + 1):
-        for lane in range(WIDTH):
+        for lane in range(LINE):
             priors[kept, lane] = row[min(kept + lane_kept[lane], depth + 1)]

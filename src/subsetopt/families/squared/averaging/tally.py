@@ -13,7 +13,18 @@ from subsetopt.core.arrays import Flags, Floats, Ints
 from subsetopt.families.squared.averaging.leaves import LANE_COLUMNS, Leaves, members_of_leaves
 from subsetopt.kernels.compiler.elementary import log
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import WIDTH, blocks, broadcast, count, minimum, padded_zeros, total, where
+from subsetopt.kernels.compiler.simd import (
+    LINE,
+    WIDTH,
+    blocks,
+    broadcast,
+    count,
+    minimum,
+    padded_zeros,
+    start,
+    total,
+    where,
+)
 from subsetopt.kernels.tree import KEEP
 
 _HEAD = np.dtype(
@@ -49,11 +60,11 @@ class Tally(NamedTuple):
         return cls(
             head=np.array([(-np.inf, 0.0, False)], _HEAD),
             by_term=np.zeros(len(keys)),
-            by_leaf=padded_zeros(len(block_keys), WIDTH),
+            by_leaf=padded_zeros(len(block_keys), LINE),
             leaf_terms=leaf_terms,
-            lane_keys=np.resize(lane_keys, WIDTH),
+            lane_keys=np.resize(lane_keys, LINE),
             block_keys=block_keys,
-            spare=np.zeros((2, WIDTH)),
+            spare=np.zeros((2, LINE)),
             priorities=np.full(capacity, -np.inf),
             rows=np.arange(capacity),
             members=np.zeros((capacity + 1, len(keys)), bool),
@@ -81,7 +92,7 @@ def add_leaves(tally: Tally, leaves: Leaves, n: int, bound: float, states: Ints,
     priors, dropped, of_loss, level = leaves.priors, leaves.dropped, leaves.of_loss, len(leaves.priors) - 1
     by_leaf, block_keys, unit = tally.by_leaf, tally.block_keys, math.exp(bound - tally.head[0].scale)
     least, sums = _least_of_interest(tally, bound), broadcast(0.0)
-    for lanes in blocks(WIDTH):
+    for lanes in blocks(LINE):
         lane_keys = _fraction(tally.lane_keys[lanes] + key % 1.0)
         for block in leaves.live[:n]:
             weights = priors[level - dropped[block]][lanes] * of_loss[block][lanes]
@@ -91,7 +102,7 @@ def add_leaves(tally: Tally, leaves: Leaves, n: int, bound: float, states: Ints,
             if count(weights > minimum(least[0] * uniforms, least[1])):
                 tally.spare[0][lanes] = log_weights = where(weights > 1e-300, bound + log(weights), -np.inf)
                 tally.spare[1][lanes] = log_weights - log(uniforms)
-                _offer(tally, block, states)
+                _offer(tally, block, start(lanes), states)
                 least = _least_of_interest(tally, bound)
     weight = unit * total(sums)
     for term in range(len(states)):
@@ -115,21 +126,21 @@ def _rescale(tally: Tally, scale: float) -> None:
     for term in range(len(tally.by_term)):
         tally.by_term[term] *= ratio
     for block in range(len(tally.by_leaf)):
-        for lanes in blocks(WIDTH):
+        for lanes in blocks(LINE):
             tally.by_leaf[block][lanes] *= ratio
 
 
 @step
-def _offer(tally: Tally, block: int, states: Ints) -> None:
-    """Consider a block's subsets, given their log weights and log priorities in `spare`."""
+def _offer(tally: Tally, block: int, first: int, states: Ints) -> None:
+    """Consider a register of a block's subsets, given their log weights and log priorities in `spare`."""
     priorities, rows = tally.priorities, tally.rows
-    for lane in range(WIDTH):
+    for lane in range(first, first + WIDTH):
         log_weight, priority = tally.spare[0, lane], tally.spare[1, lane]
         if log_weight > tally.log_weights[-1]:
-            _record(tally, -1, block * WIDTH + lane, log_weight, states)
+            _record(tally, -1, block * LINE + lane, log_weight, states)
         if priority > priorities[0]:
             row, at, child = rows[0], 0, 1
-            _record(tally, row, block * WIDTH + lane, log_weight, states)
+            _record(tally, row, block * LINE + lane, log_weight, states)
             while child < len(rows):
                 child += priorities[min(child + 1, len(rows) - 1)] < priorities[child]
                 if priorities[child] >= priority:
