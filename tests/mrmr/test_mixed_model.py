@@ -9,7 +9,6 @@ from typer.testing import CliRunner
 
 import subsetopt as so
 from subsetopt.cli import app
-from subsetopt.core.registry import LOSSES as SUPPORT
 from subsetopt.datasets import make_grouped
 from subsetopt.families.mrmr.mixed_family import MixedFamily
 from subsetopt.report.numbers import rounded
@@ -63,13 +62,6 @@ def test_ample_slack_is_plain_selection_on_any_number_of_threads(loss):
     assert trade_off[0].features == so.mrmr(X, y, size=8).features
     assert trade_off[0.3].features == so.mrmr(X, y, size=8, slack=0.3, loss=loss, n_jobs=1).features
     assert trade_off[100].features == so.select(X, y, size=8, loss=loss).features
-
-
-def test_the_registry_can_keep_a_loss_out(monkeypatch):
-    monkeypatch.setitem(SUPPORT, "absolute", SUPPORT["absolute"]._replace(in_mixed_model=False))
-    assert so.mrmr(*make_grouped(20, 6), size=2, loss="absolute").status == "optimal"
-    with pytest.raises(so.InputError, match="slack= does not apply to absolute loss"):
-        so.mrmr(*make_grouped(20, 6), size=2, loss="absolute", slack=0.1)
 
 
 def test_auto_gives_up_on_many_terms_with_true_bounds(monkeypatch):

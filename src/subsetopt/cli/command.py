@@ -3,20 +3,18 @@
 import dataclasses
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any
+from typing import Annotated, Any, get_args
 
 import typer
 
 from subsetopt.cli.messages import reported
-
-UNLISTED = typer.Option(hidden=True)  # for an option that a command inherits, and has no use for
 
 
 def add_command(app: typer.Typer, function: Callable[..., None], usage: Iterable[str]) -> None:
     """Add a command to the app, with its warnings and errors reported tidily.
 
     A parameter whose type is a dataclass is a group: each of its fields is an option of the command, or another
-    group, and the function receives them as one instance.
+    group, and the function receives them as one instance. The help leaves out those that the group has in `unlisted`.
     """
 
     def run(**values: Any) -> None:
@@ -41,8 +39,11 @@ def _options(function: Any) -> Iterator[inspect.Parameter]:
     for parameter in inspect.signature(function).parameters.values():
         if dataclasses.is_dataclass(parameter.annotation):
             yield from _options(parameter.annotation)
-        else:
-            yield parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+            continue
+        annotation = parameter.annotation
+        if parameter.name in getattr(function, "unlisted", ()):
+            annotation = Annotated[get_args(annotation)[0], typer.Option(hidden=True)]
+        yield parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY, annotation=annotation)
 
 
 def _call(function: Any, values: Mapping[str, Any]) -> Any:

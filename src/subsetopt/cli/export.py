@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from subsetopt.cli.command import UNLISTED, option
+from subsetopt.cli.command import option
 from subsetopt.cli.output import check_writable
 from subsetopt.cli.search import Search
 from subsetopt.cli.source import Source
@@ -22,15 +22,9 @@ _PANEL = "Model"
 class Statement(Search):
     """The options of a search that state its problem. The help leaves out those that steer it."""
 
+    unlisted = ("n_best", "within", "method", "time_limit", "n_jobs", "progress", "checkpoint", "scheduler")
+
     random_state: Annotated[int | None, option(_PANEL, "The seed of --big-m sampled.", "N")] = Search.random_state
-    n_best: Annotated[int, UNLISTED] = Search.n_best
-    within: Annotated[float | None, UNLISTED] = None
-    method: Annotated[str, UNLISTED] = Search.method
-    time_limit: Annotated[str, UNLISTED] = Search.time_limit
-    n_jobs: Annotated[int | None, UNLISTED] = Search.n_jobs
-    progress: Annotated[bool | None, UNLISTED] = None
-    checkpoint: Annotated[str | None, UNLISTED] = None
-    scheduler: Annotated[str | None, UNLISTED] = None
 
 
 def export(

@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from typing import Annotated, Any
 
 import subsetopt
-from subsetopt.cli.command import UNLISTED, option
+from subsetopt.cli.command import option
 from subsetopt.cli.output import Output
 from subsetopt.cli.search import EFFORT, GOAL, Search
 from subsetopt.cli.source import Source
 from subsetopt.core.errors import InputError
+from subsetopt.core.limits import LIMIT_OPTIONS
 from subsetopt.core.options import Options
-from subsetopt.core.registry import LOSSES
+from subsetopt.core.registry import LOSSES, MRMR_REFUSES
 
 EXAMPLES = [
     "mrmr --example diabetes --size 4",
@@ -37,19 +38,11 @@ class Score:
 class MrmrSearch(Search):
     """The options that mean something else to mRMR, or that it refuses."""
 
+    unlisted = (*MRMR_REFUSES, "ridge", *LIMIT_OPTIONS)
+
     size: Annotated[int | None, option(_PANEL, "How many to choose. Required. A categorical counts once.", "K")] = None
     loss: Annotated[str | None, option(GOAL, f"For the fit and --slack: one of {', '.join(LOSSES)}.", "NAME")] = None
     method: Annotated[str, option(EFFORT, "One of auto, exact, tabu, stepwise, mip.", "NAME")] = Options.method
-    criterion: Annotated[str, UNLISTED] = Search.criterion
-    variance: Annotated[float | None, UNLISTED] = None
-    tolerance: Annotated[float | None, UNLISTED] = None
-    bounds: Annotated[list[str] | None, UNLISTED] = None
-    positive: Annotated[bool, UNLISTED] = False
-    sum_to: Annotated[float | None, UNLISTED] = None
-    within: Annotated[float | None, UNLISTED] = None
-    min_size: Annotated[int | None, UNLISTED] = None
-    max_size: Annotated[int | None, UNLISTED] = None
-    absorb: Annotated[list[str] | None, UNLISTED] = None
 
 
 def mrmr(source: Source, score: Score, search: MrmrSearch, output: Output) -> None:

@@ -1,6 +1,6 @@
-"""Every loss, the family that solves it, and what it can be combined with."""
+"""Every loss, the family that solves it, and what it and each kind of search can be combined with."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from numbers import Real
 from typing import Any, NamedTuple
@@ -15,6 +15,15 @@ CRITERIA = ("ric", "mse", "mae", "mse_a", "mae_a", "aic", "aicc", "bic", "ebic",
 METHODS = ("auto", "exact", "tabu", "stepwise", "backward", "core", "core_random", "mip")
 INFORMATION = ("ric", "aic", "aicc", "bic", "ebic")
 
+AVERAGE_SHARES = (
+    *("loss", "quantile", "event", "offset", "max_size", "include", "exclude", "together", "requires", "at_most_one"),
+    *("formula", "hierarchy", "categorical", "min_level_rows", "missing", "weights", "weight_kind", "intercept"),
+    *("time", "time_limit", "n_jobs", "random_state", "progress"),
+)
+"""The keywords that mean to `average` what they do to `select`. It refuses all others but its own."""
+AVERAGE_OWNS = ("criterion", "g", "model_prior", "method", "max_error")
+MRMR_REFUSES = ("criterion", "variance", "tolerance", "min_size", "max_size", "within", "absorb")
+
 
 class Support(NamedTuple):
     """
@@ -24,7 +33,6 @@ class Support(NamedTuple):
         in_batches: Whether it can search a table that is larger than memory.
         ridge_family: What takes the place of `family` under a ridge, if the loss allows one.
         limited_family: What takes it under limits on the coefficients, with no ridge.
-        in_mixed_model: Whether `mrmr` can minimise it under a `slack`.
     """
 
     loss: type[Loss]
@@ -35,7 +43,6 @@ class Support(NamedTuple):
     in_batches: bool = False
     ridge_family: str | None = None
     limited_family: str | None = None
-    in_mixed_model: bool = True
 
 
 _SQUARED = "subsetopt.families.squared.family:SquaredFamily"
@@ -101,14 +108,37 @@ def refuse_limits(options: Mapping[str, Any], taker: str) -> None:
         raise InputError(f"{option}= does not apply to {taker}. Remove it, or use select with its default method.")
 
 
+def refused_by_average(names: Iterable[str]) -> list[str]:
+    return [name for name in names if name not in (*AVERAGE_SHARES, *AVERAGE_OWNS)]
+
+
+def check_for_average(options: object) -> None:
+    for name in _changed(options, refused_by_average(vars(options))):
+        raise InputError(f"{name}= does not apply to an average over subsets. Remove it, or use select.")
+
+
+def check_for_mrmr(options: object) -> None:
+    for name in _changed(options, MRMR_REFUSES):
+        raise InputError(f"{name}= does not apply to mRMR, which maximises its score at one size. Remove it.")
+    refuse_ridge(vars(options), "mRMR")
+    refuse_limits(vars(options), "mRMR")
+
+
+def _changed(options: object, names: Iterable[str]) -> list[str]:
+    """Return the names of those options that are neither at their defaults nor empty lists."""
+
+    def is_default(value: Any, default: Any) -> bool:
+        return value is default or (isinstance(value, str | int | tuple | list) and value in (default, []))
+
+    return [name for name in names if not is_default(getattr(options, name), getattr(type(options), name))]
+
+
 def check_supported(name: str, options: Mapping[str, Any]) -> None:
     """Refuse the options that a loss cannot work with."""
     if LOSSES[name].ridge_family is None:
         refuse_ridge(options, f"{name} loss")
     if options["criterion"] == "cp" and options["variance"] is None:
         refuse_ridge(options, "the criterion 'cp' unless variance= is given")
-    if options.get("slack") is not None and not LOSSES[name].in_mixed_model:
-        raise InputError(f"slack= does not apply to {name} loss. Remove it, or set loss=.")
     asked = [("options", option, f"{option}=") for option in _PARTICULAR if _is_set(options[option])]
     for kind, option in (("criteria", "criterion"), ("methods", "method")):
         if isinstance(options[option], str):

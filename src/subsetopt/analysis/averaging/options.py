@@ -1,23 +1,16 @@
-"""The keywords of `average`, and those of `select` that it refuses."""
+"""The keywords of `average`."""
 
 import math
 import numbers
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
-from typing import Any, Literal
+from typing import Literal
 
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options, check_choice
 from subsetopt.core.problem import Problem
-from subsetopt.core.registry import INFORMATION
+from subsetopt.core.registry import AVERAGE_SHARES, INFORMATION, check_for_average
 from subsetopt.core.weighting import MODEL_PRIORS
-
-SHARED = (
-    *("loss", "quantile", "event", "offset", "max_size", "include", "exclude", "together", "requires", "at_most_one"),
-    *("formula", "hierarchy", "categorical", "min_level_rows", "missing", "weights", "weight_kind", "intercept"),
-    *("time", "time_limit", "n_jobs", "random_state", "progress"),
-)
-"""The keywords that mean what they do in `select`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +30,7 @@ class AverageOptions(Options):
     max_error: float = 0.001
 
     def __post_init__(self) -> None:
-        for name in (each.name for each in fields(Options) if each.name not in (*SHARED, "criterion", "method")):
-            if not _is_default(getattr(self, name), getattr(Options, name)):
-                raise InputError(f"{name}= does not apply to an average over subsets. Remove it, or use select.")
+        check_for_average(self)
         if self.criterion is not None:
             check_choice("criterion for an average", self.criterion, INFORMATION)
         check_choice("method for an average", self.method, ("auto", "exact", "sample"))
@@ -54,7 +45,7 @@ class AverageOptions(Options):
 
     def of_search(self) -> Options:
         """Return the options that prepare the data and limit the sizes."""
-        shared = {name: value for name, value in vars(self).items() if name in SHARED}
+        shared = {name: value for name, value in vars(self).items() if name in AVERAGE_SHARES}
         return Options(**shared, criterion=self.criterion or "bic")
 
     def check_against(self, problem: Problem) -> None:
@@ -66,7 +57,3 @@ class AverageOptions(Options):
             TopologicalSorter(needs).prepare()
         except CycleError:
             raise InputError("Some terms in requires= need each other. Join them with together= instead.") from None
-
-
-def _is_default(value: Any, default: Any) -> bool:
-    return value is default or (isinstance(value, str | int | tuple | list) and (value == default or value == []))

@@ -128,8 +128,7 @@ def _entropy(codes: Ints, shares: Floats) -> float:
 
 
 def _shares(problem: Problem) -> Floats:
-    weights = np.ones(len(problem.y)) if problem.weights is None else problem.weights
-    return weights / weights.sum()
+    return problem.row_weights / problem.row_weights.sum()
 
 
 def _ranks(column: Floats, shares: Floats) -> tuple[Floats, Ints]:

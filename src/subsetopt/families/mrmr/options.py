@@ -8,7 +8,7 @@ from typing import Any
 
 from subsetopt.core.errors import InputError
 from subsetopt.core.options import Options, check_choice
-from subsetopt.core.registry import refuse_limits, refuse_ridge
+from subsetopt.core.registry import check_for_mrmr
 
 MEASURES = ("pearson", "spearman", "mutual_information")
 METHODS = ("auto", "exact", "tabu", "stepwise", "mip")
@@ -38,12 +38,8 @@ class MrmrOptions(Options):
     def __post_init__(self) -> None:
         if self.size is None or self.size == 0:
             raise InputError("mRMR compares subsets of one size. Give it with size=, as at least 1.")
-        for name in ("criterion", "variance", "tolerance", "min_size", "max_size", "within", "absorb"):
-            if getattr(self, name) != getattr(Options, name):
-                raise InputError(f"{name}= does not apply to mRMR, which maximises its score at one size. Remove it.")
+        check_for_mrmr(self)
         super().__post_init__()
-        refuse_ridge(vars(self), "mRMR")
-        refuse_limits(vars(self), "mRMR")
         check_choice("measure", self.measure, MEASURES)
         if self.method not in METHODS and not hasattr(self.method, "solver"):  # a `Mip`, which needs an extra
             raise InputError(f"mRMR cannot use the method {self.method!r}. Choose from {', '.join(METHODS)}.")
