@@ -165,7 +165,7 @@ def test_the_examples_in_the_help_use_real_flags(run, example):
 @pytest.mark.parametrize(
     ("command", "useless"),
     [
-        ("mrmr", "criterion variance min-size max-size tolerance bounds positive sum-to within absorb"),
+        ("mrmr", "criterion variance min-size max-size tolerance bounds positive sum-to within absorb ridge"),
         ("export", "n-best within method time-limit n-jobs progress checkpoint scheduler"),
     ],
 )
