@@ -111,7 +111,12 @@ def test_scans_pass_just_above_the_best_gain(seed, n):
         best = (solved * covariances[sets]).sum(axis=1).max()
         for factor in (1 - 1e-9, 1 + 1e-9):
             passed = scans(
-                padded(gram), padded(covariances), padded(np.diag(gram)), best * factor, n, padded_zeros(n + 2, n)
+                padded(gram),
+                padded(covariances),
+                padded(np.diag(gram)),
+                best * factor,
+                n,
+                padded_zeros(n + scan.SPARE_ROWS, n),
             )
             assert passed[added - 1] == (factor > 1)
 

@@ -14,6 +14,7 @@ from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.rules import Rules
 from subsetopt.kernels.compiler.jit import hook, inlined, kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
+from subsetopt.kernels.compiler.simd import span
 
 # A decision is 2 * term + KEEP or DROP, so that `decision ^ 1` is its opposite. The state of a term is the same bit.
 KEEP, DROP, FREE = 0, 1, 2
@@ -158,7 +159,7 @@ def narrow(tree: Tree, goal: Goal, least: float) -> bool:
     node, thresholds, ties = current(tree), goal.thresholds, goal.ties
     bounds = tree.bounds[node.depth]
     low, high, ceiling, tied = NO_TERM, -1, -np.inf, True
-    for size in range(max(node.low, node.size), node.high + 1):
+    for size in span(max(node.low, node.size), node.high + 1):
         bound = max(bounds[size], least)
         if bound < ties[size]:
             tied = False
@@ -179,7 +180,7 @@ def _descend(tree: Tree, decision: int) -> None:
     parent.postponed = decision ^ 1
     tree.cursor[0].depth = tree.nodes[depth].depth = depth
     bounds, inherited = tree.bounds[depth], tree.bounds[parent.depth]
-    for size in range(parent.low, parent.high + 1):
+    for size in span(parent.low, parent.high + 1):
         bounds[size] = inherited[size]
 
 
@@ -190,7 +191,7 @@ def _ascend(tree: Tree) -> None:
     cursor.depth -= 1
     if cursor.depth >= cursor.base:
         node = current(tree)
-        for at in range(node.decided, decided):
+        for at in span(node.decided, decided):
             tree.states[tree.trail[at] >> 1] = FREE
         if tree.owners[node.slot] != cursor.depth:
             node.slot = NOWHERE

@@ -12,8 +12,20 @@ import math
 
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import blocks, broadcast, maximum, minimum, positions, root, start, total, where
-from subsetopt.kernels.linalg.dense import combine_rows, fill
+from subsetopt.kernels.compiler.simd import (
+    blocks,
+    broadcast,
+    lines,
+    maximum,
+    minimum,
+    positions,
+    root,
+    span,
+    start,
+    total,
+    where,
+)
+from subsetopt.kernels.linalg.dense import combine_rows, fill, subtract
 from subsetopt.kernels.ols.state import (
     COEFFICIENTS,
     CURVATURES,
@@ -26,7 +38,7 @@ from subsetopt.kernels.ols.state import (
     total_by_term,
 )
 
-SPARE_ROWS = 7
+SPARE_ROWS = 10
 
 _MAX_SWEEPS = 30
 _SETTLED = 0.001  # a sweep that gains less than this share of a column's price is the last
@@ -64,22 +76,13 @@ def renew_curvatures(ols: OlsState, slot: int, estimable: Floats, spare: Floats,
 @inlined
 def _turn_directions(inverse: Floats, vectors: Floats, spare: Floats, n: int) -> None:
     """Turn each v_j towards t_j, the sum of C_jk v_k over the other columns. Leave C_jj + |t_j| in spare[5]."""
-    first, second, third, fourth, scales, directions = (
-        spare[0],
-        spare[1],
-        spare[2],
-        spare[3],
-        spare[4],
-        vectors[DIRECTIONS:],
-    )
-    for axis in range(4):
-        for b in blocks(n):
-            spare[axis][b] = directions[axis][b] * scales[b]
+    scales, directions, pulls = spare[4], vectors[DIRECTIONS:], spare[6:]
     for b in blocks(n):
-        p = q = r = s = broadcast(0.0)
-        for i in range(n):
-            row = inverse[i][b]
-            p, q, r, s = p + first[i] * row, q + second[i] * row, r + third[i] * row, s + fourth[i] * row
+        for axis in range(4):
+            spare[axis][b] = directions[axis][b] * scales[b]
+    _multiply_four(spare, inverse, pulls, n)
+    for b in blocks(n):
+        p, q, r, s = pulls[0][b], pulls[1][b], pulls[2][b], pulls[3][b]
         own, scale = 1 - vectors[EASE][b], scales[b]
         vp, vq, vr, vs = directions[0][b], directions[1][b], directions[2][b], directions[3][b]
         p, q, r, s = p * scale - own * vp, q * scale - own * vq, r * scale - own * vr, s * scale - own * vs
@@ -92,22 +95,39 @@ def _turn_directions(inverse: Floats, vectors: Floats, spare: Floats, n: int) ->
         directions[2][b], directions[3][b] = r * shrink, s * shrink
 
 
+@inlined
+def _multiply_four(rows: Floats, matrix: Floats, out: Floats, n: int) -> None:
+    for b, c in lines(n):
+        pb = qb = rb = sb = pc = qc = rc = sc = broadcast(0.0)
+        for i in range(n):
+            p, q, r, s, first, second = rows[0, i], rows[1, i], rows[2, i], rows[3, i], matrix[i][b], matrix[i][c]
+            pb, qb, rb, sb = pb + p * first, qb + q * first, rb + r * first, sb + s * first
+            pc, qc, rc, sc = pc + p * second, qc + q * second, rc + r * second, sc + s * second
+        out[0][b], out[1][b], out[2][b], out[3][b] = pb, qb, rb, sb
+        out[0][c], out[1][c], out[2][c], out[3][c] = pc, qc, rc, sc
+
+
 @step
 def _dominates(diagonal: Floats, inverse: Floats, scales: Floats, factor: Floats, n: int) -> bool:
     """Say whether diag(diagonal) - C is positive definite, by symmetric elimination from the last row up."""
     for b in blocks(n):
         here, scale, inflated = positions(b), scales[b], diagonal[b] * (1 - 1e-9)
-        for i in range(start(b), n):
+        for i in span(start(b), n):
             factor[i][b] = where(here == i, inflated, 0.0) - inverse[i][b] * scale * scales[i]
-    for last in range(n - 1, -1, -1):
-        row = factor[last]
-        if not row[last] > 0:
-            return False
-        reciprocal = 1 / row[last]
-        for b in blocks(last):
-            scaled = row[b] * reciprocal
-            for i in range(start(b), last):
-                factor[i][b] -= row[i] * scaled
+    for top in range(n, 0, -4):  # four rows are eliminated from each other, and then together from the rest
+        rest = max(top - 4, 0)
+        for last in range(top - 1, rest - 1, -1):
+            row = factor[last]
+            if not row[last] > 0:
+                return False
+            for i in span(rest, last):
+                subtract(factor[i], row[i] * (1 / row[last]), row, last)
+        for b in blocks(rest):
+            p, q, r, s = factor[rest + 3], factor[rest + 2], factor[rest + 1], factor[rest]
+            pb, qb = p[b] * (1 / p[rest + 3]), q[b] * (1 / q[rest + 2])
+            rb, sb = r[b] * (1 / r[rest + 1]), s[b] * (1 / s[rest])
+            for i in span(start(b), rest):
+                factor[i][b] = factor[i][b] - p[i] * pb - q[i] * qb - r[i] * rb - s[i] * sb
     return True
 
 
@@ -127,32 +147,56 @@ def relax(ols: OlsState, slot: int, widths: Floats, spare: Floats) -> int:
     for b in blocks(free):
         curvatures = vectors[CURVATURES][b]
         excess = _DAMPING * maximum(vectors[NORMS][b] - curvatures, 1e-9 * vectors[NORMS][b])
-        steps[b], slopes[b] = 1 / (curvatures + excess), 1 + curvatures / excess
-        offsets[b] = root(head.price * curvatures) / excess
-        spare[4][b] = curvatures * relaxed[b] * relaxed[b] / (head.price * widths[b])
-    total_by_term(ols, slot, spare[4])
-    for b in blocks(free):
-        spare[4][b] = minimum(1.0, root(spare[4][b]))
+        is_column, reciprocal = positions(b) < free, 1 / excess
+        steps[b] = where(is_column, 1 / (curvatures + excess), 0.0)
+        slopes[b] = where(is_column, 1 + curvatures * reciprocal, 0.0)
+        offsets[b] = where(is_column, root(head.price * curvatures) * reciprocal, 0.0)
+    if ols.widest > 1:
+        for b in blocks(free):
+            spare[4][b] = vectors[CURVATURES][b] * relaxed[b] * relaxed[b] / (head.price * widths[b])
+        total_by_term(ols, slot, spare[4])
+        for b in blocks(free):
+            spare[4][b] = minimum(1.0, root(spare[4][b]))
     sweeps, gained = 0, math.inf
     while sweeps < _MAX_SWEEPS and gained > _SETTLED * head.price:
         if ols.widest > 1:
             _shrink_whole_terms(ols, slot, widths, spare)
-        slope, gained, sweeps = gradient[0], 0.0, sweeps + 1
-        for j in range(free):
-            unshrunk = relaxed[j] - slope * steps[j]
-            length = min(max(abs(unshrunk) * slopes[j] - offsets[j], 0.0), abs(unshrunk))
-            change = math.copysign(length, unshrunk) - relaxed[j]
-            relaxed[j] += change
-            gained += change * change * gram[j, j]
-            following = min(j + 1, free - 1)
-            slope = gradient[following] + change * gram[j, following]  # the next step need not wait for the whole row
-            for b in blocks(free if change else 0):
-                gradient[b] += change * gram[j][b]
+        gained, sweeps = _sweep(gram, relaxed, spare, vectors[NORMS], free), sweeps + 1
     for b in blocks(free):  # only a column whose gradient presses against s gains from a larger d
         limits = head.price * vectors[CURVATURES][b]
         pressure = where(limits > 0, minimum(1.0, gradient[b] * gradient[b] / limits), 1.0)
         vectors[EASE][b] = 0.5 * vectors[EASE][b] + 0.47 * (1 - pressure)
     return sweeps
+
+
+@step
+def _sweep(gram: Floats, relaxed: Floats, spare: Floats, norms: Floats, n: int) -> float:
+    """Step along each coordinate in turn, and return about twice the gain. The gradient is updated after every four."""
+    gradient, changes, gained = spare[0], spare[7], broadcast(0.0)
+    for group in range((n + 3) >> 2):
+        j = 4 * group  # past n, every step is zero and any row will do
+        p, q, r, s = gram[j], gram[min(j + 1, n - 1)], gram[min(j + 2, n - 1)], gram[min(j + 3, n - 1)]
+        dp = _step(spare, j, relaxed[j], gradient[j])
+        dq = _step(spare, j + 1, relaxed[j + 1], gradient[j + 1] + dp * p[j + 1])
+        dr = _step(spare, j + 2, relaxed[j + 2], gradient[j + 2] + dp * p[j + 2] + dq * q[j + 2])
+        ds = _step(spare, j + 3, relaxed[j + 3], gradient[j + 3] + dp * p[j + 3] + dq * q[j + 3] + dr * r[j + 3])
+        changes[j], changes[j + 1], changes[j + 2], changes[j + 3] = dp, dq, dr, ds
+        for b in blocks(n):
+            gradient[b] = gradient[b] + dp * p[b] + dq * q[b] + dr * r[b] + ds * s[b]
+    for b in blocks(n):
+        change = where(positions(b) < n, changes[b], 0.0)
+        relaxed[b] += change
+        gained += change * change * norms[b]
+    return total(gained)
+
+
+@inlined
+def _step(spare: Floats, j: int, x: float, gradient: float) -> float:
+    """Return the change in x_j. Each step waits for the last, so this is arranged to do little after the gradient."""
+    length, slope, offset = spare[1, j], spare[2, j], spare[3, j]
+    whole, rate, centre = gradient * -length, length * slope, x * slope - x
+    if_positive, if_negative = centre - offset - gradient * rate, centre + offset - gradient * rate
+    return max(min(if_positive, whole), min(max(if_negative, whole), -x))
 
 
 @inlined
@@ -205,12 +249,14 @@ def price_columns(ols: OlsState, slot: int, spare: Floats, costs: Floats) -> flo
 def sort_costs(costs: Floats, ranks: Floats, ordered: Floats, n: int) -> None:
     """Sort by counting the smaller costs, which has no branches to mispredict. Equal costs share the first place."""
     fill(ordered, 0.0, n)
-    for b in blocks(n):
-        smaller = broadcast(0.0)
+    for b, c in lines(n):
+        first = second = broadcast(0.0)
         for i in range(n):
-            smaller += where(costs[b] > costs[i], 1.0, 0.0)
-        ranks[b] = smaller
+            first += where(costs[b] > costs[i], 1.0, 0.0)
+            second += where(costs[c] > costs[i], 1.0, 0.0)
+        ranks[b], ranks[c] = first, second
     for j in range(n):
         ordered[int(ranks[j])] = costs[j]
-    for j in range(1, n):
-        ordered[j] = max(ordered[j], ordered[j - 1])
+    greatest = ordered[0]
+    for j in range(n):
+        ordered[j] = greatest = max(ordered[j], greatest)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from subsetopt.core.arrays import Floats
-from subsetopt.families.squared import perspective
+from subsetopt.families.squared import perspective, scan
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, minimum, padded_zeros, root, where
 from subsetopt.kernels.linalg.dense import argmax, copy
@@ -40,7 +40,7 @@ class Pricing(NamedTuple):
 
     @classmethod
     def allocate(cls, m: int, least: int) -> Self:
-        spare, matrix = padded_zeros(perspective.SPARE_ROWS, m), padded_zeros(m + 2, m)
+        spare, matrix = padded_zeros(perspective.SPARE_ROWS, m), padded_zeros(m + scan.SPARE_ROWS, m)
         rows = dict(zip(cls._fields, padded_zeros(7, m + 1), strict=False))
         return cls(**rows, spare=spare, matrix=matrix, credit=np.zeros(1), least=least)
 

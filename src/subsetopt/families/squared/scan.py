@@ -5,10 +5,12 @@ leaves a loss above T exactly when Q - c c' / (r - T) is positive definite on S.
 rounding allowance, so a test that passes is a proof. One that fails proves nothing, and the tree goes on to branch.
 """
 
+from typing import Any
+
 import numpy as np
 
 from subsetopt.core.arrays import Floats
-from subsetopt.kernels.compiler.jit import step
+from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import (
     blocks,
     broadcast,
@@ -18,9 +20,12 @@ from subsetopt.kernels.compiler.simd import (
     maximum,
     positions,
     root,
+    span,
     start,
     where,
 )
+
+SPARE_ROWS = 4  # below the matrix
 
 
 @step
@@ -47,7 +52,7 @@ def no_pair_wins(gram: Floats, covariances: Floats, norms: Floats, margin: float
     worst = broadcast(0.0)
     for b in blocks(n):
         scale, shift, here = scales[b], shifts[b] * (1 / margin), positions(b)
-        for i in range(start(b), n):
+        for i in span(start(b), n):
             entries = where(here == i, np.nan, gram[i][b] * scale * scales[i] - shift * shifts[i])
             out[i][b] = entries
             worst = maximum(worst, magnitude(entries))
@@ -57,16 +62,30 @@ def no_pair_wins(gram: Floats, covariances: Floats, norms: Floats, margin: float
 @step
 def no_triple_wins(matrix: Floats, n: int) -> bool:
     """Say whether every triple does, given the matrix from a `no_pair_wins` that passed."""
-    slack = matrix[n]
-    for i in range(n - 1, 1, -1):
-        row, worst = matrix[i], broadcast(-1.0)
-        for b in blocks(i):
-            slack[b] = 1 - row[b] * row[b]
-        for b in blocks(i):
-            entries, slacks = row[b], slack[b]
-            for j in range(start(b) + 1, i):
-                partial = matrix[j][b] - row[j] * entries
-                worst = maximum(worst, partial * partial - slack[j] * slacks)
+    slacks = matrix[n:]
+    for top in range(n - 1, 1, -4):  # four rows go together, which saves loads and the ends of short loops
+        for k in range(4):
+            row = matrix[max(top - k, 0)]
+            for b in blocks(top):
+                slacks[k][b] = where(positions(b) < top - k, 1 - row[b] * row[b], np.nan)
+        p, q, r, s = matrix[top], matrix[top - 1], matrix[top - 2], matrix[max(top - 3, 0)]
+        worst = broadcast(-1.0)
+        for b in blocks(top - 1):
+            for j in span(start(b) + 1, top):
+                entries = matrix[j][b]
+                upper = maximum(_excess(entries, p, slacks[0], j, b), _excess(entries, q, slacks[1], j, b))
+                lower = maximum(_excess(entries, r, slacks[2], j, b), _excess(entries, s, slacks[3], j, b))
+                worst = maximum(worst, maximum(upper, lower))
         if largest(worst) >= 0:
             return False
     return True
+
+
+@inlined
+def _excess(entries: Any, row: Floats, slack: Floats, j: int, b: Any) -> Any:
+    """Return minus the determinants on a row's own column, column j, and each column of a block.
+
+    They are NaN unless both come before the row's own. So a later row has a number wherever an earlier one has.
+    """
+    partial = entries - row[j] * row[b]
+    return partial * partial - slack[j] * slack[b]

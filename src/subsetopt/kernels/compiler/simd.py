@@ -52,7 +52,10 @@ def _primitive(name: str, machine_type: ir.Type, base: type = types.Type, *argum
 _lanes = _primitive("Lanes", _FLOATS)
 _mask = _primitive("Mask", ir.VectorType(ir.IntType(1), WIDTH))
 _block = _primitive("Block", _INDEX)
-_blocks = _primitive("Blocks", ir.ArrayType(_INDEX, 2).as_pointer(), types.SimpleIteratorType, _block)
+_CURSOR = ir.ArrayType(_INDEX, 2).as_pointer()  # the next position, and the end
+_blocks = _primitive("Blocks", _CURSOR, types.SimpleIteratorType, _block)
+_lines = _primitive("Lines", _CURSOR, types.SimpleIteratorType, types.UniTuple(_block, 2))
+_span = _primitive("Span", _CURSOR, types.SimpleIteratorType, types.int64)
 
 
 def _as_lanes(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -80,24 +83,51 @@ def _llvm(builder: Any, name: str, *values: Any) -> Any:
 # Iteration and indexing
 
 
+def _start_cursor(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+    return cgutils.alloca_once_value(builder, cgutils.pack_array(builder, [_INDEX(0), *values][-2:]))
+
+
+def _define_iteration(kind: Any, stride: int, item: Callable[..., Any] = lambda builder, at, stop: at) -> None:
+    @lower_builtin("iternext", kind)
+    @iternext_impl(RefType.UNTRACKED)
+    def advance(context: Any, builder: Any, signature: Any, values: Any, result: Any) -> None:
+        cursor, end = (cgutils.gep_inbounds(builder, values[0], 0, index) for index in (0, 1))
+        at, stop = builder.load(cursor), builder.load(end)
+        builder.assume(builder.icmp_signed(">=", at, _INDEX(0)))
+        result.set_valid(builder.icmp_signed("<", at, stop))
+        result.yield_(item(builder, at, stop))
+        builder.store(builder.add(at, _INDEX(stride), flags=["nuw", "nsw"]), cursor)
+
+
+def _halves(builder: Any, at: Any, stop: Any) -> Any:
+    second = builder.add(at, _INDEX(LINE - WIDTH))
+    return cgutils.pack_array(builder, [at, builder.select(builder.icmp_signed("<", second, stop), second, at)])
+
+
+_define_iteration(_blocks, WIDTH)
+_define_iteration(_lines, LINE, _halves)
+_define_iteration(_span, 1)
+
+
 @intrinsic
 def blocks(_: Any, stop: Any) -> Any:
     """Iterate over the blocks that cover the positions below `stop`."""
-
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return cgutils.alloca_once_value(builder, cgutils.pack_array(builder, [_INDEX(0), values[0]]))
-
-    return _blocks(types.int64), generate
+    return _blocks(types.int64), _start_cursor
 
 
-@lower_builtin("iternext", _blocks)
-@iternext_impl(RefType.UNTRACKED)
-def _next_block(context: Any, builder: Any, signature: Any, values: Any, result: Any) -> None:
-    cursor, stop = (cgutils.gep_inbounds(builder, values[0], 0, index) for index in (0, 1))
-    position = builder.load(cursor)
-    result.set_valid(builder.icmp_signed("<", position, builder.load(stop)))
-    result.yield_(position)
-    builder.store(builder.add(position, _INDEX(WIDTH)), cursor)
+@intrinsic
+def lines(_: Any, stop: Any) -> Any:
+    """Iterate over the same blocks, as the first and the last of each cache line. A loop so keeps more sums in flight.
+
+    The two may be one block, so read both before writing either.
+    """
+    return _lines(types.int64), _start_cursor
+
+
+@intrinsic
+def span(_: Any, begin: Any, stop: Any) -> Any:
+    """Iterate as `range` does, from a number that is not negative. That spares each index its test for a minus sign."""
+    return _span(types.int64, types.int64), _start_cursor
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:

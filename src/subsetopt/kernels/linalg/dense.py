@@ -1,14 +1,14 @@
 """Operations on padded rows and on small symmetric matrices.
 
-Entries from n to the end of its block are zero, before and after each operation. Matrix loops take one block of
-columns at a time, so that it stays in a register while the rows go by.
+Entries from n to the end of its block are zero, before and after each operation. Matrix loops take one line of
+columns at a time, so that it stays in registers while the rows go by.
 """
 
 import numpy as np
 
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import WIDTH, blocks, broadcast, largest, maximum, positions, total, where
+from subsetopt.kernels.compiler.simd import WIDTH, blocks, broadcast, largest, lines, maximum, positions, total, where
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -79,28 +79,31 @@ def remove_cross(matrix: Floats, j: int, n: int) -> None:
 
 @step
 def copy_rows(source: Floats, matrix: Floats, rows: int, n: int) -> None:
-    for b in blocks(n):
+    for b, c in lines(n):
         for i in range(rows):
-            matrix[i][b] = source[i][b]
+            matrix[i][b], matrix[i][c] = source[i][b], source[i][c]
 
 
 @step
 def subtract_outer(source: Floats, matrix: Floats, left: Floats, right: Floats, scale: float, n: int) -> None:
     """matrix = source - scale * left right'. Neither vector may be a row of `matrix`."""
-    for b in blocks(n):
-        scaled = scale * right[b]
+    for b, c in lines(n):
+        first, second = scale * right[b], scale * right[c]
         for i in range(n):
-            matrix[i][b] = source[i][b] - left[i] * scaled
+            row, weight = source[i], left[i]
+            matrix[i][b], matrix[i][c] = row[b] - weight * first, row[c] - weight * second
 
 
 @step
 def combine_rows(matrix: Floats, weights: Floats, out: Floats, rows: int, n: int) -> None:
     """out = weights' matrix"""
-    for b in blocks(n):
-        even, odd = broadcast(0.0), broadcast(0.0)  # two sums hide the latency of the additions
+    for b, c in lines(n):
+        even_b = even_c = odd_b = odd_c = broadcast(0.0)  # several sums hide the latency of the additions
         for i in range(rows >> 1):
-            even += weights[2 * i] * matrix[2 * i][b]
-            odd += weights[2 * i + 1] * matrix[2 * i + 1][b]
+            even, odd = matrix[2 * i], matrix[2 * i + 1]
+            even_b, even_c = even_b + weights[2 * i] * even[b], even_c + weights[2 * i] * even[c]
+            odd_b, odd_c = odd_b + weights[2 * i + 1] * odd[b], odd_c + weights[2 * i + 1] * odd[c]
         if rows & 1:
-            even += weights[rows - 1] * matrix[rows - 1][b]
-        out[b] = even + odd
+            even, weight = matrix[rows - 1], weights[rows - 1]
+            even_b, even_c = even_b + weight * even[b], even_c + weight * even[c]
+        out[b], out[c] = even_b + odd_b, even_c + odd_c

@@ -17,7 +17,18 @@ from subsetopt.core.arrays import Flags, Floats, Ints
 from subsetopt.core.weighting import Weighting
 from subsetopt.kernels.compiler.elementary import exp
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import LINE, blocks, broadcast, count, maximum, padded_zeros, root, total, where
+from subsetopt.kernels.compiler.simd import (
+    LINE,
+    blocks,
+    broadcast,
+    count,
+    lines,
+    maximum,
+    padded_zeros,
+    root,
+    total,
+    where,
+)
 from subsetopt.kernels.linalg.dense import dot, fill, rescale, subtract
 
 MOST_COLUMNS = 13  # their triangles then fit in a core's cache
@@ -142,12 +153,13 @@ def _start(leaves: Leaves, factor: Floats) -> None:
 def _drop(source: Floats, target: Floats, last: int, drops: Floats) -> None:
     """Write the rows before `last`, with that row eliminated in the lanes where `drops` is 1."""
     row = last * (last + 1) >> 1
-    for lanes in blocks(LINE):
-        scale, at = drops[lanes] / source[row + last][lanes], 0
+    for b, c in lines(LINE):
+        scale_b, scale_c, at = drops[b] / source[row + last][b], drops[c] / source[row + last][c], 0
         for i in range(last):
-            multiple = scale * source[row + i][lanes]
+            first, second = scale_b * source[row + i][b], scale_c * source[row + i][c]
             for j in range(i + 1):
-                target[at + j][lanes] = source[at + j][lanes] - multiple * source[row + j][lanes]
+                old, pivot = source[at + j], source[row + j]
+                target[at + j][b], target[at + j][c] = old[b] - first * pivot[b], old[c] - second * pivot[c]
             at += i + 1
 
 
