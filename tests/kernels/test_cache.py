@@ -79,12 +79,15 @@ def test_a_file_from_another_folder_is_not_run(compiles, monkeypatch):
     assert compiles()
 
 
-def test_each_processor_has_its_own_folder(tmp_path, monkeypatch):
+@pytest.mark.parametrize(("target", "features", "folders"), [(None, None, 3), ("x86-64-v3", "", 1)])
+def test_each_processor_has_its_own_folder_unless_the_target_is_set(tmp_path, monkeypatch, target, features, folders):
+    monkeypatch.setattr(numba.config, "CPU_NAME", target)
+    monkeypatch.setattr(numba.config, "CPU_FEATURES", features)
     names = [cache.folder_name(tmp_path)]
     monkeypatch.setattr(cache.llvm, "get_host_cpu_name", lambda: "another")
     names.append(cache.folder_name(tmp_path))
-    monkeypatch.setattr(cache.llvm, "get_host_cpu_features", lambda: {"avx512f": False})
-    assert len({*names, cache.folder_name(tmp_path)}) == 3
+    monkeypatch.setattr(cache, "get_host_cpu_features", lambda: "-avx512f")
+    assert len({*names, cache.folder_name(tmp_path)}) == folders
 
 
 @pytest.mark.parametrize(("edited", "matters"), [("a/b/steps", True), ("limits", True), ("text", False)])

@@ -17,6 +17,7 @@ import llvmlite.binding as llvm
 import numba
 import numpy as np
 import platformdirs
+from numba.core.codegen import get_host_cpu_features
 
 _PACKAGE = Path(sys.modules["subsetopt"].__path__[0])
 _DECORATOR = re.compile(rb"@(?:kernel|step|inlined|hook|\w+\.register)\b")
@@ -43,9 +44,8 @@ def kernel_sources(package: Path) -> dict[str, bytes]:
 def folder_name(package: Path) -> str:
     """Hash all that decides the machine code. Numba's own check misses edits to a callee in another file."""
     config = numba.config
-    processor = [llvm.get_process_triple(), llvm.get_host_cpu_name(), config.CPU_NAME, config.CPU_FEATURES]
-    with contextlib.suppress(RuntimeError):  # LLVM cannot list the features of every processor
-        processor.append(sorted(llvm.get_host_cpu_features().items()))
+    features = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+    processor = llvm.get_process_triple(), config.CPU_NAME or llvm.get_host_cpu_name(), features
     versions = sys.implementation.cache_tag, numba.__version__, llvmlite.__version__, np.__version__
     digest = hashlib.sha256(repr((processor, versions, config.ENABLE_AVX, bool(config.BOUNDSCHECK))).encode())
     for text in kernel_sources(package).values():
@@ -87,7 +87,6 @@ class KernelCache:
         checksum, _, payload = content.partition(b"\n")
         if checksum != _checksum(file, payload):
             return None
-        context.refresh()
         return CompileResult._rebuild(context, *pickle.loads(payload))
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
