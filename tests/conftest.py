@@ -14,3 +14,7 @@ def no_default_cluster():
     dask = sys.modules.get("dask")
     with dask.config.set(scheduler="synchronous") if dask else contextlib.nullcontext():
         yield
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: bool(item.get_closest_marker("last")) - bool(item.get_closest_marker("first")))

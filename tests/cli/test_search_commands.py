@@ -18,6 +18,7 @@ from subsetopt.cli.messages import announce_compilation
 from subsetopt.cli.output import Output
 from subsetopt.cli.search import Search
 from subsetopt.core.options import Options
+from subsetopt.core.registry import LOSSES
 from subsetopt.families.mrmr.options import METHODS as MRMR_METHODS
 from subsetopt.kernels.compiler.jit import compilation
 
@@ -157,7 +158,8 @@ def test_a_failed_save_does_not_lose_the_result(run, monkeypatch):
 
 
 @pytest.mark.parametrize("example", [example for usage in COMMANDS.values() for example in usage])
-def test_the_examples_in_the_help_use_real_flags(run, example):
+def test_the_examples_in_the_help_use_real_flags(run, example, monkeypatch):
+    monkeypatch.setattr("subsetopt.cli.rehearsal.rehearse_all", lambda processes: [{}] * len(LOSSES))
     assert run(example).exit_code != 2
     assert example in run(f"{example.split()[0]} --help").stdout
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from subsetopt.cli import average, export, mrmr, path, predict, select
+from subsetopt.cli import average, compile, export, mrmr, path, predict, select
 from subsetopt.cli.command import add_command, examples
 
 COMMANDS: dict[Callable[..., None], list[str]] = {
@@ -17,6 +17,7 @@ COMMANDS: dict[Callable[..., None], list[str]] = {
     mrmr.mrmr: mrmr.EXAMPLES,
     export.export: export.EXAMPLES,
     predict.predict: predict.EXAMPLES,
+    compile.compile: compile.EXAMPLES,
 }
 
 app = typer.Typer(

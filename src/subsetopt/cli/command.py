@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Annotated, Any, get_args
 
 import typer
@@ -10,7 +10,7 @@ import typer
 from subsetopt.cli.messages import reported
 
 
-def add_command(app: typer.Typer, function: Callable[..., None], usage: Iterable[str]) -> None:
+def add_command(app: typer.Typer, function: Callable[..., None], usage: Collection[str]) -> None:
     """Add a command to the app, with its warnings and errors reported tidily.
 
     A parameter whose type is a dataclass is a group: each of its fields is an option of the command, or another
@@ -22,7 +22,8 @@ def add_command(app: typer.Typer, function: Callable[..., None], usage: Iterable
             _call(function, values)
 
     run.__signature__ = inspect.Signature(list(_options(function)))  # type: ignore[attr-defined]
-    app.command(function.__name__, help=function.__doc__, epilog=examples(usage), no_args_is_help=True)(run)
+    name = function.__name__
+    app.command(name, help=function.__doc__, epilog=examples(usage), no_args_is_help=name not in usage)(run)
 
 
 def examples(usage: Iterable[str]) -> str:

@@ -29,6 +29,8 @@ if _IS_TESTED:
 
     _KERNEL, _STEP = _KERNEL | pipeline.KERNEL_OPTIONS, _STEP | pipeline.STEP_OPTIONS
 
+KERNELS: list[Any] = []
+
 
 def kernel(function: Function) -> Function:
     """Compile, on first use, a function that Python calls, and keep it on disk."""
@@ -37,7 +39,17 @@ def kernel(function: Function) -> Function:
         dispatcher._cache = KernelCache(function, FOLDER)
     elif not numba.config.DISABLE_JIT:
         use_numbas_cache(dispatcher, FOLDER)
+    KERNELS.append(dispatcher)
     return dispatcher
+
+
+def kernels_in_use() -> dict[str, bool]:
+    """Name each kernel that this process has run, with its argument types, and say whether it had to be compiled."""
+    return {
+        f"{each.__module__}.{each.__qualname__}{signature}": signature in each.stats.cache_misses
+        for each in KERNELS
+        for signature in each.signatures
+    }
 
 
 def step(function: Function) -> Function:
@@ -57,6 +69,7 @@ def hook(declaration: Callable[..., Any]) -> Any:
     """
     versions: dict[type, Callable[..., Any]] = {}
     overload(declaration, jit_options=_STEP, strict=False)(lambda *types: versions[types[0].target.instance_class])
+    declaration.versions = versions  # type: ignore[attr-defined]
     declaration.register = lambda kind: lambda version: versions.setdefault(kind, version)  # type: ignore[attr-defined]
     return declaration
 
