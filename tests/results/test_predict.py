@@ -109,3 +109,10 @@ def test_a_saved_model_refuses_numbers_on_another_scale(fit, new, agree, formula
     else:
         with pytest.raises(InputError, match=r"'area' was fitted .* another scale"):
             model.predict(rows)
+
+
+def test_a_warning_points_to_the_line_that_called_the_package():
+    best = so.select(houses(), "price")
+    with pytest.warns(so.SubsetWarning, match="Far outside") as heard:
+        best.predict(houses().assign(area=1e6))
+    assert [each.filename for each in heard] == [__file__]

@@ -1,4 +1,4 @@
-"""What a search hands back, by position. `result` puts the names on it."""
+"""What a search hands back, by position. `results` puts the names on it."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple
