@@ -25,6 +25,7 @@ from subsetopt.core.wording import harmless
 from subsetopt.data.expression import Expression
 from subsetopt.data.text import number_in
 from subsetopt.results.average import Average
+from subsetopt.results.displayed import answer_of
 from subsetopt.results.selection import Selection
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def predict(
     for name in kept:  # JSON has numbers of its own for the model's inputs
         table[name] = _values(frame[name]) if json and name in inputs else copies[name].to_pylist()
     table |= {name: _values(column) for name, column in results.items()}
-    if (meaning := _meaning(selection.best if isinstance(selection, Average) else selection, scale)) is not None:
+    if (meaning := _meaning(answer_of(selection), scale)) is not None:
         tell("Note", meaning)
     text = _to_json(table) if json else _to_csv(table)
     if output:
@@ -157,7 +158,7 @@ def _to_csv(table: dict[str, list[Any]]) -> str:
 
 
 def _values(column: "pd.Series") -> list[Any]:
-    """Return Python's own values, with None for a gap."""
+    """Return Python's own values, with None for a missing one."""
     return column.astype(object).where(column.notna(), None).tolist()
 
 

@@ -16,8 +16,8 @@ from subsetopt.core.options import Options
 from subsetopt.data.factors import Unknown
 from subsetopt.data.limits import MIN_ROWS
 from subsetopt.results.displayed import answer_of
-from subsetopt.results.model import Scale
 from subsetopt.results.prediction import as_rows
+from subsetopt.results.scales import Scale
 
 Estimator = TypeVar("Estimator")
 

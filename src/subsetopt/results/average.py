@@ -1,9 +1,9 @@
 """What `average` returns."""
 
-import numbers
 import os
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,16 +12,14 @@ from subsetopt.core.arrays import Floats
 from subsetopt.core.deviance import Deviance
 from subsetopt.core.errors import InputError, gathered
 from subsetopt.core.jsonable import jsonable
-from subsetopt.data.expression import Expression
 from subsetopt.data.factors import Unknown
-from subsetopt.data.inverse import inverse_of
 from subsetopt.data.table import Table
 from subsetopt.results import export, saving
 from subsetopt.results.clusters import Cluster, named_clusters
 from subsetopt.results.displayed import Displayed
-from subsetopt.results.model import Scale
-from subsetopt.results.prediction import linear_predictor, read_rows
+from subsetopt.results.prediction import check_finite, offsets_of, read_rows
 from subsetopt.results.run import Ranked
+from subsetopt.results.scales import Scale, check_request, undoing
 from subsetopt.results.selection import Selection
 from subsetopt.results.uncertainty import Models, Uncertainty
 
@@ -29,6 +27,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _ROWS_AT_ONCE = 1000
+_WIDEST = 0.99  # of the intervals, since the draws are too few for thinner tails
 _FIELDS = ("status", "error", "inclusion", "coefficients", "spread", "positive", "intercept", "classes", "notes")
 
 
@@ -116,40 +115,32 @@ class Average(Displayed):
 
         An interval is for a new row's target. It allows for the noise, the coefficients and the choice of subset.
         """
-        run, members = self.mean.run, self.uncertainty.members
-        draws = None if interval is None else self._draws(interval, scale)
+        run = self.mean.run
+        check_request(run.loss, scale, interval)
+        if interval is not None and interval > _WIDEST:
+            raise InputError(f"An average gives intervals of up to {_WIDEST}, not interval={interval!r}.")
         means = self.mean.predict(rows, unknown, scale=scale, offset=offset)
+        members, draws = self.uncertainty.members, self.uncertainty.draws
         if members is not None and scale == "response":
-
-            def mean_of(predictors: Floats) -> Floats:
-                each = run.loss.mean(predictors.reshape(-1, *self.mean.answer.fit.coef.shape[1:]))
-                return np.tensordot(members.weights, each.reshape(*predictors.shape[:2], *each.shape[1:]), (0, 1))
-
-            means, _ = self._over(members, mean_of, rows, unknown, offset)
-        if draws is None or interval is None:
+            means, _ = self._over(members, partial(self._mean_response, members.weights), rows, unknown, offset)
+        if interval is None:
             return means
-
-        def limits_of(predictors: Floats) -> Floats:
-            targets = predictors[..., 0]
-            if isinstance(run.loss, Deviance):
-                targets = np.random.default_rng(0).poisson(np.minimum(run.loss.mean(targets), 1e18)).astype(float)
-            tails = (1 - interval) / 2, (1 + interval) / 2
-            return np.quantile(targets, tails, axis=1, method="inverted_cdf" if members else "hazen").T
-
-        ends, table = self._over(draws, limits_of, rows, unknown, offset)
-        if scale == "original" and isinstance(transform := run.sources.get("y"), Expression):
-            ends = np.sort([inverse_of(transform)(end) for end in ends.T], axis=0).T
-        return export.frame({"prediction": means, "low": ends[:, 0], "high": ends[:, 1]}, table)
+        assert draws is not None, "every loss that has intervals has draws"
+        limits, table = self._over(draws, partial(self._quantiles, interval), rows, unknown, offset)
+        undo = undoing(run, scale)
+        with np.errstate(over="ignore"):
+            ends = [undo(end) if undo else end for end in limits.T]
+        for values in ends:
+            check_finite(values, table, ~np.isnan(means))
+        return export.with_interval(means, ends, table)
 
     def to_frame(self) -> "pd.DataFrame":
         """Return a row for each encoded column, the likeliest first. Under multinomial loss each class has one."""
         import pandas as pd
 
         encoding, inclusion = self.best.run.encoding, self.inclusion
-        tables, feature_of = (
-            (self.coefficients, self.spread, self.positive),
-            {n: f for f, n in enumerate(encoding.names)},
-        )
+        tables = self.coefficients, self.spread, self.positive
+        feature_of = {name: feature for feature, name in enumerate(encoding.names)}
         rows = [
             (name, label, share, *(table[label] for table in tables))
             for name, share in inclusion.items()
@@ -172,33 +163,34 @@ class Average(Displayed):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the result to a JSON file that `load` reads."""
-        ranking = [Ranked(each.answer, None, each.extras) for each in (self.best, self.mean)]
+        ranking = [Ranked(each.answer, each.mrmr_score, each.extras) for each in (self.best, self.mean)]
         saving.save(self.best.run, ranking, path, self.uncertainty)
 
-    def _draws(self, level: float, scale: Scale) -> Models:
-        loss = self.best.run.loss
-        if not (isinstance(level, numbers.Real) and 0 < level <= 0.99):
-            raise InputError(f"interval= takes a share above 0 and up to 0.99, such as 0.9, not {level!r}.")
-        if self.uncertainty.draws is None:
-            raise InputError(f"interval= does not apply to {loss.name} loss. Remove it.")
-        if scale == "link" and isinstance(loss, Deviance):
-            raise InputError('An interval is for the count itself. Remove interval= or scale="link".')
-        return self.uncertainty.draws
+    def _mean_response(self, weights: Floats, predictors: Floats) -> Floats:
+        each = self.mean.run.loss.mean(predictors.reshape(-1, *self.mean.answer.fit.coef.shape[1:]))
+        return np.tensordot(weights, each.reshape(*predictors.shape[:2], *each.shape[1:]), (0, 1))
+
+    def _quantiles(self, level: float, predictors: Floats) -> Floats:
+        """Return the ends of each row's interval. A draw holds a new row's noise, but for that of a count."""
+        loss, tails = self.mean.run.loss, ((1 - level) / 2, (1 + level) / 2)
+        if not isinstance(loss, Deviance):
+            return np.quantile(predictors[..., 0], tails, axis=1, method="hazen").T
+        counts = np.random.default_rng(0).poisson(np.minimum(loss.mean(predictors[..., 0]), 1e18))
+        return np.quantile(counts, tails, axis=1, method="inverted_cdf").T
 
     def _over(
         self, models: Models, summarise: Callable[[Floats], Floats], rows: Any, unknown: Unknown, offset: Any
     ) -> tuple[Floats, Table]:
-        """Summarise the models' predictors for each row. A row with gaps gets NaN."""
-        run, fit = self.mean.run, self.mean.answer.fit
+        """Summarise the models' predictors for each row. A row with missing values gets NaN."""
+        run, subset = self.mean.run, self.mean.answer.fit.subset
         with gathered():  # the mean's own prediction has warned of these rows
-            predictor, table = linear_predictor(run, fit, rows, unknown, offset)
-            _, usable, X = read_rows(run.encoding, run.encoding.features_of(fit.subset), rows, unknown)
-        offsets = (predictor[usable] - X @ fit.coef - fit.intercept).reshape(len(X), 1, run.loss.width)
-        is_known = ~np.isnan(offsets[:, 0, 0])
-        parts = np.array_split(np.flatnonzero(is_known), 1 + len(X) // _ROWS_AT_ONCE)
-        found = np.concatenate([summarise(models.predictors(X[part]) + offsets[part]) for part in parts])
+            table, usable, X = read_rows(run.encoding, run.encoding.features_of(subset), rows, unknown)
+            offsets = (offsets_of(run, table, offset) if "offset" in run.sources else np.zeros(len(table)))[usable]
+        known = np.flatnonzero(~np.isnan(offsets))
+        parts = np.array_split(known, 1 + len(X) // _ROWS_AT_ONCE)
+        found = np.concatenate([summarise(models.predictors(X[part]) + offsets[part, None, None]) for part in parts])
         values = np.full((len(table), *found.shape[1:]), np.nan)
-        values[np.flatnonzero(usable)[is_known]] = found
+        values[np.flatnonzero(usable)[known]] = found
         return values, table
 
     def _by_column(self, values: Floats, absent: float = 0.0) -> dict[Hashable, Any]:

@@ -1,11 +1,12 @@
-"""The chosen model as a formula, and as a frame of encoded columns."""
+"""The chosen model as a formula, and its columns and predictions as frames."""
 
 import keyword
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from subsetopt.core.arrays import Floats
 from subsetopt.core.deviance import CoxLoss
 from subsetopt.core.outcome import Fit
 from subsetopt.data.encoding import Factor
@@ -49,10 +50,16 @@ def design(run: Run, fit: Fit, rows: Any, unknown: Unknown = "raise") -> "pd.Dat
     table, usable, columns = read_rows(run.encoding, features, rows, unknown)
     values = np.full((len(table), columns.shape[1]), np.nan)
     values[usable] = columns
-    return frame(values, table, run.encoding.labels(features))
+    return _frame(values, table, run.encoding.labels(features))
 
 
-def frame(values: Any, table: Table, names: list[Hashable] | None = None) -> "pd.DataFrame":
+def with_interval(means: Floats, ends: Sequence[Floats], table: Table) -> "pd.DataFrame":
+    """The ends may come in either order, since a transform can reverse it."""
+    low, high = np.sort(ends, axis=0)
+    return _frame({"prediction": means, "low": low, "high": high}, table)
+
+
+def _frame(values: Any, table: Table, names: list[Hashable] | None = None) -> "pd.DataFrame":
     """Return a frame with the table's index."""
     import pandas as pd
 

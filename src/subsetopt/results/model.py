@@ -1,29 +1,25 @@
 """What a selection can do with rows: predict them, encode them, and take them to statsmodels."""
 
-import numbers
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from subsetopt.core.arrays import Floats
-from subsetopt.core.deviance import ClassLoss, CoxLoss, Deviance, PoissonLoss
+from subsetopt.core.deviance import ClassLoss, PoissonLoss
 from subsetopt.core.errors import InputError
 from subsetopt.core.loss import SquaredLoss
-from subsetopt.core.options import check_choice
 from subsetopt.core.outcome import Answer
-from subsetopt.data.expression import Expression
+from subsetopt.core.spread import Spread
 from subsetopt.data.factors import Unknown
-from subsetopt.data.inverse import inverse_of
 from subsetopt.results import export
 from subsetopt.results.extras import Extras
 from subsetopt.results.prediction import check_finite, linear_predictor
 from subsetopt.results.run import Run
+from subsetopt.results.scales import Scale, check_request, undoing
 
 if TYPE_CHECKING:
     import pandas as pd
-
-Scale = Literal["response", "link", "original"]
 
 
 class Model:
@@ -75,21 +71,21 @@ class Model:
             interval: A share such as 0.9, for a frame of `prediction`, `low` and `high` in place of an array.
             offset: A number, a value for each row, or a column's name. By default it is read as it was in training.
         """
-        check_choice("scale", scale, ("response", "link", "original"))
-        limits = None if interval is None else self._limits(interval, scale)
+        loss = self.run.loss
+        check_request(loss, scale, interval)
+        limits = () if interval is None else self._held_out_errors().interval(interval)
         predictor, table = linear_predictor(self.run, self.answer.fit, rows, unknown, offset)
-        usable, loss = ~np.isnan(predictor if predictor.ndim == 1 else predictor[:, 0]), self.run.loss
+        usable = ~np.isnan(predictor if predictor.ndim == 1 else predictor[:, 0])
         with np.errstate(over="ignore", invalid="ignore"):
             means = predictor if scale == "link" else loss.mean(predictor)
-            ends = [] if limits is None else [means + limit * loss.error_scale(means) for limit in limits]
-            if scale == "original":
-                means, ends = self._in_original_units(means, ends)
+            ends = [means + limit * loss.error_scale(means) for limit in limits]
+            if undo := undoing(self.run, scale):
+                means, ends = self._smeared(undo, means), list(map(undo, ends))
         for values in (means, *ends):
             check_finite(values, table, usable)
-        if limits is None:
-            return means
-        low, high = np.maximum(np.sort(ends, axis=0), 0.0 if isinstance(loss, PoissonLoss) else -np.inf)
-        return export.frame({"prediction": means, "low": low, "high": high}, table)
+        if isinstance(loss, PoissonLoss):
+            ends = [np.maximum(end, 0.0) for end in ends]
+        return export.with_interval(means, ends, table) if ends else means
 
     def survival(self, rows: Any, times: Any, unknown: Unknown = "raise", *, offset: Any = None) -> Floats:
         """Under Cox loss, return the probability that each row has no event by each time, with a column for each."""
@@ -121,35 +117,21 @@ class Model:
         given = {"y": y, "weights": weights, "event": event, "offset": offset}
         return refit(self.run, self.answer.fit, rows, given)
 
-    def _limits(self, level: float, scale: Scale) -> tuple[float, float]:
-        loss = self.run.loss
-        if not (isinstance(level, numbers.Real) and 0 < level < 1):
-            raise InputError(f"interval= takes a share strictly between 0 and 1, such as 0.9, not {level!r}.")
-        if isinstance(loss, ClassLoss | CoxLoss):
-            instead = "Survival curves give" if isinstance(loss, CoxLoss) else "The prediction gives"
-            raise InputError(f"interval= does not apply to {loss.name} loss. {instead} the chance of each outcome.")
-        if scale == "link" and isinstance(loss, Deviance):
-            raise InputError('An interval is for the count itself. Remove interval= or scale="link".')
+    def _held_out_errors(self) -> Spread:
         if self.extras.errors is None:
             raise InputError(
                 "Intervals come from held-out errors, and this model has none. Use the `best` of `validate` or "
                 "`cross_validate`, or on the command line select it with --validate 10."
             )
-        return self.extras.errors.interval(level)
+        return self.extras.errors
 
-    def _in_original_units(self, means: Floats, ends: list[Floats]) -> tuple[Floats, list[Floats]]:
+    def _smeared(self, undo: Callable[[Floats], Floats], means: Floats) -> Floats:
         """Quantiles survive a transform. A mean does not, so it is taken over the residuals, as in Duan's smearing."""
-        transform, loss, residuals = self.run.sources.get("y"), self.run.loss, self.extras.residuals
-        if not self.run.sources and self.run.encoding.names is not self.run.encoding.columns:
-            raise InputError('This model was saved without what scale="original" needs. Fit it again.')
-        if not isinstance(transform, Expression):
-            return means, ends
-        if isinstance(loss, Deviance):
-            raise InputError(f'scale="original" does not apply to {loss.name} loss. Remove it.')
-        undo, shifts = inverse_of(transform), np.zeros(1) if residuals is None else residuals.values
-        if residuals is None and isinstance(loss, SquaredLoss):
+        residuals = self.extras.residuals
+        if residuals is None and isinstance(self.run.loss, SquaredLoss):
             raise InputError(
                 'scale="original" needs the residuals, which a table that is read in batches does not keep. '
                 "Fit the chosen terms again on a sample that fits in memory."
             )
-        return np.asarray(sum(undo(means + shift) for shift in shifts)) / len(shifts), list(map(undo, ends))
+        shifts = np.zeros(1) if residuals is None else residuals.values
+        return np.asarray(sum(undo(means + shift) for shift in shifts)) / len(shifts)
