@@ -218,3 +218,13 @@ def test_a_checkpoint_under_a_tilde_is_not_overwritten(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     with pytest.raises(so.InputError, match="--save and --checkpoint name the same file"):
         Output(save=tmp_path / "search").check(None, "~/search")
+
+
+def test_a_grid_of_ridges_has_a_report(run, flats):
+    assert run("select flats.csv -t rent --cv 3 --ridge 0.1,1 --report page.html").exit_code == 0
+    assert "Predicted against actual" in Path("page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("flag", ["--na-values", "--gaps"])
+def test_a_mark_of_missing_values_can_be_named(run, flats, flag):
+    assert "missing values (NaN) in 'district' (16)" in run(f"select flats.csv -t rent {flag} None").stderr

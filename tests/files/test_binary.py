@@ -47,7 +47,7 @@ def test_a_stored_number_is_never_regrouped_like_the_text_beside_it():
 
 
 def test_errors_and_markers_of_gaps_in_a_sheet():
-    table = read_table(workbook(data=[["x", "y"], ["#DIV/0!", -999], [1, 2]]), "y", gaps=["-999"])
+    table = read_table(workbook(data=[["x", "y"], ["#DIV/0!", -999], [1, 2]]), "y", na_values=["-999"])
     assert (table.x.tolist(), table.y.isna().tolist()) == (["#DIV/0!", "1"], [True, False])
 
 

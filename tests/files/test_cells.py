@@ -104,7 +104,7 @@ def test_ordered_answers_are_levels(cells):
 def test_gaps():
     assert column("1", "", "NA", "n/a", "#N/A").isna().tolist() == [False, True, True, True, True]
     assert column("None", "NA", "none").isna().tolist() == [False, True, False]
-    assert column("NA", "?", "", gaps=["?"]).isna().tolist() == [False, True, True]
+    assert column("NA", "?", "", na_values=["?"]).isna().tolist() == [False, True, True]
     assert column("-999.0", "0.5", gaps=["-999"]).isna().tolist() == [True, False]
     assert np.isnan(column("", "").to_numpy()).all()
 

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from subsetopt.cli.command import option
 from subsetopt.cli.messages import as_flags
-from subsetopt.core.errors import InputError
-from subsetopt.core.options import Options
+from subsetopt.core.errors import InputError, gathered
 from subsetopt.data.sources import is_source
 from subsetopt.report.text import describe
 from subsetopt.results.average import Average
@@ -40,7 +39,7 @@ class Output:
 
         def search_and_deliver(X: Any, y: Any, **options: Any) -> None:
             found = function(X, y, **options, **extra)
-            rows = _fitted_rows(X, y, Options(**options)) if self.report and not is_source(X) else None
+            rows = _fitted_rows(X, y, options) if self.report and not is_source(X) else None
             self.deliver(found, rows)
 
         self.check(source.file, search.checkpoint)
@@ -75,13 +74,13 @@ class Output:
             print(to_json(_with_flags(found.to_dict())) if self.json else describe(found, as_flags), flush=True)
 
 
-def _fitted_rows(X: Any, y: Any, options: Options) -> Any:
+def _fitted_rows(X: Any, y: Any, options: dict[str, Any]) -> Any:
     """Return the rows that the search used."""
+    from subsetopt.analysis.options import SizeOptions
     from subsetopt.analysis.rows import Rows
-    from subsetopt.core.errors import gathered
 
     with gathered():
-        _, rows = Rows.prepare(X, y, options)
+        _, rows = Rows.prepare(X, y, SizeOptions(**options).with_one_ridge())
     return rows.X
 
 

@@ -30,10 +30,11 @@ class Reading:
     )
     encoding: Annotated[str | None, option(_READING, "Such as cp1250. Detected by default.", "NAME")] = None
     sheet: Annotated[str | None, option(_READING, "The sheet of a workbook.", "NAME")] = None
-    gaps: Annotated[
+    na_values: Annotated[
         str | None,
         option(_READING, "What marks a missing value, such as '?,-999', in place of NA, NaN and null.", "TEXTS"),
     ] = None
+    gaps: Annotated[str | None, typer.Option(hidden=True)] = None  # the former name of --na-values
     header: Annotated[
         bool | None,
         option(_READING, "Without a header, the columns are x1, x2 and so on.", None, "--header/--no-header"),
@@ -64,6 +65,7 @@ class Reading:
     def _keywords(self, names: Collection[str], text: Collection[str]) -> dict[str, Any]:
         from subsetopt.files import GAPS
 
+        marks = self.gaps if self.na_values is None else self.na_values
         return {
             "names": names,
             "text": text,
@@ -74,7 +76,7 @@ class Reading:
             "header": self.header,
             "skip_rows": self.skip_rows,
             "keep_totals": self.keep_totals,
-            "gaps": GAPS if self.gaps is None else [gap.strip() for gap in self.gaps.split(",")],
+            "gaps": GAPS if marks is None else [mark.strip() for mark in marks.split(",")],
         }
 
 

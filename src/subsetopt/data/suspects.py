@@ -93,7 +93,7 @@ def report_missing_codes(notes: Notes, *searches: MissingCodes) -> None:
     if found := [each for search in searches for each in search.found()]:
         notes.caution(
             f"Probably a code for a missing value, but fitted as a number: {listing(found, str)}. "
-            "If so, make it NaN, or read the file with gaps=."
+            "If so, make it NaN, or read the file with na_values=."
         )
 
 

@@ -1,6 +1,5 @@
 """What a file holds, by its first bytes, and how it is unpacked and decoded."""
 
-import codecs
 import contextlib
 import io
 import lzma
@@ -86,22 +85,24 @@ def _unpack(file: Any) -> Any:
 
 def to_utf8(content: bytes, encoding: str | None) -> bytes:
     """Return the text of a file as UTF-8, with one kind of line end."""
-    if not content:
-        return content
-    if encoding:
-        try:
-            text, detected = content.decode(encoding), None
-        except UnicodeError as error:
-            raise InputError(f"The file does not fit encoding={encoding!r}: {error}.") from error
-    else:
-        decoded = bs4.UnicodeDammit(content, user_encodings=["utf-8", "cp1252", "latin-1"])
-        text, detected = decoded.unicode_markup or "", decoded.original_encoding
-    if "\0" in text or text.startswith("%PDF-") or detected == "latin-1":  # which any bytes fit
+    text, found = _decoded(content, encoding) if content else ("", "utf-8")
+    if found is None or "\0" in text or text.startswith("%PDF-"):
         raise _not_text(content)
-    if detected == "cp1252":
-        warn('The file is read as cp1252. If names look wrong, name another code page, such as encoding="cp1250".')
-    utf8 = (content if detected == "utf-8" else text.encode(errors="replace")).removeprefix(codecs.BOM_UTF8)
-    return utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in utf8 else utf8
+    if not encoding and not found.startswith("utf"):
+        warn(f'The file is read as {found}. If names look wrong, name another code page, such as encoding="cp1250".')
+    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
+    return text.removeprefix("\ufeff").encode(errors="replace")
+
+
+def _decoded(content: bytes, encoding: str | None) -> tuple[str, str | None]:
+    """Return the text and its encoding, or None for that if none fits."""
+    if not encoding:  # without the two names, the library asks any installed detector, and those garble valid UTF-8
+        found = bs4.UnicodeDammit(content, user_encodings=["utf-8", "cp1252"])
+        return found.unicode_markup or "", None if found.contains_replacement_characters else found.original_encoding
+    try:
+        return content.decode(encoding), encoding
+    except UnicodeError as error:
+        raise InputError(f"The file does not fit encoding={encoding!r}: {error}.") from error
 
 
 def _not_text(content: bytes) -> InputError:

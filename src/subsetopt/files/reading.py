@@ -36,10 +36,11 @@ def read_table(
     decimal: str | None = None,
     encoding: str | None = None,
     sheet: str | None = None,
-    gaps: Collection[str] = GAPS,
+    na_values: Collection[str] = GAPS,
     header: bool | None = None,
     skip_rows: int = 0,
     keep_totals: bool = False,
+    gaps: Collection[str] | None = None,
 ) -> pd.DataFrame:
     """Read delimited text, a workbook, Parquet, or a Stata, SAS or SPSS file, as people and programs save them.
 
@@ -55,10 +56,11 @@ def read_table(
         decimal: "." or ",". By default the cells show it, and a file in which they do not is refused.
         encoding: The encoding of a text file. By default it is detected.
         sheet: The sheet of a workbook. By default, the first visible one that holds the target.
-        gaps: What stands for a missing value, besides an empty cell.
+        na_values: What stands for a missing value, besides an empty cell.
         header: False if there is none; the columns are then x1, x2 and so on. True accepts one that looks like data.
         skip_rows: How many lines to pass over at the top of a text file or a sheet.
         keep_totals: Whether to keep the rows that look like totals or other statistics of the rest.
+        gaps: The former name of `na_values`.
 
     >>> import io
     >>> read_table(io.BytesIO(b"Rents;\\narea;Rent\\n41,5;1.250\\n"), "rent")
@@ -66,6 +68,7 @@ def read_table(
     line...
     3     41.5  1250
     """
+    gaps = na_values if gaps is None else gaps
     settings = Settings(target, names, text, separator, decimal, encoding, sheet, gaps, header, skip_rows, keep_totals)
     return Reader(settings).read(source)
 

@@ -1,7 +1,9 @@
 """Files whose columns carry their own types: Parquet, Stata, SAS and SPSS."""
 
 import contextlib
-import io
+import pickle
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -54,19 +56,20 @@ def parquet_cells(path: Path) -> int:
 
 def _read_statistical(content: bytes, kind: str) -> pa.Table:
     """Read with ReadStat. A column whose values all have labels holds those labels, as levels."""
-    import pyreadstat  # slow to import
-
-    try:
-        frame, metadata = getattr(pyreadstat, f"read_{kind}")(io.BytesIO(content), dates_as_pandas_datetime=True)
-    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, OverflowError, ValueError) as error:
-        raise InputError(f"The {kind} file is damaged or incomplete ({error}). Export it again.") from error
+    script = [sys.executable, "-P", str(Path(__file__).with_name("readstat.py")), kind]
+    done = subprocess.run(script, input=content, capture_output=True, check=False)
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it crashes the reader"
+        raise InputError(f"The {kind} file is damaged or incomplete ({cause}). Export it again.")
+    frame, value_labels = pickle.loads(done.stdout)
     frame = frame.mask(frame == "")
-    for name, labels in metadata.variable_value_labels.items():
+    for name, labels in value_labels.items():
         values = set(frame[name].dropna())
         if values <= labels.keys():
             frame[name] = frame[name].map(labels).astype("category")
         elif used := {value: label for value, label in labels.items() if value in values}:
-            warn(f"Column {name!r} keeps its values, though some have labels: {used}. List the missing ones in gaps=.")
+            remedy = "List the missing ones in na_values=."
+            warn(f"Column {name!r} keeps its values, though some have labels: {used}. {remedy}")
     return pa.Table.from_pandas(frame, preserve_index=False)
 
 
