@@ -11,6 +11,7 @@ import faulthandler
 import hashlib
 import io
 import json
+import lzma
 import math
 import random
 import re
@@ -22,14 +23,16 @@ import warnings
 import zipfile
 from collections import Counter
 from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyreadstat
 from houses import houses, with_gaps
+from outcomes import FORMULAS, patients
 
 import subsetopt as so
 from subsetopt.core.errors import gathered
@@ -37,7 +40,14 @@ from subsetopt.files import large
 from subsetopt.search.exact import methods as exact
 
 SECONDS, BYTES = 60, 8 << 30  # a case that needs more counts as a hang or a huge allocation
-CODECS = {".gz": "gzip", ".bz2": "bz2", ".zst": "zstd"}
+TEXTS = {
+    "plain.csv": {"index": False},
+    "german.csv": {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y", "lineterminator": "\r\n"},
+    "quoted.csv": {"sep": "\t", "quoting": 1},
+    "blanks.csv": {"sep": " ", "index": False, "na_rep": "NA"},
+    "wide.csv": {"sep": "\t", "index": False, "encoding": "utf-16"},
+}
+STATISTICAL = ["houses.dta", "houses.sav", "houses.xport"]  # each reading starts a process
 FRAME = with_gaps(houses(), age=[1, 2], zone=[3, 4])
 SCRAPS = [
     *(bytes([byte]) for byte in b'\0\xff\n\r",;\t| .-'),
@@ -89,6 +99,16 @@ def damaged_archive(rng, content):
     return result.getvalue()
 
 
+def zipped(content):
+    with zipfile.ZipFile(result := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr(zipfile.ZipInfo("table"), content, zipfile.ZIP_DEFLATED)
+    return result.getvalue()
+
+
+PACKERS = {".bz2": bz2.compress, ".xz": partial(lzma.compress, preset=0), ".zip": zipped}
+PACKERS |= {f".{codec}": partial(pa.compress, codec=codec, asbytes=True) for codec in ("gzip", "zstd")}
+
+
 @cache
 def sound_table(name):
     frame = pd.concat([FRAME] * (6 if name.endswith(".csv") else 1), ignore_index=True)  # enough for several batches
@@ -100,27 +120,29 @@ def sound_table(name):
         return content.getvalue()
     if name == "houses.parquet":
         return frame.astype({"zone": "category"}).to_parquet(compression=None, row_group_size=20)
-    styles = {
-        "plain.csv": {"index": False},
-        "german.csv": {"sep": ";", "decimal": ",", "date_format": "%d.%m.%Y", "lineterminator": "\r\n"},
-        "quoted.csv": {"sep": "\t", "quoting": 1},
-    }
-    return frame.to_csv(**styles[name]).encode()
+    with tempfile.TemporaryDirectory() as folder:
+        if name in TEXTS:
+            frame.to_csv(Path(folder, name), **TEXTS[name])
+        else:
+            labels = {} if name.endswith("xport") else {"variable_value_labels": {"garden": {0: "no", 1: "yes"}}}
+            write = getattr(pyreadstat, f"write_{name.partition('.')[2]}")
+            write(frame.astype({"garden": "int32", "zone": object}), str(Path(folder, name)), **labels)
+        return Path(folder, name).read_bytes()
 
 
 def check_table(rng, folder):
-    name = rng.choice(["plain.csv", "german.csv", "quoted.csv"] * 2 + ["houses.parquet", "houses.xlsx"] * 2)
-    name = name if rng.random() < 0.8 else rng.choice(["rents.xls", "rents.ods"])
+    name = rng.choice([*TEXTS, "houses.parquet", "houses.xlsx"] * 4 + ["rents.xls", "rents.ods"] * 2 + STATISTICAL)
     content = sound_table(name)
     is_inside = rng.random() < 0.7  # or else the damage is to the wrapping, if there is any
     if is_inside:
         content = (damaged_archive if name.endswith(("xlsx", "ods")) else damaged_bytes)(rng, content)
-    if suffix := rng.choice(["", "", "", *CODECS]):
-        content = pa.compress(content, CODECS[suffix], asbytes=True) if suffix != ".bz2" else bz2.compress(content)
+    if suffix := rng.choice([""] * 5 + [*PACKERS]):
+        content = PACKERS[suffix](content)
     file = folder / (name + suffix)
     with kept_if_refused(file, content if is_inside else damaged_bytes(rng, content)):
         with gathered() as heard:
-            whole, batched = (fitted(file, limit, 5000 if ".csv" in name else 1000) for limit in (math.inf, 0))
+            whole = fitted(file, math.inf, 0)
+            batched = whole if name in STATISTICAL else fitted(file, 0, 5000 if ".csv" in name else 1000)
         if isinstance(batched, so.InputError):  # it is the stricter, as its first batch settles each column's kind
             raise batched
         assert np.isfinite([*batched.coef, batched.intercept]).all()
@@ -139,39 +161,81 @@ def fitted(file, stream_bytes, batch_bytes):
             return error
 
 
+PATIENTS = patients(90).assign(firm=np.arange(90) % 9, year=np.arange(90) // 9)
+AMOUNTS = "log(days) ~ dose + age + ward"
+MODELS = [
+    (so.select, FRAME, {"y": "price", "missing": "fill", "n_best": 3, "together": [["garden", "age"]]}),
+    (so.mrmr, FRAME[["area", "age", "price"]], {"y": "price", "size": 1, "missing": "drop"}),
+    (so.select, FRAME[["area", "age"]].to_numpy(), {"y": FRAME.price, "missing": "fill"}),
+    *(
+        (so.select, FRAME, {"formula": formula, "missing": "fill", "min_size": 5})
+        for formula in (
+            "log(price) ~ poly(area, 2) + scale(age):zone",
+            "price ~ bs(area, df=4) + cr(age, df=3) + I(age**2)",
+        )
+    ),
+    *((so.select, PATIENTS, {"formula": formula, "loss": loss, "n_best": 2}) for loss, formula in FORMULAS.items()),
+    *((so.average, PATIENTS, {"formula": formula, "loss": loss}) for loss, formula in FORMULAS.items()),
+    (so.average, PATIENTS, {"formula": AMOUNTS}),
+    (so.average, PATIENTS, {"formula": AMOUNTS, "quantile": 0.7}),
+    (so.validate, PATIENTS, {"formula": "scale(log(days)) ~ dose + age + ward", "cv": 2}),
+    (so.validate, PATIENTS, {"formula": AMOUNTS, "loss": "absolute", "cv": 2}),
+    (so.validate, PATIENTS, {"formula": FORMULAS["poisson"], "loss": "poisson", "cv": 2}),
+    (so.select, PATIENTS, {"formula": AMOUNTS, "ridge": 0.1, "criterion": "bic", "within": 6}),
+    (so.select, PATIENTS, {"formula": FORMULAS["logistic"], "ridge": 0.1}),
+    (so.select, PATIENTS, {"formula": AMOUNTS, "bounds": (-0.5, 0.5), "weights": "years"}),
+    (so.select, PATIENTS, {"formula": "log(days) ~ dose + age", "absorb": ["firm", "year"], "n_best": 2}),
+    (so.select, PATIENTS, {"formula": "days ~ dose + lag(age, 1)", "time": "year", "groups": "firm", "size": 2}),
+]
+
+
 @cache
 def sound_model(number):
-    formulas = ["log(price) ~ poly(area, 2) + scale(age):zone", "price ~ bs(area, df=4) + cr(age, df=3) + I(age**2)"]
-    calls = [
-        lambda: so.select(FRAME, "price", missing="fill", n_best=3, together=[["garden", "age"]], n_jobs=1),
-        lambda: so.mrmr(FRAME[["area", "age", "price"]], "price", size=1, missing="drop", n_jobs=1),
-        lambda: so.select(FRAME[["area", "age"]].to_numpy(), FRAME.price, missing="fill", n_jobs=1),
-        *(lambda f=f: so.select(FRAME, formula=f, missing="fill", min_size=5, n_jobs=1) for f in formulas),
-    ]
+    """Return the saved document, and all that the model says once it is loaded."""
+    function, rows, options = MODELS[number]
+    found = function(rows, n_jobs=1, **options)
     with tempfile.TemporaryDirectory() as folder:
-        calls[number]().save(file := Path(folder, "model.json"))
-        return json.loads(file.read_text())
+        (found.best if function is so.validate else found).save(file := Path(folder, "model.json"))
+        return json.loads(file.read_text()), sayings(so.load(file), number)
+
+
+def sayings(model, number):
+    """Use a model in every way that its sound form allows. Whatever it predicts must be finite."""
+    function, rows, options = MODELS[number]
+    rows, loss, said = rows[5:], options.get("loss"), [model.summary().encode(), model.to_frame().to_csv()]
+    each = getattr(model, "best", model)
+    said += [json.dumps(model.to_dict(), allow_nan=False), each.formula, each.effects, model.inputs]
+    values = [one.predict(rows, "average") for one in (model, *each.runners_up)]
+    if function in (so.average, so.validate) and loss in (None, "absolute", "poisson"):
+        values.append(model.predict(rows, "average", interval=0.8, scale="original"))
+    if function is so.select:
+        values += [model.design(rows, "average"), model.predict(rows, "average", scale="original")]
+        values += [model.survival(rows, [10, 100], "average")] if loss == "cox" else []
+    has_history = slice(9 if "time" in options else 0, None)
+    assert all(len(some) == len(rows) and np.isfinite(np.asarray(some)[has_history]).all() for some in values)
+    return [*said, *(np.asarray(some).tobytes() for some in values)]
+
+
+def without_checksum(document):
+    return {key: value for key, value in document.items() if key != "sha256"}
 
 
 def check_model(rng, folder):
-    document = sound_model(number := rng.randrange(5))
-    rows = FRAME[["area", "age"]][5:].to_numpy() if number == 2 else FRAME[5:]
-    if rng.random() < 0.25:
+    document, said = sound_model(number := rng.randrange(len(MODELS)))
+    is_forged = rng.random() < 0.75
+    document = without_checksum(document) if is_forged else document
+    if rng.random() < (0.15 if is_forged else 0.6):
         content = damaged_bytes(rng, json.dumps(document).encode())
     else:
         content = json.dumps(damaged_json(rng, document)).encode()
     with kept_if_refused(file := folder / "model.json", content):
         model = so.load(file)
-        assert model.summary().encode()
-        assert len(model.to_frame()) == len(model.answer.fit.coef) + model.run.has_intercept
+        # Without its checksum, a wrong coefficient looks like a right one, so only the form can be judged.
+        assert sayings(model, number) == said or is_forged
         model.save(folder / "again.json")
-        assert json.dumps(so.load(folder / "again.json").to_dict()) == json.dumps(model.to_dict(), allow_nan=False)
-        if rng.random() < 0.1:  # drawing is slow
+        assert json.dumps(so.load(folder / "again.json").to_dict()) == json.dumps(model.to_dict())
+        if rng.random() < 0.02:  # drawing is slow
             model.report(folder / "report.html")
-        for each in (model, *model.runners_up):
-            predictions = each.predict(rows, unknown="average")
-            assert predictions.shape == (len(rows),)
-            assert np.isfinite(predictions).all()
 
 
 SEARCHES = [
@@ -181,6 +245,12 @@ SEARCHES = [
     (so.select, (10, 14), {"criterion": "mae", "max_size": 3}),
     (so.path, (40, 16), {"min_size": 2, "together": [[1, 2]]}),
     (so.mrmr, (40, 24), {"size": 6}),
+    (so.select, (40, 16), {"criterion": "aic", "within": 2}),
+    (so.select, (40, 16), {"size": 5, "ridge": 0.01}),
+    (so.select, (40, 16), {"size": 4, "bounds": (-0.3, 0.3)}),
+    (so.select, (60, 12), {"size": 4, "loss": "logistic"}),
+    (so.select, (60, 12), {"size": 4, "loss": "poisson", "ridge": 0.01}),
+    (so.select, (40, 12), {"size": 4, "loss": "cox"}),
 ]
 
 
@@ -188,7 +258,8 @@ def search(number, file):
     """Return the subsets and statuses that one of the searches ends with."""
     function, (n, m), options = SEARCHES[number]
     cells = np.random.default_rng(number).normal(size=(n, m + 1))
-    found = function(cells[:, 1:] + cells[:, 1:2], cells[:, 0], method="exact", checkpoint=file, n_jobs=1, **options)
+    y = {"logistic": cells[:, 0] > 0, "poisson": np.abs(3 * cells[:, 0]).round()}.get(options.get("loss"), cells[:, 0])
+    found = function(cells[:, 1:] + cells[:, 1:2], y, method="exact", checkpoint=file, n_jobs=1, **options)
     selections = found.values() if function is so.path else [found, *found.runners_up]
     return [(each.features, each.status) for each in selections]
 

@@ -1,8 +1,10 @@
 """A few cases of each kind from the fuzzer, and one for each kind of fault that it has found."""
 
+import copy
 import io
 import json
 import math
+import struct
 
 import fuzz
 import openpyxl
@@ -73,8 +75,34 @@ def test_a_workbook_that_makes_the_library_panic_is_refused():
         so.read_table(io.BytesIO(content))
 
 
+def test_an_spss_file_that_crashes_the_library_is_refused():
+    labelled, nowhere = (struct.pack("<3i", 4, 1, column) for column in (4, 0))  # the one column that has labels
+    content = fuzz.sound_table("houses.sav").replace(labelled, nowhere)
+    with pytest.raises(so.InputError, match="sav file is damaged"):
+        so.read_table(io.BytesIO(content))
+
+
+@pytest.mark.parametrize("number", range(len(fuzz.MODELS)))
+def test_one_wrong_digit_in_any_kind_of_model_is_refused(tmp_path, number):
+    document = copy.deepcopy(fuzz.sound_model(number)[0])
+    (file := tmp_path / "model.json").write_text(json.dumps(document, indent=4), newline="\r\n")
+    assert fuzz.sayings(so.load(file), number) == fuzz.sound_model(number)[1]
+    document["ranking"][0]["loss"] += 1e-3
+    file.write_text(json.dumps(document))
+    with pytest.raises(so.InputError, match="does not match its checksum"):
+        so.load(file)
+
+
+def test_a_transform_that_lost_its_state_does_not_learn_from_the_new_rows(tmp_path):
+    document = copy.deepcopy(fuzz.without_checksum(fuzz.sound_model(3)[0]))
+    document["encoding"]["products"]["0"][0]["state"].clear()
+    (file := tmp_path / "model.json").write_text(json.dumps(document))
+    with pytest.raises(so.InputError, match="the state of a transform"):
+        so.load(file)
+
+
 def test_a_model_whose_name_could_not_be_saved_again_is_refused(tmp_path):
-    document = fuzz.sound_model(0)
+    document = fuzz.without_checksum(fuzz.sound_model(0)[0])
     (file := tmp_path / "model.json").write_text(json.dumps(document | {"run": document["run"] | {"target": math.nan}}))
     with pytest.raises(so.InputError, match="a name is wrong"):
         so.load(file)

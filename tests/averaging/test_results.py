@@ -131,6 +131,7 @@ def test_a_saved_average_predicts_and_reads_the_same(formula, tmp_path):
 def test_a_damaged_average_is_refused(damage, tmp_path):
     so.average(shops(), "sales").save(file := tmp_path / "model.json")
     document = json.loads(file.read_text())
+    del document["sha256"]
     file.write_text(json.dumps(document | {"average": document["average"] | damage}))
     with pytest.raises(so.InputError, match="damaged"):
         so.load(file)

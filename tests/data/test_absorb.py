@@ -123,6 +123,7 @@ def test_a_saved_model_keeps_the_effects_and_meets_new_levels(tmp_path):
     assert loaded.predict(frame.assign(firm="new"), unknown="average").mean() == pytest.approx(frame.y.mean())
     document = json.loads(file.read_text())
     document["encoding"]["effects"]["fits"][0]["effects"].pop()
+    del document["sha256"]
     file.write_text(json.dumps(document))
     with pytest.raises(so.InputError, match="damaged"):
         so.load(file)

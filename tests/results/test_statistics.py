@@ -132,11 +132,19 @@ def test_the_penalty_of_a_ridge_is_not_counted_as_error():
     assert [found.statistics["rmse"] ** 2, found.statistics["r2"]] == pytest.approx([squares, 1 - squares / y.var()])
 
 
+def test_runners_up_under_a_ridge_keep_their_statistics_when_saved(tmp_path):
+    found = so.select(*rows()[:2], ridge=0.5, size=2, n_best=2)
+    found.save(file := tmp_path / "model.json")
+    assert so.load(file).runners_up[0].statistics == found.runners_up[0].statistics
+    assert found._repr_html_().count("penalty of a ridge of 0.5, which") == 1
+
+
 @pytest.mark.parametrize(("key", "value"), [("importance", [1.0]), ("baseline", {"n": 0}), ("scores", {"auc": "x"})])
 def test_damaged_measures_are_refused(key, value, tmp_path):
     so.select(*rows()[:2]).save(file := tmp_path / "model.json")
     document = json.loads(file.read_text())
     document["measures"][key] = value
+    del document["sha256"]
     file.write_text(json.dumps(document))
     with pytest.raises(so.InputError, match="damaged"):
         so.load(file)

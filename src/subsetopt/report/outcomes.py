@@ -114,7 +114,7 @@ def quality(best: Selection) -> str:
         parts.append(
             f"given {pair}, it tells which is which {percent(known['auc'])} of the time (a coin toss gets 50%)"
         )
-    elif "accuracy" in known:
+    elif {"accuracy", "null_accuracy"} <= known.keys():
         guess = f"always naming the commonest gets {percent(known['null_accuracy'])}"
         parts.append(f"it names the right class {percent(known['accuracy'])} of the time, where {guess}")
     elif "concordance" in known:
@@ -149,8 +149,7 @@ def of_fit(best: Selection, brief: bool) -> Section:
         unit = "as a share of" if unlogged_target(run) else "in the units of"
         rows.append(("typical error", error, f"{kind}, {unit} {target_of(run)}"))
     if not brief:
-        penalty = " plus the ridge's penalty on large effects" if "unpenalised_loss" in found else ""
-        rows.append(("loss", rounded(best.loss_value, 4), f"the {run.loss_name}{penalty}, which fitting makes least"))
+        rows.append(("loss", rounded(best.loss_value, 4), f"the {run.loss_name}, which fitting makes least"))
         rows += [(name, show(found[key]), meaning) for key, (name, show, meaning) in _FOR_COMPARING.items()]
     notes = ["The model was saved without its statistics. Fit it again to get them."] if run.measures is None else []
     if run.encoding.absorbed:

@@ -124,7 +124,7 @@ def of_terms(best: Selection, with_coefficients: bool) -> Section:
         columns[scale.name] = [_effect(term, scale) for term in terms]
     columns = {name: cells for name, cells in columns.items() if cells}
     rows = list(zip(*columns.values(), strict=True))
-    if "coefficient" in columns and run.has_intercept and run.loss.has_intercept:
+    if "coefficient" in columns and run.has_intercept:
         references = "at the reference levels" if any(term.reference for term in terms) else ""
         intercept = float(np.ravel(best.intercept + sum(term.shift for term in terms))[0])
         cells = {"term": INTERCEPT, "coefficient": rounded(intercept), scale.name: references}
@@ -158,7 +158,7 @@ def of_levels(best: Selection) -> list[Section]:
 def of_coefficients(best: Selection) -> Section:
     """Return the fit under the names that `coefficients` has."""
     run, terms = best.run, terms_of(best)
-    rows = [(INTERCEPT, np.ravel(best.intercept))] if run.has_intercept and run.loss.has_intercept else []
+    rows = [(INTERCEPT, np.ravel(best.intercept))] if run.has_intercept else []
     rows += [(str(label), values) for term in terms for label, values in zip(term.labels, term.coef, strict=True)]
     cells = [(name, *("aliased" if math.isnan(value) else float(value) for value in values)) for name, values in rows]
     lead = "The numbers in the model's equation, in the units of the data."

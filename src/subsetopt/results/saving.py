@@ -1,5 +1,7 @@
 """Selections as versioned JSON files. A file holds names and numbers, and nothing in it is ever run."""
 
+import ast
+import hashlib
 import json
 import os
 from collections.abc import Hashable, Sequence
@@ -20,7 +22,7 @@ from subsetopt.core.registry import CLASS_LOSSES, LOSSES, loss_named
 from subsetopt.core.spread import Spread
 from subsetopt.data.effects import Effects
 from subsetopt.data.encoding import Encoding, Factor
-from subsetopt.data.expression import Expression, columns_in
+from subsetopt.data.expression import LEARNING_TRANSFORMS, Expression, columns_in, parse
 from subsetopt.data.factors import Category, Number
 from subsetopt.data.lags import Lags
 from subsetopt.data.limits import check_columns
@@ -49,7 +51,7 @@ def save(run: Run, ranking: Sequence[Ranked], path: str | os.PathLike[str], aver
         "run": {"loss": asdict(run.loss), **{name: getattr(run, name) for name in (*shared, "window")}, **scores},
         "sources": sources,
         **({"average": average._asdict()} if average else {}),
-        "measures": run.measures and _measures_record(run.measures, ranking[0].answer.fit),
+        "measures": run.measures and _measures_record(run.measures, [each.answer.fit for each in ranking]),
         "encoding": {
             "columns": len(encoding.columns) if isinstance(encoding.columns, range) else encoding.columns,
             "terms": None if encoding.names is encoding.columns else encoding.names,
@@ -61,7 +63,14 @@ def save(run: Run, ranking: Sequence[Ranked], path: str | os.PathLike[str], aver
             "products": {feature: list(map(_factor_record, factors)) for feature, factors in encoding.products.items()},
         },
     }
-    write_text(path, json.dumps(jsonable(document, not_finite=str), indent=1) + "\n")
+    document = jsonable(document, not_finite=str)
+    write_text(path, json.dumps(document | {"sha256": _checksum(document)}, indent=1) + "\n")
+
+
+def _checksum(document: dict[str, Any]) -> str:
+    """It is of the values, so that it outlasts a change of line ends or indentation."""
+    values = {key: value for key, value in document.items() if key != "sha256"}
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
 def read(path: str | os.PathLike[str]) -> tuple[Run, list[Ranked], Uncertainty | None]:
@@ -79,20 +88,24 @@ def read(path: str | os.PathLike[str]) -> tuple[Run, list[Ranked], Uncertainty |
             "Upgrade subsetopt."
         )
     try:
+        is_intact = "sha256" not in document or document["sha256"] == _checksum(document)
         if document["version"] == 1:
             _upgrade(document["encoding"])
         run = _run(document["run"], _encoding(document["encoding"]))
         run = replace(run, sources={role: _source(record) for role, record in document.get("sources", {}).items()})
         best, *runners_up = [_ranked(record, run) for record in document["ranking"]]
+        fits = [each.answer.fit for each in (best, *runners_up)]
         if (effects := document["encoding"].get("effects")) is not None:
-            effects = Effects.from_record(effects, [each.answer.fit.subset for each in (best, *runners_up)])
+            effects = Effects.from_record(effects, [fit.subset for fit in fits])
             run = replace(run, encoding=replace(run.encoding, effects=effects))
         if document.get("measures") is not None:
-            run = replace(run, measures=_measures(document["measures"], best.answer.fit))
+            run = replace(run, measures=_measures(document["measures"], fits))
         average = None
         if "average" in document:
             mean, terms = runners_up[0].answer.fit, len(run.encoding.cuts) - 1
-            average = Uncertainty.read(document["average"], mean, terms, run.loss.width)
+            average = Uncertainty.read(document["average"], mean, terms, run.loss)
+        if not is_intact:  # one wrong digit would pass every other check
+            raise ValueError("its content does not match its checksum")
     except (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise InputError(f"The model in {shown} is damaged: {cause}. Save it again.") from error
@@ -149,20 +162,22 @@ def _spread(record: Any) -> Spread | None:
     return Spread(values, n)
 
 
-def _measures_record(measures: Measures, fit: Fit) -> dict[str, Any]:
-    own = {"importance": measures.importance(fit), "scores": measures.scores.get(fit.subset, {})}
+def _measures_record(measures: Measures, fits: Sequence[Fit]) -> dict[str, Any]:
+    scores, *others = (measures.scores.get(fit.subset, {}) for fit in fits)
+    own = {"importance": measures.importance(fits[0]), "scores": scores, "runner_up_scores": others}
     return {"baseline": measures.baseline._asdict(), **own, "sampled_rows": measures.sampled_rows}
 
 
-def _measures(record: dict[str, Any], fit: Fit) -> Measures:
+def _measures(record: dict[str, Any], fits: Sequence[Fit]) -> Measures:
     measures = Measures(Baseline(**{name: float(value) for name, value in record["baseline"].items()}))
     base = measures.baseline
     _require(base.n > 0 and base.observations > 0 and not base.weight <= 0, "the number of observations")
-    measures.scores[fit.subset] = {name: float(value) for name, value in record["scores"].items()}
+    for fit, scores in zip(fits, [record["scores"], *record.get("runner_up_scores", ())], strict=False):
+        measures.scores[fit.subset] = {name: float(value) for name, value in scores.items()}
     measures.sampled_rows = None if record["sampled_rows"] is None else int(record["sampled_rows"])
     if record["importance"] is not None:
-        measures.refitted[fit.subset] = np.array(record["importance"], np.float64)
-        _require(measures.refitted[fit.subset].shape == (len(fit.subset),), "the importance")
+        importance = measures.refitted[fits[0].subset] = np.array(record["importance"], np.float64)
+        _require(importance.shape == (len(fits[0].subset),), "the importance")
     return measures
 
 
@@ -251,7 +266,15 @@ def _factor(record: dict[str, Any], fills: bool) -> Factor:
     _require(columns_in(record["code"]) == [str(source.column) for source in sources], "the input of a transform")
     _require(record["width"] >= 1, "the width of a transform")
     check_columns(record["width"])
-    return Expression(record["code"], sources, _state(record["state"]), int(record["width"]))
+    state = _state(record["state"])
+    _require(state.keys() == _learning_calls(record["code"]), "the state of a transform")
+    return Expression(record["code"], sources, state, int(record["width"]))
+
+
+def _learning_calls(code: str) -> set[str]:
+    """Return the keys of a transform's state. Without one, it would silently learn again from the new rows."""
+    calls = (node for node in ast.walk(parse(code)) if isinstance(node, ast.Call))
+    return {ast.unparse(call) for call in calls if ast.unparse(call.func).removeprefix("np.") in LEARNING_TRANSFORMS}
 
 
 def _number(record: dict[str, Any], fills: bool) -> Number:

@@ -6,6 +6,8 @@ from typing import Any, Literal, NamedTuple, Self
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.deviance import ClassLoss, CoxLoss, Deviance
+from subsetopt.core.loss import Loss
 from subsetopt.core.outcome import Fit
 from subsetopt.core.rules import Subset
 
@@ -69,14 +71,16 @@ class Uncertainty(NamedTuple):
     draws: Models | None
 
     @classmethod
-    def read(cls, record: dict[str, Any], mean: Fit, n_terms: int, width: int) -> Self:
+    def read(cls, record: dict[str, Any], mean: Fit, n_terms: int, loss: Loss) -> Self:
         clusters = [(tuple(map(range(n_terms).index, terms)), float(_shares(p, ()))) for terms, p in record["clusters"]]
         spread = np.array(record["spread"], np.float64).reshape(mean.coef.shape)
         if record["status"] not in ("exact", "sampled"):
             raise ValueError("the status of the average is wrong")
         members, draws = (
-            record[name] and Models.read(record[name], len(spread), width) for name in ("members", "draws")
+            record[name] and Models.read(record[name], len(spread), loss.width) for name in ("members", "draws")
         )
+        if bool(members) != isinstance(loss, Deviance) or bool(draws) == isinstance(loss, ClassLoss | CoxLoss):
+            raise ValueError("the averaged models do not suit the loss")
         return cls(
             record["status"],
             float(_shares(record["error"], ())),
