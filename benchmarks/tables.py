@@ -1,4 +1,4 @@
-"""The tables of the benchmark over every feature. Each has the target "y", and weights "w" that are no candidate."""
+"""The tables of the benchmark over every feature. Beside its candidates, each has `OUTCOMES` and `SIDE`."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,6 +7,10 @@ import numpy as np
 import pandas as pd
 
 from subsetopt.datasets import make_autocorrelated
+
+OUTCOMES = ["y", "is_high", "third", "count", "duration"]
+SIDE = ["event", "w", "person", "year", "firm"]
+_YEARS = 10
 
 
 def generated(rows: int, columns: int, seed: int) -> pd.DataFrame:
@@ -37,10 +41,36 @@ TABLES: dict[str, Callable[[int], pd.DataFrame]] = {
     "College": partial(real, "ISLR", "College", "Grad.Rate", []),
     "diamonds": partial(real, "ggplot2", "diamonds", "price", []),
     "meats": partial(real, "modeldata", "meats", "fat", ["water", "protein"]),
+    "1000000x30": partial(generated, 1_000_000, 30),
 }
+USUAL_TABLES = list(TABLES)[:-1]
+
+
+def outcomes(y: pd.Series, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """Draw classes, counts and survival times that depend on the rank of y."""
+    score = 4 * y.rank(pct=True).to_numpy() - 2
+    durations, ends = rng.exponential(np.exp(-score)), rng.exponential(3, len(y))
+    return {
+        "is_high": score + rng.logistic(0, 0.5, len(y)) > 0,
+        "third": np.array(["low", "middle", "high"])[np.digitize(score + rng.logistic(0, 0.5, len(y)), [-0.8, 0.8])],
+        "count": rng.poisson(np.exp(score / 2)),
+        "duration": np.minimum(durations, ends).round(3),
+        "event": 1 * (durations < ends),
+    }
+
+
+def panel(rows: int, rng: np.random.Generator) -> dict[str, np.ndarray]:
+    """Follow people over the years. Only 3% change firms in a year, which makes the effects hard to tell apart."""
+    person, year = np.divmod(np.arange(rows), _YEARS)
+    spell = ((year == 0) | (rng.random(rows) < 0.03)).cumsum()
+    return {"person": person, "year": year, "firm": rng.integers(2 + rows // 100, size=spell[-1] + 1)[spell]}
 
 
 def table(name: str, seed: int) -> pd.DataFrame:
-    frame = TABLES[name](seed).reset_index(drop=True)
-    weights = pd.Series(np.random.default_rng(seed).integers(1, 5, len(frame)), name="w")
-    return pd.concat([frame, weights], axis=1)
+    frame, rng = TABLES[name](seed).reset_index(drop=True), np.random.default_rng(seed)
+    others = {"w": rng.integers(1, 5, len(frame))} | outcomes(frame["y"], rng) | panel(len(frame), rng)
+    return pd.concat([frame, pd.DataFrame(others)], axis=1)
+
+
+def candidates(frame: pd.DataFrame) -> list[str]:
+    return frame.columns.drop([*OUTCOMES, *SIDE]).tolist()
