@@ -12,6 +12,21 @@ from subsetopt.core.limits import Limits
 from subsetopt.core.loss import SQUARED, Loss
 from subsetopt.core.rules import Rules, Subset
 
+CACHED_CELLS = 1 << 16
+"""A part of the data with this many stays in the cache while several operations read it."""
+
+
+def column_ranges(X: Floats) -> Floats:
+    """Return the least value of each column and then the greatest, or NaN if it has one."""
+    (n, m), is_by_column = X.shape, X.strides[0] == X.itemsize
+    if X.size <= 4 * CACHED_CELLS or not is_by_column:
+        return np.array([X.min(axis=0), X.max(axis=0)])
+    ranges, step = np.empty((2, m)), 1 + CACHED_CELLS // n
+    for begin in range(0, m, step):
+        part = slice(begin, begin + step)
+        ranges[0, part], ranges[1, part] = X[:, part].min(axis=0), X[:, part].max(axis=0)
+    return ranges
+
 
 class Digest:
     """A fingerprint of some rows, which is the same however they are laid out or cut into batches."""
@@ -128,7 +143,7 @@ class Problem:
     @cached_property
     def ranges(self) -> Floats:
         """The least value of each column, and then the greatest."""
-        return np.array([self.X.min(axis=0), self.X.max(axis=0)])
+        return column_ranges(self.X)
 
     @cached_property
     def term_of_column(self) -> Ints:

@@ -50,10 +50,8 @@ def encode(X: Any, y: Any, options: Options) -> tuple[Design, Table]:
         return with_sparse_columns(design, X, options), table
     table = as_table(X)
     check_columns(len(table.names))
-    if _is_ready(table, y, options):
-        ranges = np.array([table.values.min(axis=0), table.values.max(axis=0)])
-        if np.isfinite(ranges).all():
-            return _as_it_stands(table, y, ranges, options), table
+    if _is_ready(table, y, options) and np.isfinite(table.extremes).all():
+        return _as_it_stands(table, y, options), table
     panel, table = Panel.read(table, options)
     preparation = Preparation([table], y, options, panel)
     (sample,) = preparation.samples()
@@ -80,12 +78,12 @@ def _is_ready(table: Table, y: Any, options: Options) -> bool:
     )
 
 
-def _as_it_stands(table: Table, y: np.ndarray, ranges: np.ndarray, options: Options) -> Design:
+def _as_it_stands(table: Table, y: np.ndarray, options: Options) -> Design:
     check_varies(y, None)
     notes, loss = Notes(), loss_of(options.asked_loss or "squared", options)
     if options.asked_loss is None and is_binary(y):
         notes.caution(BINARY)
-    width = len(table.names)
+    width, ranges = len(table.names), table.extremes
     encoding = Encoding(
         table.names, table.names, range(width), range(width + 1), missing=options.missing, ranges=ranges
     )

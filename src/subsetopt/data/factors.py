@@ -88,10 +88,10 @@ class Category:
 
     def encode(self, table: Table, unknown: Unknown = "raise") -> Floats:
         groups = self.codes(table, unknown)
-        dummies = np.zeros((len(groups), len(self.groups) - self.baseline), order="F")  # the layout of the whole matrix
-        rows = np.flatnonzero(groups >= self.baseline)
-        dummies[rows, groups[rows] - self.baseline] = 1.0
-        dummies[groups < 0] = self.shares[self.baseline :]
+        places = np.arange(self.baseline, len(self.groups))
+        dummies = (places[:, None] == groups).astype(np.float64).T  # the layout of the whole matrix
+        if unknown == "average":
+            dummies[groups < 0] = self.shares[self.baseline :]
         return dummies
 
     @cached_property

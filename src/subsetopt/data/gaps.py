@@ -39,7 +39,9 @@ class Gaps:
 
     def _kept(self, sample: Sample) -> Sample:
         essential, essential_gaps = sample.essential_gaps()
-        gaps = np.isnan(sample.table.block(self._positions))
+        has_gaps = np.isnan(sample.table.extremes[0]).tolist()
+        positions = [j for j in self._positions if has_gaps[j]]
+        gaps = np.isnan(sample.table.block(positions))
         fillable = essential_gaps.sum(axis=1) == 0
         complete = fillable & ~gaps.any(axis=1)
         self._rows += len(complete)
@@ -48,7 +50,7 @@ class Gaps:
         if complete.all():
             return sample
         kept = fillable if self._missing == "fill" else complete
-        names = [sample.table.names[j] for j in self._positions]
+        names = [sample.table.names[j] for j in positions]
         _count(self._essential, essential, essential_gaps)
         _count(self._other, names, gaps)
         _count(self._filled, names, gaps[kept])

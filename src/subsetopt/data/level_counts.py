@@ -36,7 +36,8 @@ class LevelCounts:
     @cached_property
     def totals(self) -> Floats:
         """The rows, repeats and weight of each level."""
-        return np.array([np.bincount(self._codes, amount) for amount in self.amounts], float)
+        rows = np.bincount(self._codes)
+        return np.array([rows if each is None else np.bincount(self._codes, each) for each in self.amounts], float)
 
     def first_cell(self, level: int) -> str:
         """Quote a level and the row in which it first occurs."""
@@ -54,7 +55,8 @@ class LevelCounts:
 
     @cached_property
     def _codes(self) -> Ints:
-        return self.table.levels(self.position)[0] % len(self.levels)  # a gap is coded -1
+        codes, texts = self.table.levels(self.position)
+        return codes if len(texts) == len(self.levels) else np.where(codes < 0, len(texts), codes)
 
     def _condensed(self) -> "LevelCounts":
         """Keep only the first cell of each level."""

@@ -19,9 +19,8 @@ class Ranges:
         self._positions, self.found = positions, np.full((2, width), np.nan)
 
     def add(self, table: Table) -> None:
-        values = table.block(self._positions)
-        for limits, pick in zip(self.found, (np.fmin, np.fmax), strict=True):
-            limits[self._positions] = pick(limits[self._positions], pick.reduce(values))
+        for limits, pick, own in zip(self.found, (np.fmin, np.fmax), table.ranges(self._positions), strict=True):
+            limits[self._positions] = pick(limits[self._positions], own)
 
 
 def warn_of_extrapolation(table: Table, names: Sequence[Hashable], ranges: Floats) -> None:

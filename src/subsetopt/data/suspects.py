@@ -69,15 +69,13 @@ class MissingCodes:
     def add(self, table: Table) -> None:
         if isinstance(table.names, range):
             return
-        self._names, values = (
-            table.names,
-            table.numbers(self._positions) if table.kinds else table.block(self._positions),
-        )
-        least, greatest = np.fmin.reduce(values), np.fmax.reduce(values)
+        self._names, table = table.names, table.as_numbers(self._positions)
+        least, greatest = table.ranges(self._positions)
         for k in np.flatnonzero(_is_code(least) | _is_code(greatest)).tolist():
-            coded = _is_code(values[:, k])
-            self._counts.update((k, code) for code in values[coded, k].tolist())
-            others = values[~coded, k]
+            values = table.values[:, self._positions[k]]
+            coded = _is_code(values)
+            self._counts.update((k, code) for code in values[coded].tolist())
+            others = values[~coded]
             least[k], greatest[k] = np.fmin.reduce(others, initial=np.inf), np.fmax.reduce(others, initial=-np.inf)
         self._least, self._greatest = np.fmin(self._least, least), np.fmax(self._greatest, greatest)
 

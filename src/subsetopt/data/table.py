@@ -13,6 +13,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Flags, Floats, Ints
 from subsetopt.core.errors import InputError
+from subsetopt.core.problem import column_ranges
 from subsetopt.core.wording import listing
 from subsetopt.data.limits import check_cells
 from subsetopt.data.names import Names, plain
@@ -53,6 +54,19 @@ class Table:
 
     def position(self, name: Hashable) -> int:
         return self.lookup.position(name, "The model")
+
+    @cached_property
+    def extremes(self) -> Floats:
+        """The least and the greatest cell of each column, or NaN if it has a gap."""
+        return column_ranges(self.values)
+
+    def ranges(self, positions: Sequence[int]) -> Floats:
+        """Return the `extremes` of these columns, passing over any gaps."""
+        ranges = self.extremes[:, list(positions)]
+        for place in np.flatnonzero(np.isnan(ranges[0])).tolist():
+            column = self.values[:, positions[place]]
+            ranges[:, place] = np.fmin.reduce(column), np.fmax.reduce(column)
+        return ranges
 
     def keeping(self, rows: Flags) -> "Table":
         """Return the table with only these rows."""
@@ -134,9 +148,16 @@ class Table:
                 f"The codes in column {self.names[position]!r} are too long for floating point, so different ones may "
                 'have merged. Load the column as text or as "Int64".'
             )
-        codes, distinct = pd.factorize(column, sort=True)
+        if isinstance(column.dtype, pd.StringDtype):  # pandas takes longer to sort a few levels than to find them
+            codes, distinct = column.array.factorize()
+            found = distinct.tolist()
+            order = sorted(range(len(found)), key=found.__getitem__)
+            codes, levels = np.append(np.argsort(order), -1)[codes], [found[k] for k in order]
+        else:
+            codes, distinct = pd.factorize(column, sort=True)
+            levels = [level_text(value) for value in distinct.tolist()]
         codes.flags.writeable = False
-        return codes, [level_text(value) for value in distinct.tolist()]
+        return codes, levels
 
     def _parsed(self, position: int) -> Floats:
         codes, levels = self.levels(position)
@@ -239,7 +260,8 @@ def _read_objects(frame: Any, positions: Iterable[int], values: Floats) -> dict[
         column = frame.iloc[:, j]
         if kind := _kind_of(column):
             kinds[j] = kind
-            values[:, j] = np.where(column.isna(), np.nan, 0.0)
+            values[:, j] = 0.0
+            values[column.array.isna(), j] = np.nan
         else:
             values[:, j] = column.to_numpy(np.float64, na_value=np.nan)
     return kinds

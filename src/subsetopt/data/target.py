@@ -130,7 +130,9 @@ class Target:
             return False
         if part is None:
             return labels.holds_truths(self._given)
-        return frame is not None and labels.holds_truths(frame.iloc[:, part.positions[0]].dropna())
+        if frame is None or (column := frame.iloc[:, part.positions[0]]).dtype.kind in "fiu":
+            return False
+        return labels.holds_truths(column.dropna())
 
     def _is_declared(self, table: Table) -> bool:
         part: Part | None = self._parts["y"]
