@@ -7,14 +7,14 @@ from typing import Any, cast
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints, is_sparse
-from subsetopt.core.problem import Problem
+from subsetopt.core.problem import CACHED_CELLS, Problem
 from subsetopt.families.linear.fitter import check_scale
 from subsetopt.families.linear.penalty import FeatureBases, stands_alone
 from subsetopt.families.squared.reduced import ReducedProblem
 from subsetopt.kernels.linalg.dense import EPSILON
 from subsetopt.kernels.linalg.geometry import Geometry, Scaling, geometry_of, reduced
 
-_CHUNK_CELLS = 1 << 19  # which stay in the cache
+_CHUNK_CELLS = 1 << 19  # that are made dense at once
 _MOST_OFFSET = 1000.0  # a column's sum of squares over its centred one; beyond this, products lose too many digits
 
 
@@ -179,7 +179,7 @@ def _moments(matrix: Any, vectors: Floats, weights: Floats | None) -> Floats:
         return np.vstack([vectors @ matrix, vectors[0] @ matrix.power(2)])
     n, m = matrix.shape
     moments, by_column = np.empty((3, m)), matrix.strides[0] == matrix.itemsize
-    step = 1 + _CHUNK_CELLS // n if by_column else m
+    step = 1 + CACHED_CELLS // n if by_column else m
     for begin in range(0, m, step):
         block, out = matrix[:, begin : begin + step], moments[:, begin : begin + step]
         out[0], out[1] = vectors[0] @ block, vectors[1] @ block

@@ -16,7 +16,7 @@ from subsetopt.search.state import Search
 _CAPACITY = 2048  # columns in a working set
 _MOST_SLOTS = 256
 _LEAST_ADMITTED = 32  # columns that may join at once
-_REQUEST_WORK = 100_000
+_REQUEST_WORK = 400_000
 
 
 class RidgeExplorer(Explorer):

@@ -16,7 +16,7 @@ _CHEAP_CELLS = 2_000_000  # a pass over fewer takes under a millisecond
 _LEAST_REMEMBERED = 1 << 22  # numbers; otherwise a tenth of the data
 _ROWS_IN_A_PASS = 39  # which cost as much as eight plain passes
 _AMPLE_ROWS = 200  # with room for fewer, only heavy columns are remembered
-_PLAIN_PASSES = 2  # come first, since an easy search needs no more
+_PLAIN_PASSES = 8  # come before each that remembers, so that remembering at most doubles the cost
 _CHUNK = 1 << 14  # columns
 
 
@@ -84,11 +84,12 @@ class Screen:
         with self._remembering:
             self._passes += 1
             room = min(self._most_rows - len(self._rows), _ROWS_IN_A_PASS if self._passes > _PLAIN_PASSES else 0)
-            least = cut / (2 if self._most_rows < _AMPLE_ROWS else 10)
+            least = cut / 2 if self._most_rows < _AMPLE_ROWS else 0.0
             count = int(np.count_nonzero(weights > least))
             room = min(room, count) if weights.sum() > cut else 0
             heavy = [column for column in unknown[strongest(weights, room)].tolist() if column not in self._rows]
             if heavy:
+                self._passes = 0
                 products = self.columns.products(np.vstack([self.columns.vectors(np.array(heavy)), residual]))
                 self._rows.update(zip(heavy, products, strict=False))
                 return products[-1]
