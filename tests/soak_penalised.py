@@ -119,7 +119,7 @@ def every_fit(blocks, y, problem, penalty, largest):
 
 
 def check(seed, method="auto"):
-    """One in three goes without the fit on all columns, as wide data does."""
+    """One in four goes without the fit on all columns, as wide data does. Both engines get every ridge."""
     X, blocks, y, problem, penalty = draw(seed)
     rng = np.random.default_rng([seed, 1])
     fits, is_limited = every_fit(blocks, y, problem, penalty, 4), "bounds" in penalty
@@ -128,7 +128,8 @@ def check(seed, method="auto"):
     options = {"max_size": 4, "n_best": rng.choice([1, 3]).item(), "n_jobs": rng.integers(1, 3).item()}
     options |= problem | penalty | {"method": method}
     with (
-        mock.patch.object(family, "MANY_COEFFICIENTS", rng.choice([0, 3, 99]).item()),
+        mock.patch.object(family, "MANY_COEFFICIENTS", rng.choice([0, 3, 99, 99]).item()),
+        mock.patch.object(family, "_SLIGHT_RIDGE", rng.choice([0, np.inf, np.inf]).item()),
         warnings.catch_warnings(action="ignore"),
     ):
         best = so.select(X, y, criterion=lambda loss, size, _: loss + size, **options)

@@ -1,14 +1,18 @@
 """A ridge and limits on the coefficients under logistic, Poisson, multinomial and Cox loss."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
 import soak
-from glm_oracle import LOSSES, awkward
+import soak_penalised
+from glm_oracle import LOSSES, GlmOracle, awkward
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 
 import subsetopt as so
+from subsetopt.families.penalised import family
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -25,6 +29,30 @@ def test_the_ridge_is_that_of_scikit_learn_whatever_the_order_of_the_classes(los
     assert (backwards.features, backwards.loss_value) == (best.features, pytest.approx(best.loss_value))
     ours = so.BestSubsetClassifier(ridge=0.05, size=3).fit(X, y)
     assert np.allclose(ours.predict_proba(X), model.predict_proba(Z), atol=1e-6)
+
+
+@pytest.mark.parametrize("ridge", [1e-7, 0.02, 2.0])
+@pytest.mark.parametrize("loss", LOSSES)
+def test_trials_under_a_ridge_prune_and_keep_the_best_subsets(loss, ridge, monkeypatch):
+    monkeypatch.setattr(family, "_SLIGHT_RIDGE", np.inf)
+    X, y, problem = awkward(loss, "none", "none", 0, 60, 8)
+    oracle = GlmOracle(X, y, loss=loss, **problem)
+    deviance = soak_penalised.deviance_of(oracle)
+    bases = [soak_penalised.basis_of(oracle, column[:, None], (None, None)) for column in X.T]
+    losses = sorted(soak_penalised.least_loss(oracle, deviance, s, ridge) for s in itertools.combinations(bases, 3))
+    best = so.select(X, y, loss=loss, ridge=ridge, size=3, n_best=2, method=soak.STRAINED, **problem)
+    assert [best.loss_value, best.runners_up[0].loss_value] == pytest.approx(losses[:2], rel=1e-6)
+    assert best.nodes < len(losses)
+
+
+@pytest.mark.parametrize("ridge", [None, 0.01, 0.3])
+def test_values_that_differ_by_rounding_alone_do_not_weaken_the_bounds(ridge):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 12))).add_prefix("x")
+    X["zone"], X["tenths"] = rng.choice(list("ABCDE"), 400), rng.choice([0.3, 0.1 + 0.2, 1], 400, p=[0.5, 0.4, 0.1])
+    best = so.select(X, X["x0"] - X["x1"] + rng.logistic(size=400) / 2 > 0, ridge=ridge, size=3)
+    assert best.status == "optimal"
+    assert best.nodes < 50
 
 
 def test_a_ridge_ends_separation_and_so_does_a_limit():

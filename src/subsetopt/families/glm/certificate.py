@@ -10,6 +10,7 @@ import numpy as np
 
 from subsetopt.families.glm.likelihood import Likelihood, Newton, dual_value
 from subsetopt.families.glm.newton import find_step, multiply_transposed, take_step
+from subsetopt.families.glm.ridge import ABOVE, slope_of
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.linalg.dense import EPSILON, dot
 from subsetopt.kernels.linalg.rank import COVERED
@@ -32,21 +33,29 @@ def certified_bound(
     """Return a bound from the step `newton.changes` away from `point`, or zero if it would not be above `wanted`.
 
     A fit b has loss >= value - 2 (X'r)'b - 2 violation max|Xb|, and neither |b|_1 nor max|Xb| is above `reach`.
+    Under a ridge, the column with the product g gains at most 2 g b - ridge b^2 <= g^2 / ridge instead.
     Rounding in each entry of X'r is at most 4 eps times the lengths of r and of the column.
     """
-    head, n = newton.head[0], newton.design.n
+    head, design, n, width = newton.head[0], newton.design, newton.design.n, newton.width
     curvature = lender.curvature if head.is_borrowed else newton.curvature
     value, violation = dual_value(likelihood, newton, point, curvature, lender.fallback)
     head.work += 50 + 2 * n * len(newton.duals)
     if not value > wanted:
         return 0.0
     multiply_transposed(newton, newton.duals, newton.gradient)
-    imbalance = squares = 0.0
-    for i in range(head.size):
-        imbalance = max(imbalance, abs(newton.gradient[i]))
-    for c in range(newton.width):
+    squares = imbalance = gains = 0.0
+    for c in range(width):
         squares += dot(newton.duals[c], newton.duals[c], n)
-    bound = value - 2 * reach * (imbalance + 4 * EPSILON * newton.design.longest * math.sqrt(squares) + violation)
+    error, penalised = (
+        4 * EPSILON * design.longest * math.sqrt(squares),
+        (head.count - design.has_intercept) * design.has_ridge,
+    )
+    for a in range(penalised):
+        slope = abs(slope_of(design, newton.gradient[a * width : (a + 1) * width], error)) + error
+        gains += slope * slope / design.ridges[newton.chosen[a]]
+    for i in range(penalised * width, head.size):
+        imbalance = max(imbalance, abs(newton.gradient[i]))
+    bound = value - ABOVE * gains - 2 * reach * (imbalance + error + violation)
     return bound if bound > 0 else 0.0
 
 

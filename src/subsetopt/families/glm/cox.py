@@ -176,4 +176,4 @@ def _dual_value(cox: Cox, newton: Newton, point: Newton, curvature: Floats, fall
         sizes += (cox.deaths[b] + curvature[_EXPECTED][b]) * size
     divergence = (1 + fall / 3 + 2 * fall * fall / 3) * total(variances)
     rounding = 16 * EPSILON * math.sqrt(n) * total(sizes)
-    return point.head[0].loss + 2 * dot(duals, point.predictors[0], n) - divergence - rounding, 0.0
+    return point.head[0].unpenalised + 2 * dot(duals, point.predictors[0], n) - divergence - rounding, 0.0

@@ -30,9 +30,9 @@ class GlmFamily(LinearFamily):
         return GlmFitter(problem, seconds)
 
     def engine(self, search: Search) -> tuple[Glm, Tree]:
-        m, shape = self.problem.n_columns, self.fitter.rows.likelihood.shape(0)
-        ols, tree = self.ols_and_tree(search, m * shape.predictors**2 + shape.state * len(self.problem.y) // (m + 16))
-        return Glm.allocate(self.fitter, ols), tree
+        fitter, (ols, tree) = self.fitter, self.ols_and_tree(search, self.fitter.rows.saved_per_column)
+        full = fitter.solution(np.arange(self.problem.n_columns)).coefficients
+        return Glm.allocate(fitter.rows, ols, full, fitter.empty_loss), tree
 
     def can_bound(self, seconds: float = math.inf) -> bool:
         return super().can_bound(seconds) and self.node_seconds() <= seconds

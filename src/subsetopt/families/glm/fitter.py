@@ -24,9 +24,8 @@ from subsetopt.kernels.compiler.simd import padded_zeros
 from subsetopt.kernels.linalg.geometry import geometry_of
 
 _DAMPING = 1e-14
-_SEARCH_DAMPING = 1e-12
 _PRECISION = 1e-20  # of the loss, so that the coefficients have ten digits
-_LOSS_PRECISION = 1e-12  # when only the loss is wanted
+_LOSS_PRECISION = 1e-10  # when only the loss is wanted
 _WORK_BETWEEN_LOOKS = 50_000_000  # at the clock
 _WELL_CONDITIONED = 1e3  # with an entry of the inverse factor above this, a fit is made on an orthogonal basis
 _FLAT = 1e-7  # a direction with less curvature than this for each row may diverge
@@ -71,10 +70,12 @@ class Solution(NamedTuple):
 
 
 @kernel
-def _advance(data: Likelihood, state: Newton, count: int, start: Model, zero: float, reach: float) -> float:
+def _advance(
+    data: Likelihood, state: Newton, count: int, start: Model, precision: float, zero: float, reach: float
+) -> float:
     """Begin a fit on `count` columns, or if that is negative carry on. Return NaN until it ends, then a bound.
 
-    A fit that starts from a model is made only for its loss.
+    With no `reach` the fit is made only for its loss, which then gets the gain that the last step promised.
     """
     likelihood, newton, size = by_reference(data), by_reference(state), len(start.hessian)
     head = newton.head[0]
@@ -86,9 +87,10 @@ def _advance(data: Likelihood, state: Newton, count: int, start: Model, zero: fl
             start_warm(likelihood, newton, start.empty_loss)
         else:
             start_afresh(likelihood, newton)
-    if not minimise(likelihood, newton, _LOSS_PRECISION if size else _PRECISION, zero, _WORK_BETWEEN_LOOKS):
+    if not minimise(likelihood, newton, precision, zero, _WORK_BETWEEN_LOOKS):
         return np.nan
-    if size:
+    if not reach:
+        head.loss -= head.decrement if head.decrement <= precision * head.loss else 0.0
         return 0.0
     head.can_reuse = False
     find_step(likelihood, newton)
@@ -138,10 +140,6 @@ class GlmFitter(LinearFitter):
         """The loss with no columns, in the kernels' units."""
         return self.solution(np.arange(0)).loss
 
-    def workspace(self, capacity: int) -> Newton:
-        """Return room for a search to fit up to this many columns."""
-        return Newton.allocate(self.rows.likelihood, self.rows.design, capacity, _SEARCH_DAMPING)
-
     def seconds_to_fit(self, count: int) -> float:
         size = (count + 1) * self.width
         return 1e-9 * (len(self.problem.y) * (60 * self.width + 5 * size + size**2 / 5) + size**3 / 6)
@@ -164,16 +162,14 @@ class GlmFitter(LinearFitter):
     def losses_without_each(self, subset: Subset) -> Iterator[float]:
         columns = self.problem.columns_of(subset)
         solution, terms = self.solution(columns), self.problem.term_of_column[columns]
-        if solution.is_whitened or solution.rank < len(columns):
+        if (model := self._model(columns, solution)) is None:
             yield from super().losses_without_each(subset)
             return
-        places = np.zeros(self.problem.n_columns + 1, np.int64)
-        places[np.append(columns, -1)] = np.arange(len(columns) + 1)
-        model = Model(solution.hessian, solution.coefficients.ravel(), places, self.empty_loss)
+        newton = self._room_for(len(columns))
         for term in subset:
-            newton, others = self._room_for(len(columns)), columns[terms != term]
+            others = columns[terms != term]
             newton.chosen[: len(others)] = others
-            yield self._in_data_units(self._converge(newton, len(others), model, 0.0)[0])
+            yield self._in_data_units(self._converge(newton, len(others), model, _LOSS_PRECISION, 0.0)[0])
 
     def solution(self, columns: Ints) -> Solution:
         if len(columns) == self.problem.n_columns:
@@ -211,7 +207,7 @@ class GlmFitter(LinearFitter):
             np.matmul(whitening, design.columns[np.append(columns[basis], -1)], out=vectors)
             newton = newton._replace(design=design._replace(columns=vectors, longest=math.sqrt(design.n)))
             newton.chosen[:rank] = np.arange(rank)
-        loss, bound = self._converge(newton, rank, _NO_MODEL, reach_of(float(magnitudes.sum())), seconds)
+        loss, bound = self._converge(newton, rank, _NO_MODEL, _PRECISION, reach_of(float(magnitudes.sum())), seconds)
 
         coefficients = np.zeros((len(columns) + 1, self.width))
         found: Any = newton.coefficients[:size].reshape(count, self.width)
@@ -222,6 +218,14 @@ class GlmFitter(LinearFitter):
         if has_small_pivot and np.abs(newton.predictors).max() > 2 * _FAR:
             return solution._replace(diverging=basis[self._diverging(columns, solution, basis, found)])
         return solution
+
+    def _model(self, columns: Ints, solution: Solution) -> Model | None:
+        """Return the model at a fit, if that was made on these very columns."""
+        if solution.is_whitened or solution.rank < len(columns):
+            return None
+        places = np.zeros(self.problem.n_columns + 1, np.int64)
+        places[columns], places[-1] = np.arange(len(columns)), len(columns)
+        return Model(solution.hessian, solution.coefficients.ravel(), places, self.empty_loss)
 
     def _whitening(self, columns: Ints) -> Floats:
         """Each row combines a basis of these columns and the ones into one of orthogonal columns of length root n."""
@@ -249,12 +253,12 @@ class GlmFitter(LinearFitter):
         return np.flatnonzero(parts > 1e-3 * parts.max())
 
     def _converge(
-        self, newton: Newton, count: int, start: Model, reach: float, seconds: float = math.inf
+        self, newton: Newton, count: int, start: Model, precision: float, reach: float, seconds: float = math.inf
     ) -> tuple[float, float]:
         """Return the least loss on the chosen columns, and a bound on it."""
         likelihood, zero, may_stop = self.rows.likelihood, self.zero / self.unit / 2, count > 0
         newton.head["work"] = 0
-        while math.isnan(bound := _advance(likelihood, newton, count, start, zero, reach)):
+        while math.isnan(bound := _advance(likelihood, newton, count, start, precision, zero, reach)):
             count = -1
             if newton.head["work"][0] > 1e9 * seconds:
                 raise _Overrun

@@ -8,7 +8,7 @@ from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.glm.certificate import raise_bound, reach_of
 from subsetopt.families.glm.fitter import GlmFitter
 from subsetopt.families.glm.likelihood import Likelihood, Newton
-from subsetopt.families.glm.newton import choose, minimise, recall, remember, start_warm
+from subsetopt.families.glm.newton import NO_BUDGET, choose, minimise, recall, remember, start_warm
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.leaves import fit_leaf
 from subsetopt.kernels.linalg.orthogonal import QrWorkspace, regress
@@ -16,7 +16,6 @@ from subsetopt.kernels.linalg.rank import measure_basis
 from subsetopt.kernels.tree import Tree, current
 
 _PRECISION = 1e-11  # enough for tabu search to know a subset again by its loss
-_NO_BUDGET = 1 << 60
 
 
 class WarmFits(NamedTuple):
@@ -30,7 +29,7 @@ class WarmFits(NamedTuple):
     def allocate(cls, fitter: GlmFitter, capacity: int) -> Self:
         remembered = np.zeros((fitter.problem.n_columns + 1, fitter.width))
         zero = fitter.zero / fitter.unit
-        return cls(fitter.rows.likelihood, fitter.workspace(capacity), remembered, fitter.empty_loss, zero)
+        return cls(fitter.rows.likelihood, fitter.rows.workspace(capacity), remembered, fitter.empty_loss, zero)
 
 
 class Leaves(NamedTuple):
@@ -54,7 +53,7 @@ def _begin(fits: WarmFits, count: int) -> None:
 def fit_warm(fits: WarmFits, count: int) -> float:
     """Return the least loss on the first `count` chosen columns. It proves nothing."""
     _begin(fits, count)
-    minimise(fits.likelihood, fits.newton, _PRECISION, fits.zero, _NO_BUDGET)
+    minimise(fits.likelihood, fits.newton, _PRECISION, fits.zero, NO_BUDGET)
     loss = fits.newton.head[0].loss
     return loss if loss > fits.zero else 0.0
 

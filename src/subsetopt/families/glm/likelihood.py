@@ -43,13 +43,17 @@ class Design(NamedTuple):
     has_intercept: bool
     intercepts: Floats  # where a fit starts
     longest: float  # the greatest length of a column
+    ridges: Floats  # by column, as `ridge.py` defines them
+    has_ridge: bool = False
+    coupling: float = 0.0
 
 
 HEAD = np.dtype(
     [
         ("count", np.int64),  # of chosen columns, the ones included
         ("size", np.int64),  # the number of coefficients
-        ("loss", np.float64),
+        ("loss", np.float64),  # with any penalty
+        ("unpenalised", np.float64),
         ("decrement", np.float64),  # what the step promises to take off the loss
         ("can_reuse", np.bool_),  # whether the next step may try the factor that is there
         ("is_fresh", np.bool_),  # whether the step came from the curvature at this very point
@@ -73,6 +77,7 @@ class Newton(NamedTuple):
     chosen: Ints
     sources: Ints  # where each coefficient stood in the fit that this one began from
     coefficients: Floats
+    departure: Floats  # the coefficients where the step began
     gradient: Floats  # X' times the residuals
     step: Floats
     hessian: Floats  # X'WX
@@ -97,7 +102,7 @@ class Newton(NamedTuple):
     def allocate(cls, likelihood: Likelihood, design: Design, capacity: int, damping: float) -> Self:
         shape, n, count = likelihood.shape(capacity), design.n, capacity + 1 + SPARE
         size, length = count * shape.predictors, max(n, shape.length)
-        coefficients, gradient, step = padded_zeros(3, size)
+        coefficients, departure, gradient, step = padded_zeros(4, size)
         predictors, origin, changes, residuals = padded_zeros(4, shape.predictors, n)
         return cls(
             head=np.zeros(1, HEAD),
@@ -108,6 +113,7 @@ class Newton(NamedTuple):
             chosen=np.zeros(count, np.int64),
             sources=np.zeros(size, np.int64),
             coefficients=coefficients,
+            departure=departure,
             gradient=gradient,
             step=step,
             hessian=padded_zeros(size, size),

@@ -4,15 +4,17 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.glm.likelihood import Likelihood, Newton, evaluate, form_hessian
+from subsetopt.families.glm.ridge import penalise_gradient, penalise_hessian, penalty_between
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, broadcast, largest, magnitude, maximum
 from subsetopt.kernels.linalg.cholesky import factorise, solve
 from subsetopt.kernels.linalg.dense import copy, dot, fill, subtract
 from subsetopt.kernels.linalg.products import SPARE, combine_columns, correlate
 
-_MAX_STEPS = 300
+MAX_STEPS = 300
+NO_BUDGET = 1 << 60
 _FAST = 0.12  # an old Hessian must shrink the decrement to this share. Separation shrinks it to 1 / e^2.
-_UNSEEN = 1e-14  # the share of a loss that may be rounding
+UNSEEN = 1e-14  # the share of a loss that may be rounding
 _MAX_UNSEEN_STEPS = 8
 _STRIDE = 10.0  # how much further than the largest predictor a step may move any
 
@@ -50,9 +52,24 @@ def copy_all(source: Floats, rows: Floats) -> None:
 
 @step
 def measure(likelihood: Likelihood, newton: Newton) -> float:
-    newton.head[0].work += 50 + 4 * newton.design.n * newton.width
-    newton.head[0].loss = evaluate(likelihood, newton)
-    return newton.head[0].loss
+    head = newton.head[0]
+    head.work += 50 + 4 * newton.design.n * newton.width
+    head.unpenalised = evaluate(likelihood, newton)
+    head.loss = head.unpenalised + penalty_between(newton, newton.coefficients, newton.coefficients)
+    return head.loss
+
+
+@inlined
+def find_gradient(newton: Newton) -> None:
+    multiply_transposed(newton, newton.residuals, newton.gradient)
+    penalise_gradient(newton)
+
+
+@step
+def find_hessian(likelihood: Likelihood, newton: Newton) -> None:
+    copy_all(newton.state, newton.curvature)
+    form_hessian(likelihood, newton)
+    penalise_hessian(newton)
 
 
 @step
@@ -109,12 +126,11 @@ def _solve_for_step(newton: Newton) -> float:
 def find_step(likelihood: Likelihood, newton: Newton) -> None:
     """Write the gradient, the step, its decrement and the changes that it makes."""
     head = newton.head[0]
-    multiply_transposed(newton, newton.residuals, newton.gradient)
+    find_gradient(newton)
     decrement = _solve_for_step(newton) if head.can_reuse else np.inf
     head.is_fresh = not decrement < min(_FAST * head.decrement, head.loss)
     if head.is_fresh:
-        copy_all(newton.state, newton.curvature)
-        form_hessian(likelihood, newton)
+        find_hessian(likelihood, newton)
         _factor_hessian(newton)
         decrement, head.is_borrowed = _solve_for_step(newton), False
     head.decrement = decrement
@@ -123,6 +139,8 @@ def find_step(likelihood: Likelihood, newton: Newton) -> None:
 
 @step
 def _move(likelihood: Likelihood, newton: Newton, length: float) -> float:
+    for b in blocks(newton.head[0].size):
+        newton.coefficients[b] = newton.departure[b] + length * newton.step[b]
     for c in range(newton.width):
         predictors, origin, changes = newton.predictors[c], newton.origin[c], newton.changes[c]
         for b in blocks(newton.design.n):
@@ -133,7 +151,7 @@ def _move(likelihood: Likelihood, newton: Newton, length: float) -> float:
 @step
 def _slope(newton: Newton) -> float:
     """Return how steeply half the loss falls along the step. At its start, that is the decrement."""
-    slope = 0.0
+    slope = -penalty_between(newton, newton.coefficients, newton.step)
     for c in range(newton.width):
         slope += dot(newton.residuals[c], newton.changes[c], newton.design.n)
     return slope
@@ -154,17 +172,19 @@ def _longest_step(newton: Newton) -> float:
 def take_step(likelihood: Likelihood, newton: Newton) -> bool:
     """Go along the step as far as is good, and say whether it is worth finding another. If not, stay."""
     head = newton.head[0]
-    head.steps, head.unseen = head.steps + 1, 0 if head.decrement > _UNSEEN * head.loss else head.unseen + 1
-    if head.steps > _MAX_STEPS or head.unseen > _MAX_UNSEEN_STEPS:
+    head.steps, head.unseen = head.steps + 1, 0 if head.decrement > UNSEEN * head.loss else head.unseen + 1
+    if head.steps > MAX_STEPS or head.unseen > _MAX_UNSEEN_STEPS:
         return False
     copy_all(newton.predictors, newton.origin)
-    rounding = _UNSEEN * (head.loss + newton.design.n)
+    copy(newton.coefficients, newton.departure, head.size)
+    rounding = UNSEEN * (head.loss + newton.design.n)
     limit, longest = head.loss + rounding, _longest_step(newton)
     length = first = min(1.0, longest)
     while not _move(likelihood, newton, length) <= limit:
         length /= 4
         if not length > 1e-20 * first:
             copy_all(newton.origin, newton.predictors)
+            copy(newton.departure, newton.coefficients, head.size)
             measure(likelihood, newton)
             head.can_reuse = False
             return not head.is_fresh
@@ -176,7 +196,6 @@ def take_step(likelihood: Likelihood, newton: Newton) -> bool:
                 _move(likelihood, newton, length)
                 break
             length *= 2
-    subtract(newton.coefficients, -length, newton.step, head.size)
     head.can_reuse = length == 1 and newton.can_reuse_curvature
     return True
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.glm.certificate import raise_bound, reach_of
-from subsetopt.families.glm.fitter import GlmFitter
 from subsetopt.families.glm.likelihood import Likelihood, Newton
 from subsetopt.families.glm.newton import choose, copy_all, recall, restrict, start_warm
+from subsetopt.families.glm.rows import Rows
 from subsetopt.families.glm.wald import Wald, estimate_costs
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import padded_zeros
@@ -63,22 +63,22 @@ class Glm(NamedTuple):
     empty_loss: float
 
     @classmethod
-    def allocate(cls, fitter: GlmFitter, ols: OlsState) -> Self:
-        m, n_terms = fitter.problem.n_columns, fitter.problem.n_terms
-        fit = fitter.workspace(m)
+    def allocate(cls, rows: Rows, ols: OlsState, full: Floats, empty_loss: float) -> Self:
+        m, n_terms = len(full) - 1, len(ols.starts) - 1
+        fit, trial = rows.workspace(m), rows.workspace(m)
         return cls(
-            likelihood=fitter.rows.likelihood,
+            likelihood=rows.likelihood,
             ols=ols,
             fit=fit,
-            trial=fitter.workspace(m),
+            trial=trial,
             wald=Wald.allocate(n_terms, len(fit.hessian)),
             models=Models.allocate(fit, len(ols.heads)),
-            full=fitter.solution(np.arange(m)).coefficients,
-            extents=fitter.rows.extents,
+            full=full,
+            extents=rows.extents,
             excesses=np.full(n_terms, -1.0),
             ranks=np.zeros(n_terms, np.int64),
             spare=padded_zeros(m),
-            empty_loss=fitter.empty_loss,
+            empty_loss=empty_loss,
         )
 
 

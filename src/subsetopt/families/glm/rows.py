@@ -6,17 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
-from subsetopt.core.problem import Problem
+from subsetopt.core.problem import CACHED_CELLS, Problem
 from subsetopt.families.glm.cox import Cox
-from subsetopt.families.glm.likelihood import Design, Likelihood
+from subsetopt.families.glm.likelihood import Design, Likelihood, Newton
 from subsetopt.families.glm.logistic import Logistic
 from subsetopt.families.glm.multinomial import Multinomial
 from subsetopt.families.glm.poisson import Poisson
 from subsetopt.kernels.compiler.simd import padded_zeros
+from subsetopt.kernels.linalg.dense import EPSILON
 from subsetopt.kernels.linalg.geometry import Geometry
 
+_SEARCH_DAMPING = 1e-12
 _SAMPLE = 256  # rows that show where the bulk of a column lies
-_CACHED_CELLS = 1 << 16
 
 
 class Rows(NamedTuple):
@@ -29,6 +30,16 @@ class Rows(NamedTuple):
     unit: float
     extents: Floats  # the largest magnitude in each of the design's columns
 
+    def workspace(self, capacity: int) -> Newton:
+        """Return room for a search to fit up to this many columns."""
+        return Newton.allocate(self.likelihood, self.design, capacity, _SEARCH_DAMPING)
+
+    @property
+    def saved_per_column(self) -> int:
+        """About how many numbers a saved node holds for each column."""
+        m, shape = len(self.centres), self.likelihood.shape(0)
+        return m * shape.predictors**2 + shape.state * self.design.n // (m + 16)
+
 
 def rows_of(problem: Problem, geometry: Geometry) -> Rows:
     """`geometry` has the problem's columns, unweighted."""
@@ -36,14 +47,15 @@ def rows_of(problem: Problem, geometry: Geometry) -> Rows:
     weights = problem.row_weights
     unit = float(weights.mean())
     likelihood, order = _likelihood(problem, weights / unit, unit)
-    centres, scales = _bulk(problem.X, geometry)
-    columns, step = padded_zeros(m + 1, n), max(64, _CACHED_CELLS // (m + 1))
+    centres, scales = _bulk(problem.X, geometry, bool(problem.ridge))
+    columns, step = padded_zeros(m + 1, n), max(64, CACHED_CELLS // (m + 1))
     for begin in range(0, n, step):
         rows = problem.X[begin : begin + step] if order is None else problem.X[order[begin : begin + step]]
         columns[:m, begin : begin + len(rows)] = ((rows - centres) / scales).T
     columns[:m][~geometry.columns[:m].any(axis=1)], columns[m, :n] = 0.0, 1.0
     longest = math.sqrt(np.einsum("ij,ij->i", columns, columns).max())
-    design = Design(columns, n, problem.intercept and problem.loss.has_intercept, likelihood.intercepts(), longest)
+    has_intercept = problem.intercept and problem.loss.has_intercept
+    design = Design(columns, n, has_intercept, likelihood.intercepts(), longest, np.zeros(m + 1))
     return Rows(likelihood, design, centres, scales, unit, np.maximum(columns.max(axis=1), -columns.min(axis=1)))
 
 
@@ -60,14 +72,15 @@ def _likelihood(problem: Problem, weights: Floats, unit: float) -> tuple[Likelih
     return cox, order
 
 
-def _bulk(X: Floats, geometry: Geometry) -> tuple[Floats, Floats]:
+def _bulk(X: Floats, geometry: Geometry, has_ridge: bool) -> tuple[Floats, Floats]:
     """Return each column's median, and its typical distance from that.
 
     A far outlier soon has no weight in a fit. A mean and a standard deviation would leave the other rows all alike.
+    A ridge is on the standard deviation's scale anyway, and its bases of categoricals have no bulk.
     """
     sample = X[:: 1 + len(X) // _SAMPLE]
     centres = np.sort(sample, axis=0)[len(sample) // 2] * (geometry.ones_length > 0)
-    distances = np.sort(np.abs(sample - centres), axis=0)
-    typical = distances[(len(sample) + (distances == 0).sum(axis=0) - 1) // 2, np.arange(X.shape[1])]
+    distances, rounding = np.sort(np.abs(sample - centres), axis=0), 16 * EPSILON * np.abs(centres)
+    typical = distances[(len(sample) + (distances <= rounding).sum(axis=0) - 1) // 2, np.arange(X.shape[1])]
     deviations = geometry.lengths[:-1] / math.sqrt(len(X))
-    return centres, np.where(typical > 0, np.minimum(typical, deviations), deviations)
+    return centres, np.where((typical > rounding) & (not has_ridge), np.minimum(typical, deviations), deviations)

@@ -7,7 +7,7 @@ no step at all, since the move to the model's least point already gives duals.
 import numpy as np
 
 from subsetopt.families.glm.certificate import certified_bound, raise_bound
-from subsetopt.families.glm.newton import choose, minimise, start_warm
+from subsetopt.families.glm.newton import NO_BUDGET, choose, minimise, start_warm
 from subsetopt.families.glm.nodes import Glm, least_loss, reach, start_from_model
 from subsetopt.families.glm.wald import NO_GROUP, clear_groups, dearest_unused, fill_group, is_unused
 from subsetopt.kernels.compiler.jit import inlined, step
@@ -19,7 +19,6 @@ MARGIN = 1.05
 """A trial is made if Wald's estimate is this many times what it must show."""
 
 _FAR = 4.0  # a term that moves some predictor by this much is beyond a quadratic model
-_NO_BUDGET = 1 << 60
 
 
 @step
@@ -68,7 +67,7 @@ def correct_an_estimate(engine: Glm, tree: Tree) -> bool:
                 entry.group = 0
                 _begin_trial(engine, tree, 0)
                 start_warm(engine.likelihood, trial, engine.empty_loss)
-                minimise(engine.likelihood, trial, 0.1 / fit.design.n, 0.0, _NO_BUDGET)
+                minimise(engine.likelihood, trial, 0.1 / fit.design.n, 0.0, NO_BUDGET)
                 # Only a gross error is likely to hold at other nodes too.
                 excess = 0.7 * (trial.head[0].loss - loss - 2 * entry.cost)
                 if excess > 0:

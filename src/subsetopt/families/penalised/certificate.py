@@ -14,11 +14,10 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.glm.likelihood import Likelihood, dual_value
+from subsetopt.families.glm.ridge import ABOVE, slope_of
 from subsetopt.families.penalised.newton import PenalisedNewton
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.linalg.dense import EPSILON, dot
-
-_ABOVE = 1 + 1e-11  # for the rounding in a gain, and in a sum of them
 
 
 @step
@@ -27,7 +26,7 @@ def certify(likelihood: Likelihood, fit: PenalisedNewton, columns: Ints, reach: 
 
     Rounding in each entry of X'r is at most 4 eps times the lengths of r and of the column.
     """
-    newton, penalty, design = fit.newton, fit.penalty, fit.newton.design
+    newton, design, products = fit.newton, fit.newton.design, fit.pulls[: fit.newton.width]
     n, width, duals = design.n, newton.width, newton.duals
     value, violation = dual_value(likelihood, newton, newton, newton.curvature, newton.fallback)
     newton.head[0].work += 50 + 2 * n * len(duals) + len(columns) * width * (60 + n) // 5
@@ -39,14 +38,11 @@ def certify(likelihood: Likelihood, fit: PenalisedNewton, columns: Ints, reach: 
         imbalance = max(imbalance, abs(dot(duals[c], design.columns[-1], n)) * design.has_intercept)
     error = 4 * EPSILON * design.longest * math.sqrt(squares)
     for j in columns:
-        squares = slope = 0.0
         for c in range(width):
-            product = dot(duals[c], design.columns[j], n)
-            squares, slope = squares + product * product, slope + product
-        if penalty.coupling:  # the inverse of the penalty's matrix is I + 11', and there are no limits
-            slope = math.sqrt(squares + slope * slope) + width * error
-        upwards = _gain(slope + error, penalty.ridges[j], penalty.high[j], reach)
-        gains[j] = _ABOVE * max(upwards, _gain(error - slope, penalty.ridges[j], -penalty.low[j], reach))
+            products[c] = dot(duals[c], design.columns[j], n)
+        slope = slope_of(design, products, error)  # with several predictors there are no limits
+        upwards = _gain(slope + error, design.ridges[j], fit.high[j], reach)
+        gains[j] = ABOVE * max(upwards, _gain(error - slope, design.ridges[j], -fit.low[j], reach))
     return value - 2 * reach * (imbalance + error + violation)
 
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.glm.likelihood import Likelihood
-from subsetopt.families.glm.newton import choose, remember, start_afresh
+from subsetopt.families.glm.newton import MAX_STEPS, choose, remember, start_afresh
 from subsetopt.families.penalised.certificate import certify
 from subsetopt.families.penalised.fitter import PenalisedFitter
-from subsetopt.families.penalised.newton import MAX_STEPS, PenalisedNewton, find_step, penalised_loss, take_step
+from subsetopt.families.penalised.newton import PenalisedNewton, find_step, penalised_loss, take_step
 from subsetopt.kernels.compiler.jit import step
 from subsetopt.kernels.compiler.simd import padded_zeros
 from subsetopt.kernels.leaves import BELOW

@@ -16,15 +16,13 @@ from subsetopt.core.rules import Rules, Subset
 from subsetopt.families.glm.certificate import reach_of
 from subsetopt.families.glm.fitter import GlmFitter
 from subsetopt.families.glm.likelihood import Likelihood
-from subsetopt.families.glm.newton import choose, start_afresh
+from subsetopt.families.glm.newton import MAX_STEPS, choose, start_afresh
 from subsetopt.families.glm.rows import rows_of
 from subsetopt.families.limited.fitter import without_padding
 from subsetopt.families.linear.fitter import FullFit, LinearFitter
 from subsetopt.families.linear.penalty import FeatureBases, refuse_mixed_limits
 from subsetopt.families.penalised.newton import (
-    MAX_STEPS,
     PenalisedNewton,
-    Penalty,
     find_step,
     penalised_loss,
     take_step,
@@ -74,7 +72,7 @@ class PenalisedFitter(LinearFitter):
         X = problem.X.copy() if self._bases.mixings else problem.X
         for begin, mixing in self._bases.mixings.items():
             X[:, begin : begin + len(mixing)] = X[:, begin : begin + len(mixing)] @ mixing.T
-        self.rows = rows = rows_of(replace(problem, X=X), replace(bases, lengths=bases.lengths / math.sqrt(weight)))
+        rows = rows_of(replace(problem, X=X), replace(bases, lengths=bases.lengths / math.sqrt(weight)))
         self.is_counted = np.asarray(bases.columns[:m].any(axis=1))
         self.unit, self.zero = rows.unit, len(problem.y) * max(1e-9 * min(rows.unit, 1.0), 1e-14 * rows.unit)
 
@@ -82,12 +80,12 @@ class PenalisedFitter(LinearFitter):
         self._low: Floats = -free if limits is None else limits.low
         self._high: Floats = free if limits is None else limits.high
         self._squares = (bases.lengths[:m] / rows.scales) ** 2 / self.unit  # of the design's centred columns
-        self._penalty = Penalty(
-            ridges=np.append(problem.ridge * self._squares, 0.0),
-            low=np.append(self._low * rows.scales, -np.inf),
-            high=np.append(self._high * rows.scales, np.inf),
-            coupling=1 / (problem.loss.width + 1) if problem.loss.name == "multinomial" else 0.0,
-        )
+        self._scaled_low = np.append(self._low * rows.scales, -np.inf)
+        self._scaled_high = np.append(self._high * rows.scales, np.inf)
+        coupling = 1 / (problem.loss.width + 1) if problem.loss.name == "multinomial" else 0.0
+        ridges = np.append(problem.ridge * self._squares, 0.0)
+        design = rows.design._replace(ridges=ridges, has_ridge=bool(problem.ridge), coupling=coupling)
+        self.rows = rows._replace(design=design)
         self._workspace: PenalisedNewton | None = None
         self._fits: dict[Subset, Fit] = {}
 
@@ -108,7 +106,9 @@ class PenalisedFitter(LinearFitter):
         return reach_of(float(np.abs(self.columns.basis(np.arange(m))[1]).sum()))
 
     def workspace(self, capacity: int) -> PenalisedNewton:
-        return PenalisedNewton.allocate(self.rows.likelihood, self.rows.design, self._penalty, capacity)
+        return PenalisedNewton.allocate(
+            self.rows.likelihood, self.rows.design, self._scaled_low, self._scaled_high, capacity
+        )
 
     def seconds_to_fit(self, count: int) -> float:
         size = (count + 1) * self.problem.loss.width
@@ -154,11 +154,11 @@ class PenalisedFitter(LinearFitter):
         # A coefficient at its limit is that very number, whatever the change of units rounds it to.
         low, high = self._low[columns, None], self._high[columns, None]
         coef = np.clip(scaled / rows.scales[columns, None], low, high)
-        coef = np.where(scaled == self._penalty.low[columns, None], low, coef)
-        coef = np.where(scaled == self._penalty.high[columns, None], high, coef) + 0.0
+        coef = np.where(scaled == self._scaled_low[columns, None], low, coef)
+        coef = np.where(scaled == self._scaled_high[columns, None], high, coef) + 0.0
         intercept = (found[count:].sum(axis=0) - rows.centres[columns] @ coef) * rows.design.has_intercept
         coef, loss = self._bases.unmixed(columns, coef), self._in_data_units(value)
-        if self._penalty.coupling:
+        if rows.design.coupling:
             return Fit(subset, count, loss, coef, intercept)
         fit = Fit(subset, count, loss, coef[:, 0], float(intercept[0]))
         return self._refined(fit, columns) if not self.problem.ridge and _is_delicate(state) else fit

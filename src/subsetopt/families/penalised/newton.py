@@ -5,77 +5,48 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from subsetopt.core.arrays import Flags, Floats
-from subsetopt.families.glm.likelihood import Design, Likelihood, Newton, form_hessian
-from subsetopt.families.glm.newton import copy_all, measure, multiply_transposed, predict
+from subsetopt.families.glm.likelihood import Design, Likelihood, Newton
+from subsetopt.families.glm.newton import UNSEEN, find_gradient, find_hessian, measure, predict
 from subsetopt.kernels.compiler.jit import step
 from subsetopt.kernels.compiler.simd import padded_zeros
 from subsetopt.kernels.linalg.cholesky import factorise, solve
 from subsetopt.kernels.linalg.dense import copy, dot, fill
 
-MAX_STEPS = 300
 _DAMPING = 1e-13
 _RIGID = 1e100  # a curvature that keeps a coefficient where it is
 _SLIGHT = 1e-22  # a coefficient leaves its limit only if that promises more than this share of the loss
-_UNSEEN = 1e-14  # the share of a loss that may be rounding
-
-
-class Penalty(NamedTuple):
-    """By column, and then for the ones. Coefficients b of column j cost `ridges[j] * (b'b - coupling * sum(b)^2)`.
-
-    With K classes the coupling is 1 / K, which gives the squares about the mean of all the classes, the reference
-    included. Otherwise it is zero.
-    """
-
-    ridges: Floats
-    low: Floats
-    high: Floats
-    coupling: float
 
 
 class PenalisedNewton(NamedTuple):
-    """One fit in progress. `newton.head` has the loss without the penalty, but its gradient and Hessian include it."""
+    """One fit in progress."""
 
     newton: Newton
-    penalty: Penalty
+    low: Floats  # by column, and then for the ones
+    high: Floats
     target: Floats  # the coefficients after a whole step. One that meets a limit is that very number.
-    origin: Floats  # and before it
     pulls: Floats  # minus half the model's gradient at the target
     diagonal: Floats
     is_held: Flags  # at a limit
 
     @classmethod
-    def allocate(cls, likelihood: Likelihood, design: Design, penalty: Penalty, capacity: int) -> Self:
+    def allocate(cls, likelihood: Likelihood, design: Design, low: Floats, high: Floats, capacity: int) -> Self:
         newton = Newton.allocate(likelihood, design, capacity, _DAMPING)
-        target, origin, pulls, diagonal = padded_zeros(4, len(newton.step))
-        return cls(newton, penalty, target, origin, pulls, diagonal, np.zeros(len(target), bool))
+        target, pulls, diagonal = padded_zeros(3, len(newton.step))
+        return cls(newton, low, high, target, pulls, diagonal, np.zeros(len(target), bool))
 
 
 @step
 def penalised_loss(likelihood: Likelihood, fit: PenalisedNewton) -> float:
-    newton, penalty, width = fit.newton, fit.penalty, fit.newton.width
-    predict(newton, newton.coefficients, newton.predictors)
-    value = measure(likelihood, newton)
-    for a in range(newton.head[0].count):
-        squares = total = 0.0
-        for i in range(a * width, (a + 1) * width):
-            squares, total = squares + newton.coefficients[i] ** 2, total + newton.coefficients[i]
-        value += penalty.ridges[newton.chosen[a]] * (squares - penalty.coupling * total * total)
-    return value
+    predict(fit.newton, fit.newton.coefficients, fit.newton.predictors)
+    return measure(likelihood, fit.newton)
 
 
 @step
 def find_step(likelihood: Likelihood, fit: PenalisedNewton, value: float) -> float:
     """Write the step and the changes that it makes. Return its decrement, which is zero only at the optimum."""
-    newton, penalty, width, head = fit.newton, fit.penalty, fit.newton.width, fit.newton.head[0]
-    multiply_transposed(newton, newton.residuals, newton.gradient)
-    copy_all(newton.state, newton.curvature)
-    form_hessian(likelihood, newton)
-    for a in range(head.count):
-        for i in range(a * width, (a + 1) * width):
-            for j in range(a * width, (a + 1) * width):
-                entry = penalty.ridges[newton.chosen[a]] * ((i == j) - penalty.coupling)
-                newton.hessian[i, j] += entry
-                newton.gradient[i] -= entry * newton.coefficients[j]
+    newton, head = fit.newton, fit.newton.head[0]
+    find_gradient(newton)
+    find_hessian(likelihood, newton)
     _minimise_model(fit, _SLIGHT * value)
     predict(newton, newton.step, newton.changes)
     return dot(newton.gradient, newton.step, head.size)
@@ -131,18 +102,18 @@ def _advance_target(fit: PenalisedNewton) -> bool:
 def take_step(likelihood: Likelihood, fit: PenalisedNewton, value: float, decrement: float) -> float:
     """Go as far along the step as lowers the value, or stay. Return the new value."""
     newton, size = fit.newton, fit.newton.head[0].size
-    copy(newton.coefficients, fit.origin, size)
-    rounding = _UNSEEN * (value + newton.design.n)
+    copy(newton.coefficients, newton.departure, size)
+    rounding = UNSEEN * (value + newton.design.n)
     length = 2 * value / decrement if decrement > 2 * value else 1.0  # the value cannot fall below zero
     while length > 1e-30:
         for i in range(size):
-            between = _within(fit, i, fit.origin[i] + length * newton.step[i])
+            between = _within(fit, i, newton.departure[i] + length * newton.step[i])
             newton.coefficients[i] = fit.target[i] if length == 1 else between
         after = penalised_loss(likelihood, fit)
         if after <= value - length * decrement / 100 + rounding:
             return after
         length /= 4
-    copy(fit.origin, newton.coefficients, size)
+    copy(newton.departure, newton.coefficients, size)
     return penalised_loss(likelihood, fit)
 
 
@@ -150,7 +121,7 @@ def take_step(likelihood: Likelihood, fit: PenalisedNewton, value: float, decrem
 def _limit(fit: PenalisedNewton, i: int, direction: float) -> float:
     """Return the limit that coefficient i meets in this direction."""
     column = fit.newton.chosen[i // fit.newton.width]
-    return fit.penalty.high[column] if direction > 0 else fit.penalty.low[column]
+    return fit.high[column] if direction > 0 else fit.low[column]
 
 
 @step
