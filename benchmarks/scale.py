@@ -50,18 +50,19 @@ print(json.dumps([best.features, best.status, best.n_rows, peak]))
 
 
 def workers(arguments: argparse.Namespace) -> None:
-    """Time one worker and two, and simulate more from what their tasks and messages cost."""
+    """Time some real workers, and simulate more from what their tasks and messages cost."""
     X, y = make_grouped(100, arguments.columns or 50, arguments.seed)
     seconds, answers = [], []
     print_header(["One-thread workers", "Seconds", "Speed-up", "Tasks", "Median task (ms)", "Nodes"])
     with Loopback() as cluster:
-        for count in (1, 2):
+        for count in range(1, arguments.real + 1):
             cluster.add_worker()
             cluster.warm_up(SEARCH)
             with Recorded() as record:
                 best = so.select(X, y, client=cluster.client, **SEARCH)
             if count == 1:
                 costs = measure_costs(cluster.client, X, y, SEARCH, record)
+                one_core, nodes = arguments.stretch * sum(record.work) * costs.unit, best.nodes
             seconds.append(best.seconds)
             answers.append((best.features, best.status))
             assert answers[-1] == (answers[0][0], "optimal")
@@ -71,11 +72,15 @@ def workers(arguments: argparse.Namespace) -> None:
         f"\nA task costs {1e3 * costs.serial:.2f} ms in the client or the scheduler, whichever is slower, and "
         f"{1e3 * costs.latency:.2f} ms there and back. A unit of work takes {1e9 * costs.unit:.2f} ns."
     )
-    print_header(["Simulated workers", "Seconds", "Efficiency", "Tasks"])
+    print(f"The simulated search takes {one_core:.0f} s on one core.")
+    print_header(["Simulated workers", "Seconds", "Busy", "Speed-up", "Efficiency", "Tasks", "Nodes over one worker's"])
     for count in arguments.simulate:
-        run = simulate(X, y, SEARCH, count, costs)
+        run = simulate(X, y, SEARCH, count, costs, arguments.stretch)
         assert (run.features, "optimal") == answers[0]
-        print_row(count, run.seconds, f"{seconds[0] / count / run.seconds:.0%}", run.tasks)
+        speed_up = one_core / run.seconds
+        print_row(
+            count, run.seconds, f"{run.busy:.0%}", speed_up, f"{speed_up / count:.0%}", run.tasks, run.nodes / nodes
+        )
 
 
 def kills(arguments: argparse.Namespace) -> None:
@@ -161,6 +166,8 @@ if __name__ == "__main__":
     parser.add_argument("target", choices=targets)
     parser.add_argument("--columns", type=int, help="by default 50, or 44 for kills")
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--real", type=int, choices=(1, 2), default=2, help="the most real workers")
+    parser.add_argument("--stretch", type=float, default=1, help="simulate a search this many times as long")
     parser.add_argument("--simulate", type=int, nargs="*", default=[16, 64, 256], help="each repeats the search once")
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--rows", type=int, default=20_000_000)

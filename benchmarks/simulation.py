@@ -18,6 +18,7 @@ from subsetopt.core.arrays import Floats
 from subsetopt.search.cluster.scheduler import Report, Scheduler, explore
 from subsetopt.search.cluster.workers import Workers
 from subsetopt.search.exact.driver import Driver
+from subsetopt.search.explorer import Subproblem
 from subsetopt.search.heuristics.tabu import IncumbentSearch
 from subsetopt.search.state import Search
 
@@ -31,9 +32,13 @@ class Costs(NamedTuple):
 
 
 class Simulated(NamedTuple):
+    """`busy` is the share of the workers' time that went into searching."""
+
     features: list[Any]
     seconds: float
+    busy: float
     tasks: int
+    nodes: int
 
 
 class Recorded:
@@ -80,7 +85,7 @@ def measure_costs(client: Any, X: Floats, y: Floats, options: dict[str, Any], re
 
         def send(tasks: int) -> None:
             for _ in range(tasks):
-                workers.submit(next(iter(workers.threads)), explore, next(batches), 0)
+                workers.submit(next(iter(workers.threads)), explore, next(batches), 0, 0)
             while workers.running:
                 workers.collect(1)
 
@@ -105,41 +110,56 @@ def measure_costs(client: Any, X: Floats, y: Floats, options: dict[str, Any], re
 class VirtualWorkers:
     """Stands in for `Workers`. It does each task at once, and holds back the report until its time has come."""
 
-    def __init__(self, search: Search, workers: int, costs: Costs) -> None:
-        self.search, self.threads, self._costs = search, Counter(anyone=workers), costs
+    def __init__(self, search: Search, workers: int, costs: Costs, stretch: float) -> None:
+        self.search, self.threads, self._costs, self._stretch = search, Counter(anyone=workers), costs, stretch
         self.now, self.tasks = search.clock.elapsed, 0
-        self.running: list[tuple[float, int, Report]] = []
+        self.running: dict[int, tuple[tuple[Any, ...], str]] = {}
+        self._reports: list[tuple[float, int, Report]] = []
         self._explorer = search.bounding_explorer()
 
     def free_threads(self) -> list[str]:
         return ["anyone"] * (self.threads.total() - len(self.running))
 
-    def submit(self, worker: str, job: Any, *arguments: Any) -> None:
-        report = job(self.search, self._explorer, *arguments)
+    def ask_for_threads(self, waiting: int) -> None:
+        """The cluster's size is fixed."""
+
+    def submit(self, worker: str, job: Any, batch: list[Subproblem], budget: int, splits: int) -> None:
+        report = job(self.search, self._explorer, list(batch), int(budget / self._stretch), splits)
+        report = report._replace(work=int(report.work * self._stretch))
         due = self.now + self._costs.latency + report.work * self._costs.unit
         self.now, self.tasks = self.now + self._costs.serial, self.tasks + 1
-        heapq.heappush(self.running, (due, self.tasks, report))
+        self.running[self.tasks] = (job, batch, budget, splits), worker
+        heapq.heappush(self._reports, (due, self.tasks, report))
 
     def collect(self, seconds: float) -> list[Report]:
-        self.now, reports = max(self.now, self.running[0][0]), []
-        while self.running and self.running[0][0] <= self.now:
-            reports.append(heapq.heappop(self.running)[2])
+        self.now, reports = max(self.now, self._reports[0][0]), []
+        while self._reports and self._reports[0][0] <= self.now:
+            _, task, report = heapq.heappop(self._reports)
+            del self.running[task]
+            reports.append(report)
         return reports
 
 
-def simulate(X: Floats, y: Floats, options: dict[str, Any], workers: int, costs: Costs) -> Simulated:
-    """Return the answer and the virtual time, which includes what the client does alone at the start."""
-    clusters = []
+def simulate(X: Floats, y: Floats, options: dict[str, Any], workers: int, costs: Costs, stretch: float) -> Simulated:
+    """Return the answer and the virtual time, which includes what the client does alone at the start.
+
+    All work counts `stretch` times, so that a short search can stand for a long one. That overstates the cost of
+    rebuilding a subproblem's node, by the same factor.
+    """
+    schedulers = []
 
     def run(search: Search) -> str:
         IncumbentSearch(search).run_once(moves=24, work=100_000_000)
         driver = Driver(search, search.bounding_explorer)
-        driver.run_alone(4_000_000)
-        clusters.append(virtual := VirtualWorkers(search, workers, costs))
-        scheduler, waiting = Scheduler(virtual), driver.open_subproblems()
-        while waiting or virtual.running:
+        driver.run_alone(int(4_000_000 / stretch))
+        schedulers.append(scheduler := Scheduler(VirtualWorkers(search, workers, costs, stretch)))
+        waiting = driver.open_subproblems()
+        while waiting or scheduler.workers.running:
             scheduler.step(waiting, 0)
         return "heuristic"
 
-    features = so.select(X, y, **options | {"method": _Method(run)}).features
-    return Simulated(features, clusters[0].now, clusters[0].tasks)
+    best = so.select(X, y, **options | {"method": _Method(run)})
+    [scheduler] = schedulers
+    seconds, tasks = scheduler.workers.now, scheduler.workers.tasks
+    busy = scheduler.work * costs.unit / (workers * seconds)
+    return Simulated(best.features, seconds, busy, tasks, best.nodes + scheduler.nodes)
