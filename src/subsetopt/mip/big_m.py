@@ -28,15 +28,12 @@ def derived(data: Scaled, limit: float, clock: Clock) -> Floats:
 def sampled(data: Scaled, limit: float, clock: Clock, rng: np.random.Generator) -> Floats:
     """Estimate the same for dependent columns, from fits on each column and random others. It may be too small."""
     sizes, varying = np.zeros(len(data.varying)), np.flatnonzero(data.varying)
+    most = len(data.problem.y) - data.problem.absorbed - 2
     for j in varying:
         draws = []
         for _ in range(_SAMPLES):
             shuffled = np.append(j, rng.permutation(varying[varying != j]))
-            draws.append(
-                _largest(
-                    data, _independent(data, shuffled, len(data.problem.y) - data.problem.absorbed - 2), 1, limit, clock
-                )[0]
-            )
+            draws.append(_largest(data, _independent(data, shuffled, most), 1, limit, clock)[0])
         sizes[j] = np.mean(draws) + _DEVIATIONS * np.std(draws, ddof=1)
     return sizes
 

@@ -30,6 +30,12 @@ def chosen(model: Any) -> Subset:
     return tuple(term for term, z in model.z.items() if (z.value or 0) > 0.5)
 
 
+def choose(model: Any, subset: Subset) -> None:
+    """Set the binaries to a subset."""
+    for term, z in model.z.items():
+        z.set_value(int(term in subset))
+
+
 def rule_out(model: Any, subset: Subset) -> None:
     """Forbid this one subset."""
     model.cuts.add(sum(1 - z if term in subset else z for term, z in model.z.items()) >= 1)

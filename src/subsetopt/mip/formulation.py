@@ -11,7 +11,7 @@ import pyomo.environ as pyo
 
 from subsetopt.core.arrays import Floats
 from subsetopt.core.rules import Subset
-from subsetopt.mip.choice import choice_model, dot
+from subsetopt.mip.choice import choice_model, choose, dot
 from subsetopt.mip.inequalities import add_valid_inequalities
 from subsetopt.mip.ratio import Ratio
 from subsetopt.mip.scaling import Scaled
@@ -81,10 +81,9 @@ class Formulation:
             links.rows.add(model.u - ceiling * (1 - z) <= v)
 
     def start_from(self, subset: Subset) -> None:
-        """Set the binaries to a subset."""
+        """Set the binaries to a subset, with those of its optional columns and its size."""
         model, problem = self.model, self.data.problem
-        for term, z in model.z.items():
-            z.set_value(int(term in subset))
+        choose(model, subset)
         for j, w in model.w.items():
             w.set_value(int(problem.term_of_column[j] in subset))
         if self.ratio.step is None:

@@ -8,7 +8,7 @@ import pyomo.environ as pyo
 
 from subsetopt.core.rules import Rules, Subset
 from subsetopt.families.forms import PairwiseForm
-from subsetopt.mip.choice import choice_model
+from subsetopt.mip.choice import choice_model, choose
 from subsetopt.mip.ratio import Ratio
 from subsetopt.mip.settings import Settings
 from subsetopt.mip.solvers import TOLERANCE
@@ -38,8 +38,7 @@ class Pairwise:
         return _LEAST_RESOLVED * scale
 
     def start_from(self, subset: Subset) -> None:
-        for term, z in self.model.z.items():
-            z.set_value(int(term in subset))
+        choose(self.model, subset)
 
 
 def constrain(model: Any, form: PairwiseForm, limit: float, size: int, tighten: bool) -> None:

@@ -41,10 +41,14 @@ class Proof:
 
     def run(self) -> Status:
         """Raise the bounds of the model's sizes as far as can be proven, and return the status of the rest."""
+        self._raise_bounds()
+        return "time_limit" if self.is_sound else "heuristic"
+
+    def _raise_bounds(self) -> None:
         search, ratio = self.search, self.formulation.ratio
         while levels := self._levels():
             if not search.pause():
-                return "time_limit" if self.is_sound else "heuristic"
+                return
             live = range(min(levels), max(levels) + 1)
             incumbent = self._cut_ranked(live)
             verdict = self._solve(live, max(levels.values()), incumbent)
@@ -54,21 +58,19 @@ class Proof:
                 search.pool.offer(subset)
             bound = verdict.bound * self.formulation.unit
             self._check(verdict, incumbent)
-            if self.is_sound:
-                self._claim(ratio.losses(bound))
+            self._claim(ratio.losses(bound))
             if verdict.ending == "interrupted":
                 raise KeyboardInterrupt
             if bound >= (1 - TOLERANCE) * max(self._levels().values(), default=-math.inf):
                 break
             if subset is None or verdict.ending != "finished":
-                return "time_limit" if self.is_sound else "heuristic"
+                return
             self._rule_out(subset)
-        if not self.is_sound:
-            return "heuristic"
         self._claim(np.inf)
-        return "time_limit"
 
     def _claim(self, bounds: Floats | float) -> None:
+        if not self.is_sound:
+            return
         search, sizes = self.search, self.formulation.sizes
         claims = np.zeros(len(search.bounds))
         claims[sizes] = bounds if isinstance(bounds, float) else bounds[sizes]

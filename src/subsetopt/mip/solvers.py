@@ -68,9 +68,10 @@ class Verdict(NamedTuple):
     def of(cls, condition: Any, has_solution: bool, bound: float | None, nodes: float) -> "Verdict":
         ending = _ENDINGS.get(condition, "failed")
         if ending == "infeasible":
-            return cls(ending, False, math.inf, max(int(nodes), 0))
-        is_known = bound is not None and math.isfinite(bound)
-        return cls(ending, has_solution, bound if bound is not None and is_known else -math.inf, max(int(nodes), 0))
+            has_solution, bound = False, math.inf
+        elif bound is None or not math.isfinite(bound):
+            bound = -math.inf
+        return cls(ending, has_solution, bound, max(int(nodes), 0))
 
 
 @dataclass(frozen=True)
