@@ -16,6 +16,7 @@ from subsetopt.files import large
 from subsetopt.search import state
 from subsetopt.search.cluster import demand, scheduler
 from subsetopt.search.cluster import workers as cluster
+from subsetopt.search.exact import driver
 from subsetopt.search.exact import methods as exact
 from subsetopt.search.tuning import Tuning
 
@@ -68,11 +69,60 @@ def test_workers_prove_what_one_thread_proves(client, jobs, shape, options):
     assert ranking(found) == ranking(so.select(X, y, n_jobs=1, **options))
 
 
-def test_workers_prove_a_logistic_selection(client, jobs):
-    X, y = make_grouped(150, 16)
-    search = partial(so.select, X, y > np.median(y), criterion="aic", n_best=3)
-    assert ranking(search(client=client)) == ranking(search(n_jobs=1))
+def classes(X, y):
+    return X, y > np.median(y)
+
+
+def times(X, y):
+    return X, y - y.min() + 1
+
+
+@pytest.mark.parametrize(
+    ("function", "data", "options"),
+    [
+        pytest.param(so.select, classes(*make_grouped(150, 20)), {"criterion": "aic", "n_best": 3}, id="logistic"),
+        pytest.param(so.select, classes(*make_grouped(150, 20)), {"criterion": "aic", "ridge": 0.01}, id="penalised"),
+        pytest.param(so.select, times(*make_grouped(100, 20)), {"size": 6, "loss": "cox"}, id="cox"),
+        pytest.param(so.select, make_grouped(60, 35), {"criterion": "aic", "ridge": 0.005}, id="tall ridge"),
+        pytest.param(so.select, make_autocorrelated(40, 150, active=5), {"size": 5, "ridge": 0.1}, id="wide ridge"),
+        pytest.param(so.select, make_grouped(60, 25), {"size": 7, "bounds": (-1, 1), "sum_to": 1}, id="limits"),
+        pytest.param(so.select, make_grouped(60, 30), {"criterion": "aic", "within": 1}, id="within"),
+        pytest.param(so.mrmr, make_grouped(60, 50), {"size": 10}, id="mrmr"),
+    ],
+)
+def test_each_family_stops_on_a_cluster_and_resumes(client, jobs, tmp_path, monkeypatch, function, data, options):
+    monkeypatch.setattr("subsetopt.families.ridge.family._spend", lambda *_: False)
+    search = partial(function, *data, method="exact", **options)
+    pause = state.Search.pause
+
+    def interrupt(search):
+        if "explore" in jobs:
+            raise KeyboardInterrupt
+        return pause(search)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(state.Search, "pause", interrupt)
+        patch.setattr(driver, "_ROUND_SECONDS", 0.01)
+        assert search(client=client, checkpoint=tmp_path / "search").status == "interrupted"
+    jobs.clear()
+    resumed = search(client=client, checkpoint=tmp_path / "search")
     assert "explore" in jobs
+    assert resumed.status == "optimal"
+    assert ranking(resumed) == ranking(search(n_jobs=1))
+
+
+def test_a_search_whose_tasks_are_cancelled_says_so(client, monkeypatch):
+    submit = client.submit
+
+    def cancelled(*arguments, **options):
+        client.cancel(task := submit(*arguments, **options))
+        return task
+
+    monkeypatch.setattr(
+        client, "submit", lambda f, *a, **o: (submit if f is cluster.Replicas else cancelled)(f, *a, **o)
+    )
+    with pytest.raises(ConnectionError, match="cancelled the search"):
+        so.select(*make_grouped(60, 30), criterion="aic", client=client)
 
 
 def test_workers_prove_a_path(client):

@@ -1,12 +1,13 @@
 """Runs a search's tasks on the workers of a Dask client. Nothing here imports Dask until it is used."""
 
+import asyncio
 import math
 import pickle
 import queue
 import time
 from collections import Counter
 from collections.abc import Callable
-from concurrent.futures import FIRST_COMPLETED, Future, wait
+from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
 from typing import Any
 
 from subsetopt.core.errors import InputError, warn
@@ -98,7 +99,8 @@ class Workers:
         # Left to itself, Dask would queue every task on the worker that first held the replicas.
         place = {} if worker is None else {"workers": [worker], "allow_other_workers": True}
         order = pickle.dumps((job, self.search.ranked_subsets(), *arguments))
-        future = self._client.get_executor(pure=False, **place).submit(Replicas.perform, self._replicas, order)
+        task = self._client.submit(Replicas.perform, self._replicas, order, pure=False, **place)
+        future = asyncio.run_coroutine_threadsafe(_fetch(task), self._client.loop.asyncio_loop)
         self.running[future] = (job, *arguments), worker
 
     def collect(self, seconds: float) -> list[Any]:
@@ -110,7 +112,7 @@ class Workers:
         results = []
         for future in wait(self.running, max(seconds, 0), FIRST_COMPLETED).done:
             call, _ = self.running.pop(future)
-            if future.cancelled():
+            if future.cancelled() or isinstance(future.exception(), CancelledError):
                 raise ConnectionError("The Dask scheduler is gone, or it cancelled the search.")
             if isinstance(future.exception(), KilledWorker) and self._losses < _MAX_LOSSES:
                 self._losses, self._replicas = self._losses + 1, self._send_replicas()
@@ -133,6 +135,11 @@ class Workers:
     def _send_replicas(self) -> Any:
         """Unlike scattered data, the result of a task outlives its worker."""
         return self._client.submit(Replicas, self._pickled, pure=False)
+
+
+async def _fetch(task: Any) -> bytes:
+    """Dask's executor does the same, but logs a traceback if the task is abandoned while its result travels."""
+    return await task
 
 
 def check_client(client: Any) -> None:
