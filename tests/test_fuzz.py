@@ -93,6 +93,16 @@ def test_one_wrong_digit_in_any_kind_of_model_is_refused(tmp_path, number):
         so.load(file)
 
 
+@pytest.mark.parametrize(
+    ("old", "new"), [('"rows": [30.0', '"rows": [Infinity'), ('"terms": ["', '"terms": ["\\ud800')]
+)
+def test_a_model_that_could_not_be_shown_is_refused(tmp_path, old, new):
+    text = json.dumps(fuzz.without_checksum(fuzz.sound_model(5)[0]))
+    (file := tmp_path / "model.json").write_text(text.replace(old, new))
+    with pytest.raises(so.InputError, match="is damaged"):
+        so.load(file)
+
+
 def test_a_transform_that_lost_its_state_does_not_learn_from_the_new_rows(tmp_path):
     document = copy.deepcopy(fuzz.without_checksum(fuzz.sound_model(3)[0]))
     document["encoding"]["products"]["0"][0]["state"].clear()

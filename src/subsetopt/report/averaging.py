@@ -26,7 +26,7 @@ def chance(value: float) -> str:
 def of_inclusion(found: Average) -> Section:
     encoding, inclusion, in_best = found.best.run.encoding, found.inclusion, set(found.best.features)
     names = [name for rank, name in enumerate(inclusion) if rank < _MOST_TERMS or name in in_best]
-    features = dict(zip(encoding.names, range(len(encoding.names)), strict=True))
+    features = {encoding.names[feature]: feature for feature in encoding.order}
     means, spreads, signs, rows = found.coefficients, found.spread, found.positive, []
     for name in names:
         label, *others = encoding.labels([features[name]])

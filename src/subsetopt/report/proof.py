@@ -139,6 +139,8 @@ def _better(best: Selection) -> str:
         return "has a better mRMR score, which rewards relevance to the target and penalises overlap among terms"
     if best.criterion == "loss":
         return "fits these rows better at the same size"
+    if best.criterion == "size":
+        return "is within the tolerance at a smaller size, or fits better at this one"
     criterion = _CRITERIA.get(best.criterion, best.criterion)
     return f"strikes a better balance of fit and simplicity, as measured by {criterion}"
 

@@ -140,7 +140,7 @@ class Average(Displayed):
 
         encoding, inclusion = self.best.run.encoding, self.inclusion
         tables = self.coefficients, self.spread, self.positive
-        feature_of = {name: feature for feature, name in enumerate(encoding.names)}
+        feature_of = {encoding.names[feature]: feature for feature in encoding.order}
         rows = [
             (name, label, share, *(table[label] for table in tables))
             for name, share in inclusion.items()

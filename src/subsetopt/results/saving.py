@@ -227,6 +227,7 @@ def _encoding(record: dict[str, Any]) -> Encoding:
     columns: Sequence[Hashable] = range(listed) if isinstance(listed, int) else list(map(_name, listed))
     check_columns(len(columns))
     names = columns if record["terms"] is None else list(map(_name, record["terms"]))
+    "".join(map(str, record["terms"] or ())).encode()  # half a surrogate pair is no text, and no frame can hold it
     order = _positions(record["order"], len(names))
     cuts = _positions(record["cuts"], len(order) + 1)
     _require(cuts == sorted(cuts) and (cuts[0], cuts[-1]) == (0, len(order)), "the grouping of terms")
@@ -257,7 +258,7 @@ def _factor(record: dict[str, Any], fills: bool) -> Factor:
         _require(groups and all(groups) and len(groups) == len(record["shares"]), "a list of levels")
         shares = tuple(map(float, record["shares"]))
         rows = tuple(map(float, record.get("rows", ())))
-        _require(len(rows) in (0, len(groups)), "a list of levels")
+        _require(len(rows) in (0, len(groups)) and all(0 <= n < np.inf for n in shares + rows), "a list of levels")
         return Category(
             _name(record["column"]), groups, shares, bool(record["baseline"]), bool(record["has_pool"]), rows
         )
