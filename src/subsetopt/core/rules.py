@@ -60,6 +60,8 @@ class Rules:
 
     def allows(self, subset: Iterable[int]) -> bool:
         """Say whether a subset meets every constraint."""
+        if not (self.forced or self.linked):
+            return True
         chosen = set(subset)
         return (
             chosen.issuperset(self.forced)

@@ -28,6 +28,7 @@ NOWHERE = -1  # no slot, or no decision
 NO_TERM = np.iinfo(np.int64).max  # ends a list of terms
 
 SAVED_BYTES = 1 << 28  # for the nodes that one thread keeps
+_LEAST_RUN = 50_000  # of work; it takes about as long to give a branch away
 
 NODE = np.dtype(
     [
@@ -50,7 +51,9 @@ CURSOR = np.dtype(
         ("base", np.int64),  # shallower nodes have been given away
         ("nodes", np.int64),
         ("work", np.int64),  # roughly in nanoseconds, but the same on every run
-    ]
+        ("is_wanted", np.bool_),  # set by a thread that waits for a branch
+    ],
+    align=True,
 )
 
 
@@ -200,9 +203,12 @@ def _ascend(tree: Tree) -> None:
 
 @inlined
 def walk(engine: Any, tree: Tree, goal: Goal, budget: int) -> bool:
-    """Search until the budget of work is spent or the tree is closed. Return True early to offer the kept terms."""
+    """Search until the budget of work is spent, the tree is closed, or there is a branch for a thread that wants one.
+
+    Return True early to offer the kept terms.
+    """
     cursor, slots = tree.cursor[0], len(tree.owners)
-    stop = cursor.work + budget
+    stop, earliest = cursor.work + budget, cursor.work + _LEAST_RUN
     while cursor.depth >= cursor.base and cursor.work < stop:
         node = current(tree)
         verdict = CLOSED
@@ -219,6 +225,8 @@ def walk(engine: Any, tree: Tree, goal: Goal, budget: int) -> bool:
             cursor.nodes += 1
             _descend(tree, verdict)
             decide(tree, verdict)
+            if cursor.is_wanted and cursor.work > earliest:
+                break
     return False
 
 

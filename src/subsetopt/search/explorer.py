@@ -7,7 +7,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.rules import Subset
-from subsetopt.kernels.tree import FREE, NOWHERE, Goal, Implications, Tree, walker
+from subsetopt.kernels.tree import FREE, KEEP, NOWHERE, Goal, Implications, Tree, walker
 from subsetopt.search.pool import Pool
 
 _OFFER_WORK = 50_000
@@ -25,13 +25,12 @@ class Subproblem(NamedTuple):
 
 
 def entailing(decisions: Ints, more: list[int], implications: Implications) -> Ints | None:
-    """Return the decisions with `more` and all that those entail, or None if they contradict each other."""
-    taken = dict.fromkeys(decisions.tolist())
+    """Return the decisions with `more` and all that those entail, or None if that brings a contradiction."""
+    added = []
     for decision in more:
-        taken[decision] = None
-        begin, end = implications.starts[decision : decision + 2]
-        taken |= dict.fromkeys(implications.entailed[begin:end].tolist())
-    return None if any(decision ^ 1 in taken for decision in taken) else np.array(list(taken), np.int64)
+        added += [decision, *implications.entailed[implications.starts[decision] : implications.starts[decision + 1]]]
+    taken = dict.fromkeys(decisions.tolist() + added)
+    return None if any(decision ^ 1 in taken for decision in added) else np.fromiter(taken, np.int64, len(taken))
 
 
 class Explorer:
@@ -69,8 +68,11 @@ class Explorer:
         """Do about `budget` of work, stopping early to return a subset that may win."""
         if not self._walk(self.engine, self.tree, goal, budget):
             return None
-        decisions = self._decisions(self._cursor["depth"]).tolist()
-        return tuple(sorted(decision >> 1 for decision in decisions if not decision & 1))
+        return tuple((self.tree.states == KEEP).nonzero()[0].tolist())
+
+    def set_wanted(self, is_wanted: bool) -> None:
+        """While it is wanted, a run ends as soon as there is a branch to give away. Any thread may call this."""
+        self._cursor["is_wanted"] = is_wanted
 
     def spend(self, pool: Pool, waiting: list[Subproblem], work: int, has_time: Callable[[], bool]) -> None:
         """Do a fixed amount of work, taking subproblems from the end of `waiting` and offering what may win."""
@@ -101,13 +103,10 @@ class Explorer:
         found = map(self._subproblem, range(self._cursor["base"], self._cursor["depth"] + 1))
         return [subproblem for subproblem in found if subproblem is not None]
 
-    def _decisions(self, depth: int) -> Ints:
-        return self.tree.trail[: self.tree.nodes["decided"][depth]]
-
     def _subproblem(self, depth: int) -> Subproblem | None:
         node = self.tree.nodes[depth]
         postponed = [int(node["postponed"])] if depth < self._cursor["depth"] else []
-        decisions = entailing(self._decisions(depth), postponed, self.tree.implications)
+        decisions = entailing(self.tree.trail[: node["decided"]], postponed, self.tree.implications)
         if decisions is None or node["contradicted"]:
             return None
         bounds, live = np.full_like(self.tree.bounds[depth], np.inf), slice(node["low"], node["high"] + 1)

@@ -85,11 +85,13 @@ class Pool:
             return False
         key = fit.size if self.each_size else 0
         ranking = self.rankings.get(key, [])
-        # A run of ties is not in order of value, so bisection only finds a place from which to step back.
-        better, worse = (value(fit.loss * (1 + steps * TOLERANCE), fit.size) for steps in (-1000, 1000))
-        first, place = bisect.bisect_left(ranking, better, key=_VALUE), bisect.bisect_right(ranking, worse, key=_VALUE)
-        if any(other.fit.subset == fit.subset for other in ranking[first:place]):
-            return False
+        place = 0
+        if ranking:
+            # A run of ties is not in order of value, so bisection only finds a place from which to step back.
+            first = bisect.bisect_left(ranking, value(fit.loss * (1 - 1000 * TOLERANCE), fit.size), key=_VALUE)
+            place = bisect.bisect_right(ranking, value(fit.loss * (1 + 1000 * TOLERANCE), fit.size), key=_VALUE)
+            if fit.subset in [other.fit.subset for other in ranking[first:place]]:
+                return False
         while place and not ranking[place - 1].beats(entry):
             place -= 1
             entry = entry._replace(tying_value=min(entry.tying_value, ranking[place].tying_value))

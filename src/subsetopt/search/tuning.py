@@ -11,7 +11,7 @@ class Tuning:
         first_guess: Whether a tabu run comes before the tree.
         every_bound: Whether small problems also get the bounds that pay only on large ones.
         solo_work: Done on one thread first. It finishes most small problems before threads would pay.
-        slice_work: Between a thread's looks at the others, or a twentieth of this just after one asked for work.
+        slice_work: Between a thread's looks at the others, unless one of them asks for a branch.
         closing_share: Of the time limit, kept for narrowing the gap of a proof that does not finish.
     """
 

@@ -8,6 +8,7 @@ and on those the loops that LLVM vectorises by itself spend most of their time i
 The last block runs past n, so rows come from `padded_zeros`, and kernels keep the padding harmless.
 """
 
+import ctypes
 import math
 import operator
 from collections.abc import Callable
@@ -35,11 +36,19 @@ _FLOATS = ir.VectorType(ir.DoubleType(), WIDTH)
 
 def padded_zeros(*shape: int) -> Floats:
     """Return zeros whose rows start on cache lines and are padded to whole lines."""
+    return _padded(np.zeros, shape)
+
+
+def padded_empty(*shape: int) -> Floats:
+    """The same without the zeros, for a large array of which a short search writes little."""
+    return _padded(np.empty, shape)
+
+
+def _padded(allocate: Callable[[int], Floats], shape: tuple[int, ...]) -> Floats:
     stride = (-(-shape[-1] // LINE) | 1) * LINE  # an odd number of lines spreads the rows over the cache's sets
-    count = math.prod(shape[:-1]) * stride
-    memory = np.zeros(count + LINE)
-    skip = -memory.__array_interface__["data"][0] // memory.itemsize % LINE
-    return memory[skip : skip + count].reshape(*shape[:-1], stride)
+    memory = allocate(math.prod(shape[:-1]) * stride + LINE)
+    skip = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % (8 * LINE)  # type: ignore[arg-type]
+    return np.ndarray((*shape[:-1], stride), np.float64, memory, skip)
 
 
 def _primitive(name: str, machine_type: ir.Type, base: type = types.Type, *arguments: Any) -> Any:

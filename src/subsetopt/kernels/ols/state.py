@@ -15,7 +15,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import padded_zeros
+from subsetopt.kernels.compiler.simd import padded_empty, padded_zeros
 from subsetopt.kernels.linalg.dense import EPSILON
 from subsetopt.kernels.linalg.geometry import Geometry
 from subsetopt.kernels.linalg.orthogonal import QrWorkspace
@@ -83,9 +83,9 @@ class OlsState(NamedTuple):
     ) -> Self:
         """`errors` counts the rounding errors that each of the columns holds already."""
         m = len(geometry.columns) - 1
-        inverse, gram, null = padded_zeros(3, slots, m, m)
+        inverse, gram, null = padded_empty(3, slots, m, m)
         terms, pivots = np.empty((2, slots, m), np.int64)
-        vectors, spare = padded_zeros(slots, N_VECTORS, m), padded_zeros(2, m)
+        vectors, spare = padded_empty(slots, N_VECTORS, m), padded_zeros(2, m)
         qr = QrWorkspace.allocate(geometry.columns, geometry.tolerances, m)
         saved = np.zeros(slots, HEAD), terms, vectors, inverse, gram, null, pivots
         layout = starts, int(np.diff(starts).max()), np.zeros(len(starts))

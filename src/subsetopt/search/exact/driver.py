@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import wait
+from functools import cached_property
 
 import numpy as np
 
@@ -43,6 +44,10 @@ class Driver:
         self._turn = threading.Condition()  # guards the pool, `waiting` and what follows
         self._idle_threads = 0
         self._deadline = 0.0
+
+    @cached_property
+    def _threads(self) -> int:
+        return self.search.options.threads
 
     @property
     def finished(self) -> bool:
@@ -90,14 +95,16 @@ class Driver:
             scheduler.step(self.waiting, left)
 
     def _round(self, seconds: float) -> None:
-        self._explorers += [self._make_explorer() for _ in range(self.search.options.threads - len(self._explorers))]
         self._deadline, self._idle_threads = time.perf_counter() + seconds, 0
-        others = [self.search.threads.submit(self._work, explorer) for explorer in self._explorers[1:]]
+        ready = self._explorers[1:]
+        others = [self.search.threads.submit(self._work, explorer) for explorer in ready]
+        others += [self.search.threads.submit(self._work) for _ in range(self._threads - 1 - len(ready))]
         try:
             self._work(self._explorers[0])
         finally:
             self._end_round()
             wait(others)
+            self._explorers[0].set_wanted(False)
         for other in others:
             other.result()
 
@@ -106,22 +113,32 @@ class Driver:
             self._deadline = 0.0
             self._turn.notify_all()
 
-    def _work(self, explorer: Explorer) -> None:
+    def _work(self, explorer: Explorer | None = None) -> None:
+        """Explore until the round or the tree ends. A new thread makes its explorer while the others run."""
         pool, subset = self.search.pool, None
         try:
             while True:
                 with self._turn:
                     if subset is not None:
                         pool.offer(subset)
-                    if time.perf_counter() > self._deadline or (explorer.idle and not self._take(explorer)):
+                    if time.perf_counter() > self._deadline:
                         return
-                    while self._idle_threads > len(self.waiting) and (spare := explorer.split()) is not None:
-                        self.waiting.append(spare)
-                        self._turn.notify()
-                    goal, budget = pool.goal(), self.search.tuning.slice_work // (20 if self._idle_threads else 1)
-                subset = explorer.run(goal, budget)
+                    if explorer is None:
+                        self._explorers.append(explorer := self._make_explorer())
+                    if explorer.idle and not self._take(explorer):
+                        return
+                    self._share(explorer)
+                    goal = pool.goal()
+                subset = explorer.run(goal, self.search.tuning.slice_work)
         finally:
             self._end_round()
+
+    def _share(self, explorer: Explorer) -> None:
+        """Give a branch to each thread that waits, and lay one by, so that the next to finish need not wait."""
+        while len(self.waiting) < self._idle_threads + (self._threads > 1) and (spare := explorer.split()) is not None:
+            self.waiting.append(spare)
+            self._turn.notify()
+        explorer.set_wanted(len(self.waiting) < self._idle_threads)
 
     def _take(self, explorer: Explorer) -> bool:
         """Load the next subproblem, waiting for another thread to spare one. Fail when the round or the tree ends."""
@@ -129,6 +146,8 @@ class Driver:
         while not self.waiting:
             if self._idle_threads == len(self._explorers) or not self._deadline:
                 return False
+            for other in self._explorers:
+                other.set_wanted(True)
             self._turn.wait()
         self._idle_threads -= 1
         explorer.load(self.waiting.pop())

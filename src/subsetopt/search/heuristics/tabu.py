@@ -137,11 +137,13 @@ class IncumbentSearch:
         sizes, places = np.nonzero(run.subsets[:, :, 0] >= 0)
         losses, thresholds = run.losses[sizes, places], pool.goal().thresholds
         order = np.argsort(losses / np.maximum(run.scales[sizes], 1e-300), kind="stable").tolist()
+        records = list(zip(sizes.tolist(), places.tolist(), losses.tolist(), strict=True))
         for at in order[: pool.n_best] if self._estimates and not pool.each_size else order:
-            if self.search.clock.remaining < -GRACE_SECONDS and pool.improvements > self._improvements_at_start:
-                return
-            if self._estimates or losses[at] < thresholds[sizes[at]]:
-                terms = run.subsets[sizes[at], places[at]].tolist()
+            size, place, loss = records[at]
+            if self._estimates or loss < thresholds[size]:
+                if self.search.clock.remaining < -GRACE_SECONDS and pool.improvements > self._improvements_at_start:
+                    return
+                terms = run.subsets[size, place].tolist()
                 subset = tuple(terms[: terms.index(NO_TERM)])
                 if subset in self._offered:
                     continue
