@@ -173,14 +173,17 @@ def relax(ols: OlsState, slot: int, widths: Floats, spare: Floats) -> int:
 def _sweep(gram: Floats, relaxed: Floats, spare: Floats, norms: Floats, n: int) -> float:
     """Step along each coordinate in turn, and return about twice the gain. The gradient is updated after every four."""
     gradient, changes, gained = spare[0], spare[7], broadcast(0.0)
+    ahead = gradient[0]  # the next group's first entry, which so need not wait for the update
     for group in range((n + 3) >> 2):
         j = 4 * group  # past n, every step is zero and any row will do
         p, q, r, s = gram[j], gram[min(j + 1, n - 1)], gram[min(j + 2, n - 1)], gram[min(j + 3, n - 1)]
-        dp = _step(spare, j, relaxed[j], gradient[j])
+        dp = _step(spare, j, relaxed[j], ahead)
         dq = _step(spare, j + 1, relaxed[j + 1], gradient[j + 1] + dp * p[j + 1])
         dr = _step(spare, j + 2, relaxed[j + 2], gradient[j + 2] + dp * p[j + 2] + dq * q[j + 2])
         ds = _step(spare, j + 3, relaxed[j + 3], gradient[j + 3] + dp * p[j + 3] + dq * q[j + 3] + dr * r[j + 3])
         changes[j], changes[j + 1], changes[j + 2], changes[j + 3] = dp, dq, dr, ds
+        k = min(j + 4, n - 1)
+        ahead = gradient[k] + dp * p[k] + dq * q[k] + dr * r[k] + ds * s[k]
         for b in blocks(n):
             gradient[b] = gradient[b] + dp * p[b] + dq * q[b] + dr * r[b] + ds * s[b]
     for b in blocks(n):
