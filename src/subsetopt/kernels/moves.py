@@ -53,8 +53,10 @@ class Neighbourhood(NamedTuple):
     def allocate(cls, problem: Problem, sweep: Sweep, implications: Implications, widest: int = _MAX_BLOCK) -> Self:
         """A move may bring or take at most `widest` columns."""
         n_terms, m = problem.n_terms, problem.n_columns
-        simple = (np.diff(problem.starts) == 1) & (np.diff(implications.starts[::2]) == 0)
-        others = np.flatnonzero(~simple)
+        simple = (problem.starts[1:] - problem.starts[:-1] == 1) & (
+            implications.starts[2::2] == implications.starts[:-1:2]
+        )
+        (others,) = (~simple).nonzero()
         width = min(m, widest, _MAX_BLOCK) if len(others) else 0
         enters_from, gains = padded_zeros(2, m)
         return cls(

@@ -104,11 +104,11 @@ class Explorer:
         return [subproblem for subproblem in found if subproblem is not None]
 
     def _subproblem(self, depth: int) -> Subproblem | None:
-        node = self.tree.nodes[depth]
-        postponed = [int(node["postponed"])] if depth < self._cursor["depth"] else []
-        decisions = entailing(self.tree.trail[: node["decided"]], postponed, self.tree.implications)
-        if decisions is None or node["contradicted"]:
+        _, decided, postponed, _, _, low, high, _, _, is_contradicted = self.tree.nodes.item(depth)
+        more = [postponed] if depth < self._cursor["depth"] else []
+        decisions = entailing(self.tree.trail[:decided], more, self.tree.implications)
+        if decisions is None or is_contradicted:
             return None
-        bounds, live = np.full_like(self.tree.bounds[depth], np.inf), slice(node["low"], node["high"] + 1)
-        bounds[live] = self.tree.bounds[depth, live]
+        bounds = self.tree.bounds[depth].copy()
+        bounds[:low] = bounds[high + 1 :] = np.inf
         return Subproblem(decisions, bounds)

@@ -76,7 +76,7 @@ class Search:
         """Return the subproblem of all subsets of these sizes."""
         decisions = entailing(np.arange(0), [2 * term + KEEP for term in self.problem.rules.forced], self.implications)
         assert decisions is not None, "forced terms never contradict the rules"
-        bounds = np.full_like(self.bounds, np.inf)
+        bounds = np.full(len(self.bounds), np.inf)
         bounds[sizes.start : sizes.stop] = self.bounds[sizes.start : sizes.stop] / self.fitter.unit
         return Subproblem(decisions, bounds)
 

@@ -10,7 +10,7 @@ class Tuning:
     Attributes:
         first_guess: Whether a tabu run comes before the tree.
         every_bound: Whether small problems also get the bounds that pay only on large ones.
-        solo_work: Done on one thread first. It finishes most small problems before threads would pay.
+        solo_work: Done before a cluster is asked, and a quarter of it before threads start. Small trees end sooner.
         slice_work: Between a thread's looks at the others, unless one of them asks for a branch.
         closing_share: Of the time limit, kept for narrowing the gap of a proof that does not finish.
     """

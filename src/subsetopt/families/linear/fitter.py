@@ -88,9 +88,9 @@ class LinearFitter:
     def fit(self, subset: Subset) -> Fit:
         columns = self.problem.columns_of(subset)
         loss, rank, coef, offset = self._solve(columns)
-        coef = coef * self._to_data[columns]
+        coef = coef * self._to_data.take(columns)
         centres = self.geometry.centres
-        intercept = float(centres[-1] - coef @ centres[columns]) + offset
+        intercept = float(centres[-1] - coef.dot(centres.take(columns))) + offset
         return Fit(subset, rank, self._in_data_units(loss), coef, intercept)
 
     def losses_without_each(self, subset: Subset) -> Iterator[float]:
@@ -143,7 +143,9 @@ class LinearFitter:
                 return unknown
         if columns.seconds_to_regress(m) > self._seconds:
             return unknown
-        rank, dependent = columns.regress(every)[1], np.flatnonzero(columns.dependence(every) > 1e-8)
+        rank, dependent = columns.regress(every)[1], every[:0]
+        if rank < m:
+            dependent = np.flatnonzero(columns.dependence(every) > 1e-8)
         loss, _, coef, _ = self._solve(every) if self.can_fit_all else (0.0, rank, np.zeros(0), 0.0)
         least, excess, is_clear = columns.certify(every, self._seconds)
         rounding = 4 * (m + 2) * EPSILON * (1 + (float(np.abs(coef).sum()) if is_clear else COVERED))

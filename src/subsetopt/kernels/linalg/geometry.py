@@ -59,7 +59,7 @@ class Scaling:
     @classmethod
     def of(cls, least: Floats, greatest: Floats, first_row: Floats, intercept: bool) -> "Scaling":
         exponents = np.frexp(np.maximum(greatest, -least))[1]
-        return cls(first_row * intercept, np.ldexp(1.0, -exponents.clip(-1000, 1000)), intercept)
+        return cls(first_row * intercept, np.ldexp(1.0, -np.maximum(np.minimum(exponents, 1000), -1000)), intercept)
 
     def write(self, X: Floats, y: Floats, row_scales: Floats | None, out: Floats) -> None:
         """Fill `out` with the ones, the columns and the target, each as a row."""
@@ -76,8 +76,8 @@ class Scaling:
 def geometry_of(problem: Problem, reduce: bool = True, seconds: float = math.inf) -> Geometry:
     """Standardise a problem. With `reduce`, tall data shrinks to its triangular factor, if `seconds` allow."""
     X, y, weights = problem.X, problem.y, problem.weights
-    least, greatest = np.append(problem.ranges[0], y.min()), np.append(problem.ranges[1], y.max())
-    scaling = Scaling.of(least, greatest, np.append(X[0], y[0]), problem.intercept)
+    least, greatest = np.concatenate([problem.ranges, [[y.min()], [y.max()]]], axis=1)
+    scaling = Scaling.of(least, greatest, np.concatenate([X[0], y[:1]]), problem.intercept)
     if problem.absorbed_lengths is not None:
         scaling = replace(scaling, absorbed=problem.absorbed_lengths)
     row_scales = None if weights is None else weights**problem.loss.weight_power

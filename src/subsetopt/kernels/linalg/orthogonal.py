@@ -1,32 +1,55 @@
 """Orthogonal factorisations. The rank of every subset is decided here."""
 
 import math
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
-from subsetopt.kernels.compiler.jit import kernel, step
+from subsetopt.kernels.compiler.jit import inlined, kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
-from subsetopt.kernels.compiler.simd import LINE, padded_zeros
+from subsetopt.kernels.compiler.simd import LINE, blocks, broadcast, padded_zeros, start, total
 from subsetopt.kernels.linalg.dense import copy, dot, fill, rescale, subtract, whole_blocks
 
 
 @kernel
 def absorb_rows(factor: Floats, chunk: Floats, rows: int) -> None:
     """Update a QR factorisation with more rows, by Householder reflections. Both arrays hold a column in each row."""
-    for j in range(len(chunk)):
-        squares = dot(chunk[j], chunk[j], rows)
-        if squares < 1e-200:  # columns are of order one, so this is rounding noise, and it would underflow
-            continue
-        diagonal = -math.copysign(math.sqrt(factor[j, j] ** 2 + squares), factor[j, j])
-        head = factor[j, j] - diagonal
-        factor[j, j] = diagonal
-        scale = -1 / (diagonal * head)
-        for later in range(j + 1, len(chunk)):
-            amount = scale * (head * factor[later, j] + dot(chunk[j], chunk[later], rows))
-            factor[later, j] -= amount * head
-            subtract(chunk[later], amount, chunk[j], rows)
+    last = len(chunk) - 1
+    for j in range(0, last, 2):  # two reflections meet two columns at a time, which halves the loads
+        u, v = chunk[j], chunk[j + 1]
+        head_u, scale_u = _reflect(factor, chunk, j, rows)
+        amount = scale_u * (head_u * factor[j + 1, j] + dot(u, v, rows))
+        factor[j + 1, j] -= amount * head_u
+        subtract(v, amount, u, rows)
+        head_v, scale_v = _reflect(factor, chunk, j + 1, rows)
+        overlap = dot(u, v, rows)
+        for p in range(j + 2, last + 1, 2):
+            q = min(p + 1, last)  # it may be p, so both are read before either is written
+            up = uq = vp = vq = broadcast(0.0)
+            for b in blocks(rows):
+                up, uq = up + u[b] * chunk[p][b], uq + u[b] * chunk[q][b]
+                vp, vq = vp + v[b] * chunk[p][b], vq + v[b] * chunk[q][b]
+            pu, qu = scale_u * (head_u * factor[p, j] + total(up)), scale_u * (head_u * factor[q, j] + total(uq))
+            pv = scale_v * (head_v * factor[p, j + 1] + total(vp) - pu * overlap)
+            qv = scale_v * (head_v * factor[q, j + 1] + total(vq) - qu * overlap)
+            factor[p, j], factor[q, j] = factor[p, j] - pu * head_u, factor[q, j] - qu * head_u
+            factor[p, j + 1], factor[q, j + 1] = factor[p, j + 1] - pv * head_v, factor[q, j + 1] - qv * head_v
+            for b in blocks(rows):
+                chunk[p][b], chunk[q][b] = chunk[p][b] - pu * u[b] - pv * v[b], chunk[q][b] - qu * u[b] - qv * v[b]
+    if last % 2 == 0:
+        _reflect(factor, chunk, last, rows)
+
+
+@step
+def _reflect(factor: Floats, chunk: Floats, j: int, rows: int) -> tuple[float, float]:
+    """Fold column j into the diagonal. Return the reflection's entry there, and two over its squared length."""
+    squares = dot(chunk[j], chunk[j], rows)
+    if squares < 1e-200:  # columns are of order one, so this is rounding noise, and it would underflow
+        return 0.0, 0.0
+    diagonal = -math.copysign(math.sqrt(factor[j, j] ** 2 + squares), factor[j, j])
+    head, factor[j, j] = factor[j, j] - diagonal, diagonal
+    return head, -1 / (diagonal * head)
 
 
 class QrWorkspace(NamedTuple):
@@ -76,20 +99,46 @@ def orthogonalise(qr: QrWorkspace, begin: int, end: int, target: int, coordinate
     This is modified Gram-Schmidt with pivoting. The rows that add no rank end up last.
     """
     work, order, height = qr.work, qr.order, qr.height
+    pivot, clearance = -1, 1.0
+    for at in range(begin, end):
+        pivot, clearance = _clearer(qr, at, dot(work[order[at]], work[order[at]], height), pivot, clearance)
     for i in range(begin, end):
-        pivot, clearance = -1, 1.0
-        for at in range(i, end):
-            squares = dot(work[order[at]], work[order[at]], height) / qr.row_tolerances[order[at]] ** 2
-            if squares > clearance * (1 + 1e-9):  # near-equal rows keep their order
-                pivot, clearance = at, squares
         if pivot < 0:
             return i - begin
         order[i], order[pivot] = order[pivot], order[i]
         unit = work[order[i]]
         rescale(unit, 1 / (math.sqrt(clearance) * qr.row_tolerances[order[i]]), height + coordinates)
-        for at in range(i + 1, target + 1):
-            subtract(work[order[at]], dot(unit, work[order[at]], height), unit, height + coordinates)
+        pivot, clearance = -1, 1.0
+        for first in range(i + 1, target + 1, 4):
+            p, q = work[order[first]], work[order[min(first + 1, target)]]
+            r, s = work[order[min(first + 2, target)]], work[order[min(first + 3, target)]]
+            squares = _project_out(unit, p, q, r, s, height, coordinates)
+            for at in range(first, min(first + 4, end)):
+                pivot, clearance = _clearer(qr, at, squares[at - first], pivot, clearance)
     return end - begin
+
+
+@inlined
+def _clearer(qr: QrWorkspace, at: int, squares: float, pivot: int, clearance: float) -> tuple[int, float]:
+    """Return whichever row is longer in rank tolerances, and the square of that. Near-equal rows keep their order."""
+    squares /= qr.row_tolerances[qr.order[at]] ** 2
+    return (at, squares) if squares > clearance * (1 + 1e-9) else (pivot, clearance)
+
+
+@inlined
+def _project_out(unit: Floats, p: Floats, q: Floats, r: Floats, s: Floats, height: int, coordinates: int) -> Any:
+    """Project a unit vector out of four rows, which may repeat. Return the squared lengths that are left."""
+    sp = sq = sr = ss = broadcast(0.0)
+    for b in blocks(height):
+        sp, sq, sr, ss = sp + unit[b] * p[b], sq + unit[b] * q[b], sr + unit[b] * r[b], ss + unit[b] * s[b]
+    dp, dq, dr, ds = total(sp), total(sq), total(sr), total(ss)
+    sp = sq = sr = ss = broadcast(0.0)
+    for b in blocks(height + coordinates):
+        u = unit[b]
+        p[b], q[b], r[b], s[b] = lp, lq, lr, ls = p[b] - dp * u, q[b] - dq * u, r[b] - dr * u, s[b] - ds * u
+        if start(b) < height:
+            sp, sq, sr, ss = sp + lp * lp, sq + lq * lq, sr + lr * lr, ss + ls * ls
+    return total(sp), total(sq), total(sr), total(ss)
 
 
 @step

@@ -88,7 +88,7 @@ class OlsState(NamedTuple):
         vectors, spare = padded_empty(slots, N_VECTORS, m), padded_zeros(2, m)
         qr = QrWorkspace.allocate(geometry.columns, geometry.tolerances, m)
         saved = np.zeros(slots, HEAD), terms, vectors, inverse, gram, null, pivots
-        layout = starts, int(np.diff(starts).max()), np.zeros(len(starts))
+        layout = starts, int((starts[1:] - starts[:-1]).max()), np.zeros(len(starts))
         floor = geometry.tolerances[:m].max(
             where=geometry.tolerances[:m] < 1, initial=EPSILON
         )  # of the columns that vary

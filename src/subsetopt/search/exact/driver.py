@@ -65,11 +65,10 @@ class Driver:
 
     def run_alone(self, work: int) -> bool:
         """Do a fixed amount of work on this thread, the same on every run. Say whether the tree is finished."""
-        search, clock = self.search, self.search.clock
         while True:
-            self._explorers[0].spend(search.pool, self.waiting, min(work, _ROUND_WORK), lambda: clock.remaining > 0)
+            self._spend(min(work, _ROUND_WORK))
             work -= _ROUND_WORK
-            if self._publish() or work <= 0 or not search.pause():
+            if self._publish() or work <= 0 or not self.search.pause():
                 return self.finished
 
     def run(self, seconds: float) -> bool:
@@ -77,11 +76,18 @@ class Driver:
         search = self.search
         run_round = self._round if search.options.client is None else self._cluster_round
         stop = search.clock.elapsed + seconds
+        if (solo := search.tuning.solo_work // (4 if search.options.client is None else 1) - self.work) > 0:
+            self._spend(solo)
+            if self.finished:
+                return self._publish()
         while search.pause() and search.clock.elapsed < stop:
             run_round(min(_ROUND_SECONDS, stop - search.clock.elapsed, search.clock.remaining))
             if self._publish():
                 return True
-        return False
+        return self._publish() if solo > 0 else False
+
+    def _spend(self, work: int) -> None:
+        self._explorers[0].spend(self.search.pool, self.waiting, work, lambda: self.search.clock.remaining > 0)
 
     def _assigned(self) -> list[Subproblem]:
         return [] if self._scheduler is None else self._scheduler.assigned()
@@ -158,7 +164,7 @@ class Driver:
         search, nodes = self.search, sum(explorer.nodes for explorer in self._explorers)
         nodes += 0 if self._scheduler is None else self._scheduler.nodes
         search.nodes, self._counted_nodes = search.nodes + nodes - self._counted_nodes, nodes
-        least = np.full_like(search.bounds, np.inf)
+        least = np.full(len(search.bounds), np.inf)
         frontier = search.frontiers[self._name] = self.open_subproblems()
         for subproblem in frontier:
             np.minimum(least, subproblem.bounds, out=least)

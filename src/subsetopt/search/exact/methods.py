@@ -83,8 +83,6 @@ class Auto:
 def prove(driver: Driver, incumbents: IncumbentSearch | None, reserve: float = 0.0) -> None:
     """Run a tree to its end, or until `reserve` seconds are left. A tenth of the time goes to better incumbents."""
     clock, seconds, moves = driver.search.clock, 0.05, 20
-    if driver.run_alone(driver.search.tuning.solo_work):
-        return
     while not driver.run(min(seconds, clock.remaining - reserve)) and clock.remaining > reserve:
         if incumbents is not None and not incumbents.is_spent:
             incumbents.launch(moves, int(min(seconds, 20) * 1e9 / 80))
