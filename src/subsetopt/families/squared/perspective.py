@@ -40,7 +40,7 @@ from subsetopt.kernels.ols.state import (
 
 SPARE_ROWS = 10
 
-_MAX_SWEEPS = 30
+_MAX_SWEEPS = 30  # and fewer on few columns, where branching is cheap
 _SETTLED = 0.001  # a sweep that gains less than this share of a column's price is the last
 _DAMPING = 0.9  # of the curvature that a coordinate step assumes, so that it overshoots a little
 
@@ -158,7 +158,7 @@ def relax(ols: OlsState, slot: int, widths: Floats, spare: Floats) -> int:
         for b in blocks(free):
             spare[4][b] = minimum(1.0, root(spare[4][b]))
     sweeps, gained = 0, math.inf
-    while sweeps < _MAX_SWEEPS and gained > _SETTLED * head.price:
+    while sweeps < min(_MAX_SWEEPS, 2 + free // 3) and gained > _SETTLED * head.price:
         if ols.widest > 1:
             _shrink_whole_terms(ols, slot, widths, spare)
         gained, sweeps = _sweep(gram, relaxed, spare, vectors[NORMS], free), sweeps + 1

@@ -103,8 +103,12 @@ class IncumbentSearch:
     def _scales(self) -> Floats:
         """Return losses that are equally good at each size."""
         pool = self.search.pool
-        if pool.best is not None and pool.best.fit.loss > 0 and pool.best.value < np.inf:
-            return pool.criterion.thresholds(pool.best.value) / pool.fitter.unit
+        loss, value = (0.0, np.inf) if pool.best is None else (pool.best.fit.loss, pool.best.value)
+        if pool.best is None and not pool.each_size and len(pool.sizes) > 1:  # the smallest subset is too small
+            loss = pool.fitter.fit(self.search.problem.rules.smallest).loss
+            value = pool.criterion.value(loss, pool.sizes.start) if loss < np.inf else np.inf
+        if loss > 0 and value < np.inf:
+            return pool.criterion.thresholds(value) / pool.fitter.unit
         return np.exp(np.arange(pool.sizes.stop) / -50)
 
     def _phases(self, scales: Floats, moves: int) -> Ints:
