@@ -90,8 +90,8 @@ def to_utf8(content: bytes, encoding: str | None) -> bytes:
         raise _not_text(content)
     if not encoding and not found.startswith("utf"):
         warn(f'The file is read as {found}. If names look wrong, name another code page, such as encoding="cp1250".')
-    text = text.replace("\r\n", "\n").replace("\r", "\n") if "\r" in text else text
-    return text.removeprefix("\ufeff").encode(errors="replace")
+    utf8 = (content if found == "utf-8" else text.encode(errors="replace")).removeprefix("\ufeff".encode())
+    return utf8.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in utf8 else utf8
 
 
 def _decoded(content: bytes, encoding: str | None) -> tuple[str, str | None]:
