@@ -11,13 +11,13 @@ import gc
 from typing import Any
 
 import llvmlite.binding as llvm
-from numba.core import typed_passes, untyped_passes
+from numba.core import typed_passes, types, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
 from numba.core.compiler_machinery import PassManager
 from numba.core.targetconfig import ConfigStack
 
-from subsetopt.kernels.compiler.lowering import KernelLowering
+from subsetopt.kernels.compiler.lowering import KernelLowering, is_extreme
 
 # Numba's other passes serve closures, comprehensions, `with`, `raise` and `literal_unroll`, which kernels do without.
 _PASSES = (
@@ -84,6 +84,9 @@ class _RememberedTyping:
         return getattr(self._context, name)
 
     def resolve_function_type(self, function: Any, arguments: Any, keywords: Any) -> Any:
+        if is_extreme(function, arguments):  # Numba would compile a function to learn this
+            kind = self._context.unify_types(*map(types.unliteral, arguments))
+            return kind(*[kind] * len(arguments))
         call = function, *arguments, *dict(keywords).items()
         if (signature := self._signatures.get(call)) is None:
             signature = self._signatures[call] = self._context.resolve_function_type(function, arguments, keywords)

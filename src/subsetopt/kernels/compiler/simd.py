@@ -9,6 +9,7 @@ The last block runs past n, so rows come from `padded_zeros`, and kernels keep t
 """
 
 import ctypes
+import functools
 import math
 import operator
 from collections.abc import Callable
@@ -140,11 +141,11 @@ def span(_: Any, begin: Any, stop: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-    row = context.make_array(signature.args[0])(context, builder, values[0])
+    field = functools.partial(context.data_model_manager[signature.args[0]].get, builder, values[0])
     if context.enable_boundscheck:
         last = builder.add(values[1], _INDEX(WIDTH - 1))
-        cgutils.do_boundscheck(context, builder, last, builder.extract_value(row.shape, 0))
-    return builder.bitcast(builder.gep(row.data, [values[1]]), _FLOATS.as_pointer())
+        cgutils.do_boundscheck(context, builder, last, builder.extract_value(field("shape"), 0))
+    return builder.bitcast(builder.gep(field("data"), [values[1]]), _FLOATS.as_pointer())
 
 
 def _indexes_row(row: Any, index: Any) -> bool:
