@@ -12,6 +12,8 @@ import subsetopt as so
 from subsetopt.core.registry import CLASS_LOSSES, LOSSES
 from subsetopt.datasets import make_autocorrelated
 from subsetopt.kernels.compiler.jit import compilation, kernels_in_use
+from subsetopt.search.exact.methods import Exact
+from subsetopt.search.state import Search
 
 
 def rehearse_all(processes: int) -> Iterator[dict[str, bool]]:
@@ -55,11 +57,17 @@ def _search_beyond_losses() -> None:
     """Run what only least squares has, and what needs no loss."""
     options: dict[str, Any] = {"n_jobs": 1, "progress": False}
     so.select(*_table("squared", 12, 30), size=3, method="exact", **options)
-    for ridge in (1e-6, 1.0):  # the smaller bounds nothing, and so leads to an enumeration
-        for size in (2, 3):
-            so.select(*_table("squared", 12, 120), size=size, ridge=ridge, **options)
+    so.select(*_table("squared", 12, 120), size=2, ridge=1.0, method=_AlsoEnumerating(), **options)
     for method in ("exact", "tabu"):
         so.mrmr(*_table("squared", 60, 6), size=2, measure="mutual_information", method=method, **options)
+
+
+class _AlsoEnumerating(Exact):
+    """Starts the enumeration to which only a long search would turn."""
+
+    def run(self, search: Search) -> None:
+        search.family.enumeration(search, 2)().run(search.pool.goal(), budget=0)
+        super().run(search)
 
 
 def _table(loss: str, rows: int, columns: int) -> tuple[Any, Any]:
