@@ -1,5 +1,7 @@
 """The `subsetopt` command. Each of its commands has a file, and a place in `COMMANDS`."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -52,4 +54,5 @@ def main() -> None:
     """Run the command line, and exit."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a narrow locale must not cost the result of a long search
+    atexit.register(gc.freeze)  # or Python would search all that was imported and compiled for garbage on its way out
     app(prog_name="subsetopt")
