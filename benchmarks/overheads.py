@@ -24,13 +24,17 @@ _BARE = "import numba, pandas, scipy.linalg; from sklearn.datasets import load_d
 def start_up() -> None:
     with tempfile.TemporaryDirectory() as cache:
         run = partial(subprocess.run, capture_output=True, check=True, env=os.environ | {"NUMBA_CACHE_DIR": cache})
-        example = [sys.executable, "-m", "subsetopt", "select", "--example", "diabetes"]
-        print_row("First run of the example (s)", once(partial(run, example))[0], "")
+        command = [sys.executable, "-m", "subsetopt"]
+        example = [*command, "select", "--example", "diabetes"]
+        bare, first = warm(partial(run, [sys.executable, "-c", _BARE]))[0], once(partial(run, example))[0]
+        print_row("First run of the example (s)", first, f"{first / bare:.1f} times the imports")
         print_row(
             "First run under absolute loss after that (s)", once(partial(run, [*example, "--loss=absolute"]))[0], ""
         )
-        bare = warm(partial(run, [sys.executable, "-c", _BARE]))[0]
         print_row("Later runs (s)", warm(partial(run, example))[0], f"{bare:.2f} for the imports and the data alone")
+    with tempfile.TemporaryDirectory() as cache:
+        compile_all = partial(run, [*command, "compile"], env=os.environ | {"NUMBA_CACHE_DIR": cache})
+        print_row("`subsetopt compile` on all cores (s)", once(compile_all)[0], "")
 
 
 def small_calls() -> None:
