@@ -31,15 +31,15 @@ def later(base):
     @dataclass(frozen=True, kw_only=True)
     class Later(base):
         novelty: object = 0.0
-        ranges: dict = field(default_factory=dict)
+        spans: dict = field(default_factory=dict)
 
     return Later
 
 
 class LaterPool(Pool):
-    def __init__(self, fitter, criterion, sizes, n_best, each_size, novelty=0.0, ranges=()):
+    def __init__(self, fitter, criterion, sizes, n_best, each_size, novelty=0.0, spans=()):
         super().__init__(fitter, criterion, sizes, n_best, each_size)
-        self.novelty, self.ranges = novelty, ranges
+        self.novelty, self.spans = novelty, spans
 
 
 def identity(changed=None, **more):
@@ -65,7 +65,7 @@ def identity(changed=None, **more):
 @pytest.mark.parametrize("changed", [Problem, Loss, Rules, Pool, Options])
 def test_a_later_field_counts_unless_it_is_at_its_default(changed):
     assert identity(changed) == identity(changed, novelty=0) == identity()
-    for more in ({"novelty": 0.5}, {"ranges": {2: np.array([0.0, 1.0])}}):
+    for more in ({"novelty": 0.5}, {"spans": {2: np.array([0.0, 1.0])}}):
         assert difference(identity(changed, **more), identity())
         assert difference(identity(), identity(changed, **more))
     assert difference(identity(changed, novelty=0.5), identity(changed, novelty=0.5 + 1e-15))
