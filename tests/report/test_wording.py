@@ -93,7 +93,7 @@ def test_the_worst_rows_are_labelled():
 def test_a_good_answer_on_wide_data_reads_as_one():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(40, 300))
-    best = so.select(X, 3 * X[:, 5] + rng.normal(size=40), size=1, method="tabu")
+    best = so.select(X, 3 * X[:, 5] + rng.normal(size=40), size=1, method=so.Tabu(patience=0.05))
     assert (best.features, best.gap) == ([5], 1)
     for text in (best.summary(), best._repr_html_()):
         assert "usual to have no proof" in text
