@@ -11,6 +11,7 @@ from benchmarks.rivals import lmsubsets
 from benchmarks.timing import print_header, print_row, read_problem, warm
 from subsetopt.core.arrays import Floats
 from subsetopt.datasets import make_autocorrelated, make_grouped
+from subsetopt.kernels.compiler.simd import WIDTH
 
 
 def ours(X: Floats, y: Floats, job: str, n_jobs: int) -> float:
@@ -34,6 +35,7 @@ def main() -> None:
     has_rival, ratios = lmsubsets.is_installed(), []
     if not has_rival:
         print("The R package lmSubsets is not installed, so only subsetopt is timed.")
+    print(f"Kernels work on {WIDTH} floats at a time.")
     print_header(["Data", "Job", "lmSubsets (s)", "One thread (s)", "Ratio", "All cores (s)", "Ratio"])
     for name, (X, y) in problems.items():
         for job in ("bic", "aic", "path"):

@@ -1,6 +1,8 @@
 """Each kernel beside a slow twin in NumPy or SciPy."""
 
 import itertools
+import subprocess
+import sys
 
 import numba
 import numpy as np
@@ -23,6 +25,7 @@ from subsetopt.kernels.linalg import dense, sweep
 from subsetopt.kernels.linalg.geometry import geometry_of
 from subsetopt.kernels.ols import state as ols
 from subsetopt.kernels.tree import FREE, KEEP
+from subsetopt.search.heuristics.tabu import IncumbentSearch
 
 compiled = numba.njit(**jit._KERNEL | {"fastmath": False})
 seeded = settings(max_examples=30, deadline=None, derandomize=True, database=None)
@@ -56,6 +59,24 @@ def test_row_operations(seed, n):
     order = [n - 1 if i == j else i for i in range(n - 1)]
     assert updated[: n - 1, : n - 1] == pytest.approx((matrix - np.outer(left, right) / 2)[np.ix_(order, order)])
     assert not updated[: n - 1, n - 1 :].any()
+
+
+@pytest.mark.parametrize(("features", "width"), [("+avx2,+avx512f", 8), ("+avx2,-avx512f", 4), ("+neon", 4)])
+def test_the_width_follows_the_target_and_the_layout_does_not(monkeypatch, features, width):
+    monkeypatch.setenv("NUMBA_CPU_FEATURES", features)
+    code = "from subsetopt.kernels.compiler.simd import *; print(WIDTH, *padded_zeros(3, 10).shape)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == [str(width), "3", "24"]
+
+
+def test_a_wanted_explorer_stops_with_a_branch_to_give(start_path):
+    search = start_path(*make_grouped(100, 40, 0))
+    IncumbentSearch(search).run_once(moves=200, work=10**9)
+    explorer = search.bounding_explorer()
+    explorer.load(search.whole_tree(search.pool.sizes))
+    explorer.set_wanted(True)
+    while (subset := explorer.run(search.pool.goal(), 10**12)) is not None:
+        search.pool.offer(subset)
+    assert explorer.split() is not None
 
 
 def test_inner_loops_use_vector_instructions():

@@ -56,3 +56,10 @@ def test_other_criteria_warn_on_wide_data():
 def test_all_cores_are_those_of_the_cpu_quota(monkeypatch, n_jobs, threads):
     monkeypatch.setattr("joblib.cpu_count", lambda: 3)
     assert Options(n_jobs=n_jobs).threads == threads
+
+
+def test_a_least_size_below_the_answer_costs_the_tree_nothing():
+    X, y = make_grouped(1000, 60, 0)
+    plain, limited = (so.select(X, y, criterion="bic", min_size=least, n_jobs=1) for least in (None, 1))
+    assert limited.features == plain.features
+    assert limited.nodes <= plain.nodes

@@ -28,7 +28,7 @@ NOWHERE = -1  # no slot, or no decision
 NO_TERM = np.iinfo(np.int64).max  # ends a list of terms
 
 SAVED_BYTES = 1 << 28  # for the nodes that one thread keeps
-_LEAST_RUN = 50_000  # of work; it takes about as long to give a branch away
+_LEAST_RUN = 200_000  # of work before a branch is given away, since rebuilding it elsewhere takes about half of that
 
 NODE = np.dtype(
     [

@@ -11,7 +11,18 @@ import numpy as np
 from subsetopt.core.arrays import Floats
 from subsetopt.families.squared.scan import no_single_wins
 from subsetopt.kernels.compiler.jit import inlined, kernel, step
-from subsetopt.kernels.compiler.simd import LINE, blocks, broadcast, largest, maximum, padded_zeros, positions, where
+from subsetopt.kernels.compiler.simd import (
+    LINE,
+    blocks,
+    broadcast,
+    largest,
+    lines,
+    maximum,
+    padded_zeros,
+    positions,
+    span,
+    where,
+)
 from subsetopt.kernels.forward import Forward, examine_forward, look_ahead
 from subsetopt.kernels.linalg.dense import EPSILON, argmax, copy_rows, dot, subtract
 from subsetopt.kernels.linalg.orthogonal import QrWorkspace
@@ -149,13 +160,14 @@ def _no_pair_wins(engine: SquaredForward, tree: Tree, margin: float, n: int) -> 
         rows[rank - 1][b] = vectors[_COVARIANCES][b] * (1 / math.sqrt(margin))
         shifted[b] = vectors[_NORMS][b] - rows[rank - 1][b] * rows[rank - 1][b]
     tree.cursor[0].work += 5 * n + (n * n - head.verified**2) * (2 + rank) // 40
-    for i in range(head.verified, n):
+    for i in span(head.verified, n):
         gram, worst = engine.triangle[_row_start(i) :], broadcast(-1.0)
-        for b in blocks(i):
-            entries = gram[b]
+        for b, c in lines(i):
+            first, second = gram[b], gram[c]
             for kept in range(rank):
-                entries -= rows[kept, i] * rows[kept][b]
-            worst = maximum(worst, where(positions(b) < i, entries * entries - shifted[i] * shifted[b], -1.0))
+                first, second = first - rows[kept, i] * rows[kept][b], second - rows[kept, i] * rows[kept][c]
+            worst = maximum(worst, where(positions(b) < i, first * first - shifted[i] * shifted[b], -1.0))
+            worst = maximum(worst, where(positions(c) < i, second * second - shifted[i] * shifted[c], -1.0))
         if largest(worst) >= 0:
             head.verified = i
             return False

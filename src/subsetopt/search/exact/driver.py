@@ -102,6 +102,8 @@ class Driver:
 
     def _round(self, seconds: float) -> None:
         self._deadline, self._idle_threads = time.perf_counter() + seconds, 0
+        with self._turn:
+            self._share(self._explorers[0])
         ready = self._explorers[1:]
         others = [self.search.threads.submit(self._work, explorer) for explorer in ready]
         others += [self.search.threads.submit(self._work) for _ in range(self._threads - 1 - len(ready))]
