@@ -31,7 +31,7 @@ def takes(
     def decorate(function: Callable[[Any, Any, Settings], Result]) -> Callable[Concatenate[Any, ...], Result]:
         @functools.wraps(function)
         def call(X: Any, y: Any = None, **options: Any) -> Result:
-            for name in options.keys() - keywords.keys():
+            for name in (name for name in options if name not in keywords):
                 raise InputError(f"Unknown option {name!r}.{our_word('option', name) or nearest(name, keywords)}")
             return function(X, y, settings(**options))  # type: ignore[call-arg]
 

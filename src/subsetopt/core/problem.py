@@ -147,7 +147,7 @@ class Problem:
 
     @cached_property
     def term_of_column(self) -> Ints:
-        return np.repeat(np.arange(self.n_terms), np.diff(self.starts))
+        return np.arange(self.n_terms).repeat(self.starts[1:] - self.starts[:-1])
 
     def columns_of(self, subset: Subset) -> Ints:
         """Return the columns of these terms, in order."""

@@ -46,7 +46,7 @@ class Search:
 
     def __post_init__(self) -> None:
         self._bounds = np.zeros(self.pool.sizes.stop)
-        self.raise_bounds(np.inf, range(self.pool.sizes.start))
+        self._bounds[: self.pool.sizes.start] = np.inf
         self.raise_bounds(self.fitter.floor)
 
     def __getstate__(self) -> dict[str, Any]:

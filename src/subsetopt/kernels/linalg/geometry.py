@@ -114,14 +114,16 @@ def reduced(scaling: Scaling, batches: Iterable[tuple[Floats, Floats, Floats | N
     along_ones = factor[1:, 0] * np.sign(factor[0, 0])
     vectors = padded_zeros(width, width - 1)
     vectors[:, : width - 1] = factor[:, 1:width]
-    return replace(_standardised(scaling, vectors, along_ones, abs(factor[0, 0]), unit), is_reduced=True)
+    return _standardised(scaling, vectors, along_ones, abs(factor[0, 0]), unit, is_reduced=True)
 
 
 def _slices(n: int, size: int) -> Iterator[slice]:
     return (slice(begin, begin + size) for begin in range(0, n, size))
 
 
-def _standardised(scaling: Scaling, vectors: Floats, along_ones: Floats, ones_length: float, unit: float) -> Geometry:
+def _standardised(
+    scaling: Scaling, vectors: Floats, along_ones: Floats, ones_length: float, unit: float, is_reduced: bool = False
+) -> Geometry:
     columns = vectors[1:]
     centres = scaling.shifts * scaling.scales + along_ones / (ones_length or 1.0)
     lengths = np.sqrt(np.einsum("ij,ij->i", columns, columns))
@@ -130,7 +132,5 @@ def _standardised(scaling: Scaling, vectors: Floats, along_ones: Floats, ones_le
     constant = lengths <= tolerances
     columns[constant], lengths[constant], tolerances[constant] = 0.0, 1.0, 1.0
     columns /= lengths[:, None]
-    scales = scaling.scales
-    return Geometry(
-        columns, tolerances / lengths, centres / scales, lengths * unit / scales, vectors[0], ones_length * unit
-    )
+    in_data_units = centres / scaling.scales, lengths * unit / scaling.scales
+    return Geometry(columns, tolerances / lengths, *in_data_units, vectors[0], ones_length * unit, is_reduced)

@@ -115,7 +115,7 @@ class IncumbentSearch:
         sizes = self.search.pool.sizes
         sizes = sizes[: max(self.search.family.largest_moved(sizes) + 1 - sizes.start, 1)]
         if not self.search.pool.each_size:
-            top = max(sizes.start, np.flatnonzero(scales[: sizes.stop] > 0).max(initial=0))
+            top = next((size for size in reversed(sizes) if scales[size] > 0), sizes.start)
             # A criterion can rise with the size and then fall, so some runs come down from the largest.
             return np.array([[top, top, 1], [sizes.start, top, moves]][self._runs % 4 != 0 :])
         there_and_back = np.array([*sizes, *sizes[-2::-1]])
@@ -128,8 +128,8 @@ class IncumbentSearch:
             scorer = self.search.family.move_scorer(self.search)
         moves, best = scorer.moves, self.search.pool.best
         moves.member[:], moves.frozen_until[:] = False, 0
-        moves.member[list(self.search.problem.rules.smallest if best is None else best.fit.subset)] = True
-        moves.frozen_until[self._fixed] = NEVER
+        moves.member.put(self.search.problem.rules.smallest if best is None else best.fit.subset, True)
+        moves.frozen_until.put(self._fixed, NEVER)
         scorer.execute(run)
         run.spent[0] = moves.head["work"][0]
         self._scorers.put(scorer)
@@ -138,9 +138,9 @@ class IncumbentSearch:
         """Offer the records, the most promising first, since those may rule out the rest."""
         pool = self.search.pool
         self.work += _PLANNING_WORK + int(run.spent[0])
-        sizes, places = np.nonzero(run.subsets[:, :, 0] >= 0)
+        sizes, places = (run.subsets[:, :, 0] >= 0).nonzero()
         losses, thresholds = run.losses[sizes, places], pool.goal().thresholds
-        order = np.argsort(losses / np.maximum(run.scales[sizes], 1e-300), kind="stable").tolist()
+        order = (losses / np.maximum(run.scales[sizes], 1e-300)).argsort(kind="stable").tolist()
         records = list(zip(sizes.tolist(), places.tolist(), losses.tolist(), strict=True))
         for at in order[: pool.n_best] if self._estimates and not pool.each_size else order:
             size, place, loss = records[at]
