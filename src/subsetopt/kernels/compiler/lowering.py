@@ -29,7 +29,7 @@ def is_extreme(function: Any, arguments: Any) -> bool:
 class _Lower(Lower):
     def init(self) -> None:
         """Give no place on the stack to a variable that is set once, before all its uses."""
-        names, seen, early = compute_use_defs(self.func_ir.blocks), set(), set()
+        names, seen, early = compute_use_defs(self.func_ir.blocks), set[str](), set[str]()
         for label in sorted(self.blocks):
             early |= names.usemap[label] - seen
             seen |= names.defmap[label]
