@@ -158,7 +158,7 @@ def relax(ols: OlsState, slot: int, widths: Floats, spare: Floats) -> int:
         for b in blocks(free):
             spare[4][b] = minimum(1.0, root(spare[4][b]))
     sweeps, gained = 0, math.inf
-    while sweeps < min(_MAX_SWEEPS, 2 + free // 3) and gained > _SETTLED * head.price:
+    while sweeps < min(_MAX_SWEEPS, max(12, free // 2)) and gained > _SETTLED * head.price:
         if ols.widest > 1:
             _shrink_whole_terms(ols, slot, widths, spare)
         gained, sweeps = _sweep(gram, relaxed, spare, vectors[NORMS], free), sweeps + 1
