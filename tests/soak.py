@@ -123,6 +123,7 @@ def check_ordinary(seed, method="auto"):
 KINDS = {
     "ordinary": check_ordinary,
     "dependent": soak_dependent.check,
+    "twins": partial(soak_dependent.check, draw=soak_dependent.draw_twins),
     "limits": soak_limits.check,
     "penalised": soak_penalised.check,
     "ridge": soak_ridge.check,

@@ -36,6 +36,26 @@ def draw(seed, loss=None):
     return X, y, problem, int((np.cumsum([math.comb(m, k) for k in range(1, m + 1)]) < budget).sum())
 
 
+def draw_twins(seed, loss=None):
+    """Like `draw`, for terms that mark the same missing rows. Some marks differ by about the rank tolerance."""
+    rng = np.random.default_rng([seed, 3])
+    n, count = rng.choice([30, 60, 200]).item(), rng.integers(6, 9).item()
+    steps = rng.normal(size=(n, count)) * 10.0 ** (rng.uniform(-7, 0) * (np.arange(count) > 1) * rng.choice([0, 1]))
+    values, marks = steps.cumsum(axis=1) + 10 * rng.choice([0, 1]), np.eye(6)[rng.permutation(n) % 6, :3]
+    if rng.random() < 0.4:  # a near relation in which a mark has a part
+        values[:, 0] = values[:, 1] - values[:, 2] + marks[:, 0] + 10.0 ** rng.uniform(-12, -5) * rng.normal(size=n)
+    terms = [[column] for column in values.T]
+    for term in rng.choice(count, 12 - count, replace=False):
+        mark = marks[:, rng.choice(3, p=[0.6, 0.3, 0.1])] * rng.choice([1, 1, -2]) + marks[:, 2] * (rng.random() < 0.1)
+        terms[term].append(mark + 10.0 ** rng.uniform(-16, -10) * rng.normal(size=n) * (rng.random() < 0.15))
+    X, starts = np.column_stack([*itertools.chain(*terms)]), np.cumsum([0, *map(len, terms)])
+    held = X[:, rng.choice(12, rng.integers(2, 8), replace=False)]
+    held = np.linalg.svd(held - held.mean(axis=0), full_matrices=False)[0] * n**0.5 if rng.random() < 0.3 else held
+    y = held @ rng.normal(size=held.shape[1]) + 10.0 ** (rng.uniform(-9, 0) * rng.choice([0, 1])) * rng.normal(size=n)
+    together = [list(range(*ends)) for ends in itertools.pairwise(starts.tolist()) if ends[1] - ends[0] > 1]
+    return X, y, {"together": together, "weights": rng.lognormal(0, rng.choice([0, 0, 2]), n)}, 12
+
+
 def answers(fits):
     """Mark the subsets of clear rank that are not a smaller one padded, and do not hold one at the tolerance."""
     ranks = dict(zip(fits.subsets, fits.ranks.tolist(), strict=True))
@@ -47,7 +67,7 @@ def answers(fits):
     return np.array(list(itertools.starmap(is_answer, ranks.items())))
 
 
-def check(seed, loss=None, method="exact"):
+def check(seed, loss=None, method="exact", draw=draw):
     X, y, problem, most = draw(seed, loss)
     rng, oracle = np.random.default_rng([seed, 2]), Oracle(X, y, **problem)
     subsets = [s for k in range(most + 1) for s in itertools.combinations(range(oracle.m), k) if oracle.allows(s)]

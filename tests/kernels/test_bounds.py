@@ -53,7 +53,25 @@ def test_bounds_on_categoricals_that_share_levels(start_path, seed):
     search.pool.n_best = 2
     explorer = search.bounding_explorer()
     audit(search, explorer, *squared_subsets(X, y, starts), margin=0.002, budget=1)
-    assert explorer.engine.pricing.widths.any(), "the perspective bound never ran"
+    assert explorer.engine.pricing.marks.widths.any(), "the perspective bound never ran"
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_bounds_on_terms_that_share_a_column(start_path, seed):
+    rng = np.random.default_rng(seed)
+    X, y = make_grouped(80, 20, seed)
+    marks = rng.random((80, 2)) < 0.2
+    X[:, 1:14:2], y = marks[:, [0, 0, 1, 0, 1, 0, 1]], y + marks @ rng.normal(0, 3, 2)
+    starts = np.r_[0:14:2, 14:21]
+    search = start_path(X, y, starts=starts)
+    search.tuning = Tuning(every_bound=True)
+    search.pool.n_best = 2
+    explorer = search.bounding_explorer()
+    explorer.load(search.whole_tree(search.pool.sizes))
+    explorer.run(search.pool.goal(), 1)
+    explorer.run(search.pool.goal(), 1)
+    assert explorer.engine.pricing.marks.priced[:20].sum() == 15, "each set of twins is priced once"
+    audit(search, explorer, *squared_subsets(X, y, starts), margin=0.002, budget=1)
 
 
 @pytest.mark.parametrize("seed", range(4))

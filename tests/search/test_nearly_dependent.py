@@ -22,6 +22,11 @@ def test_least_squares(seed):
     soak_dependent.check(seed, "squared", soak.STRAINED)
 
 
+@pytest.mark.parametrize("seed", range(60))
+def test_terms_that_mark_the_same_rows(seed):
+    soak.KINDS["twins"](seed, method=soak.STRAINED)
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_quantile_loss(seed):
     soak_dependent.check(seed, "quantile")

@@ -14,11 +14,12 @@ from subsetopt.core.arrays import Floats, Ints
 from subsetopt.families.limited.active_set import NO_BUDGET, NOISE, ActiveSet, solve
 from subsetopt.families.limited.certificate import certify, gain_of_adding
 from subsetopt.families.squared.engine import Squared
+from subsetopt.families.squared.marks import mark_columns
 from subsetopt.families.squared.pricing import Pricing, try_perspective
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.leaves import BELOW
 from subsetopt.kernels.linalg.dense import argmax, copy, fill
-from subsetopt.kernels.ols.branching import UNDECIDED, keep_the_indispensable, mark_estimable
+from subsetopt.kernels.ols.branching import UNDECIDED, keep_the_indispensable
 from subsetopt.kernels.ols.state import COEFFICIENTS, COLUMNS, VARIANCES, allowance
 from subsetopt.kernels.tree import (
     CLOSED,
@@ -221,7 +222,7 @@ def _bound_around_fit(engine: Limited, tree: Tree, goal: Goal, bound: float) -> 
     dearest = ols.terms[node.slot, argmax(costs, head.free)]
     verdict = keep_the_indispensable(ols, tree, goal, head.loss - allowance(ols, head, node.ceiling), costs)
     if verdict == UNDECIDED:
-        mark_estimable(ols, node.slot, pricing.estimable)
+        mark_columns(pricing.marks, ols, node.slot)
         verdict = try_perspective(pricing, ols, tree, goal)
     copy(engine.saved, vectors[COEFFICIENTS], head.free)
     head.loss = loss

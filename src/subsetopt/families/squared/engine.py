@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from subsetopt.families.squared import scan
+from subsetopt.families.squared.marks import mark_columns
 from subsetopt.families.squared.pricing import Pricing, try_perspective
 from subsetopt.kernels.compiler.jit import inlined
 from subsetopt.kernels.compiler.simd import blocks, where
-from subsetopt.kernels.ols.branching import UNDECIDED, branch, keep_the_indispensable, mark_estimable
+from subsetopt.kernels.ols.branching import UNDECIDED, branch_among_relations, keep_the_indispensable
 from subsetopt.kernels.ols.state import COEFFICIENTS, COVARIANCES, NORMS, VARIANCES, OlsState, allowance, root_allowance
 from subsetopt.kernels.ols.updates import advance
 from subsetopt.kernels.tree import CLOSED, NOWHERE, OFFER, REVISED, Goal, Tree, current, examine, narrow
@@ -41,11 +42,11 @@ def examine_squared(engine: Squared, tree: Tree, goal: Goal, source: int, slot: 
     if node.low == node.size:
         return OFFER
 
-    vectors, costs = ols.vectors[slot], engine.pricing.costs
-    mark_estimable(ols, slot, engine.pricing.estimable)
+    vectors, costs, marks = ols.vectors[slot], engine.pricing.costs, engine.pricing.marks
+    mark_columns(marks, ols, slot)
     for b in blocks(head.free):  # dropping column j alone costs beta_j^2 / H_jj
         coefficients = vectors[COEFFICIENTS][b]
-        costs[b] = where(engine.pricing.estimable[b] > 0, coefficients * coefficients / vectors[VARIANCES][b], 0.0)
+        costs[b] = where(marks.estimable[b] > 0, coefficients * coefficients / vectors[VARIANCES][b], 0.0)
     base = head.loss - allowance(ols, head, node.ceiling)
     verdict = keep_the_indispensable(ols, tree, goal, base, costs)
     # The scans take each column to add one to the size. Without a gap, that holds only for independent subsets.
@@ -54,7 +55,12 @@ def examine_squared(engine: Squared, tree: Tree, goal: Goal, source: int, slot: 
         verdict = keep_the_indispensable(ols, tree, goal, base, costs) if narrow(tree, goal, 0.0) else CLOSED
     if verdict == UNDECIDED and head.is_clear:
         verdict = try_perspective(engine.pricing, ols, tree, goal)
-    return branch(ols, tree, costs) if verdict == UNDECIDED else verdict
+    if verdict != UNDECIDED:
+        return verdict
+    for b in blocks(head.free if head.nullity else 0):  # a dependent column competes by its cost within the basis
+        coefficients, variances = vectors[COEFFICIENTS][b], vectors[VARIANCES][b]
+        costs[b] = where(variances * vectors[NORMS][b] > 0.5, coefficients * coefficients / variances, 0.0)
+    return branch_among_relations(ols, tree, costs)
 
 
 @inlined
@@ -62,7 +68,9 @@ def _scan_additions(engine: Squared, tree: Tree, goal: Goal, kept_loss: float) -
     """Close what sizes the scans can, smallest first, and say whether there were any."""
     node, bounds, cursor = current(tree), tree.bounds[current(tree).depth], tree.cursor[0]
     vectors, gram, free = engine.ols.vectors[node.slot], engine.ols.gram[node.slot], engine.ols.heads[node.slot].free
-    closed = False
+    norms, closed = engine.pricing.ordered, False
+    for b in blocks(free):  # one twin speaks for the rest, and two together would fail the test
+        norms[b] = where(engine.pricing.marks.distinct[b] > 0, vectors[NORMS][b], np.inf)
     for size in range(node.low, min(node.size + 3, node.high) + 1):
         if bounds[size] == np.inf:
             continue
@@ -70,9 +78,9 @@ def _scan_additions(engine: Squared, tree: Tree, goal: Goal, kept_loss: float) -
         if added == 3 and free > _MAX_TRIPLE_SCAN:
             break
         if added == 1:
-            passed = scan.no_single_wins(vectors[COVARIANCES], vectors[NORMS], margin, free)
+            passed = scan.no_single_wins(vectors[COVARIANCES], norms, margin, free)
         else:
-            passed = scan.no_pair_wins(gram, vectors[COVARIANCES], vectors[NORMS], margin, free, engine.pricing.matrix)
+            passed = scan.no_pair_wins(gram, vectors[COVARIANCES], norms, margin, free, engine.pricing.matrix)
             cursor.work += 30 + free**2 // 20
         if passed and added == 3:
             passed = scan.no_triple_wins(engine.pricing.matrix, free)

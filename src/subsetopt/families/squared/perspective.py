@@ -11,11 +11,13 @@ Only d needs a certificate. Everything else here merely looks for a good w, so i
 import math
 
 from subsetopt.core.arrays import Floats
+from subsetopt.families.squared.marks import Marks, total_by_term
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import (
     blocks,
     broadcast,
     lines,
+    magnitude,
     maximum,
     minimum,
     positions,
@@ -35,7 +37,6 @@ from subsetopt.kernels.ols.state import (
     RELAXED,
     VARIANCES,
     OlsState,
-    total_by_term,
 )
 
 SPARE_ROWS = 10
@@ -46,7 +47,7 @@ _DAMPING = 0.9  # of the curvature that a coordinate step assumes, so that it ov
 
 
 @step
-def renew_curvatures(ols: OlsState, slot: int, estimable: Floats, spare: Floats, factor: Floats) -> None:
+def renew_curvatures(ols: OlsState, slot: int, priced: Floats, spare: Floats, factor: Floats) -> None:
     """Find a large d, and certify it. It stays valid in all the node's descendants.
 
     Let C be H with its diagonal scaled to 1 - ease. The least trace of a diagonal matrix above C is a max-cut
@@ -55,10 +56,10 @@ def renew_curvatures(ols: OlsState, slot: int, estimable: Floats, spare: Floats,
     vectors, inverse, free = ols.vectors[slot], ols.inverse[slot], ols.heads[slot].free
     scales, diagonal = spare[4], spare[5]
     for b in blocks(free):
-        scales[b] = where(estimable[b] > 0, root((1 - vectors[EASE][b]) / vectors[VARIANCES][b]), 0.0)
+        scales[b] = where(priced[b] > 0, root((1 - vectors[EASE][b]) / vectors[VARIANCES][b]), 0.0)
     turns = 5
     for j in range(free):
-        if estimable[j] and vectors[CURVATURES, j] == 0:  # a column with no direction yet gets an arbitrary one
+        if priced[j] and vectors[CURVATURES, j] == 0:  # a column with no direction yet gets an arbitrary one
             turns = 20
             for axis in range(4):
                 vectors[DIRECTIONS + axis, j] = 0.5 - (j * (2 * axis + 3) * 0.6180339887) % 1
@@ -132,8 +133,8 @@ def _dominates(diagonal: Floats, inverse: Floats, scales: Floats, factor: Floats
 
 
 @step
-def relax(ols: OlsState, slot: int, widths: Floats, spare: Floats) -> int:
-    """Improve x, the minimiser of the relaxed loss. Leave Q (x - beta) in spare[0], and return the number of sweeps.
+def relax(ols: OlsState, slot: int, marks: Marks, spare: Floats) -> int:
+    """Improve x, the minimiser of the relaxed loss. Leave -w, near Q (x - beta), in spare[0]. Count the sweeps.
 
     This is coordinate descent. With s = sqrt(price d_j), a step to u is cut to zero if |u| Q_jj <= s, is left whole
     if |u| d_j >= s, and is shrunk along the line between those two otherwise.
@@ -147,21 +148,22 @@ def relax(ols: OlsState, slot: int, widths: Floats, spare: Floats) -> int:
     for b in blocks(free):
         curvatures = vectors[CURVATURES][b]
         excess = _DAMPING * maximum(vectors[NORMS][b] - curvatures, 1e-9 * vectors[NORMS][b])
-        is_column, reciprocal = positions(b) < free, 1 / excess
+        is_column, reciprocal = marks.distinct[b] > 0, 1 / excess
         steps[b] = where(is_column, 1 / (curvatures + excess), 0.0)
         slopes[b] = where(is_column, 1 + curvatures * reciprocal, 0.0)
         offsets[b] = where(is_column, root(head.price * curvatures) * reciprocal, 0.0)
     if ols.widest > 1:
         for b in blocks(free):
-            spare[4][b] = vectors[CURVATURES][b] * relaxed[b] * relaxed[b] / (head.price * widths[b])
-        total_by_term(ols, slot, spare[4])
+            spare[4][b] = vectors[CURVATURES][b] * relaxed[b] * relaxed[b] / (head.price * marks.widths[b])
+        total_by_term(ols, slot, marks.estimable, spare[4])
         for b in blocks(free):
             spare[4][b] = minimum(1.0, root(spare[4][b]))
     sweeps, gained = 0, math.inf
     while sweeps < min(_MAX_SWEEPS, max(12, free // 2)) and gained > _SETTLED * head.price:
         if ols.widest > 1:
-            _shrink_whole_terms(ols, slot, widths, spare)
+            _shrink_whole_terms(ols, slot, marks, spare)
         gained, sweeps = _sweep(gram, relaxed, spare, vectors[NORMS], free), sweeps + 1
+    _settle_gradient(ols, slot, marks, spare)
     for b in blocks(free):  # only a column whose gradient presses against s gains from a larger d
         limits = head.price * vectors[CURVATURES][b]
         pressure = where(limits > 0, minimum(1.0, gradient[b] * gradient[b] / limits), 1.0)
@@ -184,7 +186,7 @@ def _sweep(gram: Floats, relaxed: Floats, spare: Floats, norms: Floats, n: int) 
         changes[j], changes[j + 1], changes[j + 2], changes[j + 3] = dp, dq, dr, ds
         k = min(j + 4, n - 1)
         ahead = gradient[k] + dp * p[k] + dq * q[k] + dr * r[k] + ds * s[k]
-        for b in blocks(n):
+        for b in blocks(n if abs(dp) + abs(dq) + abs(dr) + abs(ds) else 0):  # most of a sparse x stays at zero
             gradient[b] = gradient[b] + dp * p[b] + dq * q[b] + dr * r[b] + ds * s[b]
     for b in blocks(n):
         change = where(positions(b) < n, changes[b], 0.0)
@@ -203,7 +205,22 @@ def _step(spare: Floats, j: int, x: float, gradient: float) -> float:
 
 
 @inlined
-def _shrink_whole_terms(ols: OlsState, slot: int, widths: Floats, spare: Floats) -> None:
+def _settle_gradient(ols: OlsState, slot: int, marks: Marks, spare: Floats) -> None:
+    """Replace each entry of the gradient by what one more step on its own column would make it.
+
+    The bound divides the square of an entry's error by d, so on collinear columns it is far tighter without those.
+    """
+    gradient, steps, slopes, offsets = spare[0], spare[1], spare[2], spare[3]
+    if ols.widest > 1:
+        _shrink_whole_terms(ols, slot, marks, spare)
+    for b in blocks(ols.heads[slot].free):
+        unshrunk = ols.vectors[slot, RELAXED][b] - gradient[b] * steps[b]
+        cut = magnitude(unshrunk) - maximum(0.0, magnitude(unshrunk) * slopes[b] - offsets[b])
+        gradient[b] = where((cut > 0) & (steps[b] > 0), where(unshrunk < 0, cut, 0 - cut) / steps[b], 0.0)
+
+
+@step
+def _shrink_whole_terms(ols: OlsState, slot: int, marks: Marks, spare: Floats) -> None:
     """Make the steps of a term of k columns shrink as one, by the share z of it that the relaxation takes.
 
     Each u then shrinks to z u Q / (d + z (Q - d)). The best z has sum of d (u Q / (d + z (Q - d)))^2 = k price, and
@@ -218,13 +235,13 @@ def _shrink_whole_terms(ols: OlsState, slot: int, widths: Floats, spare: Floats)
         pull = (vectors[RELAXED][b] * norms - gradient[b]) / blend
         sums[b] = where(curvatures > 0, curvatures * pull * pull, 0.0)
         falls[b] = where(curvatures > 0, sums[b] * (norms - curvatures) / blend, 0.0)
-    total_by_term(ols, slot, sums)
-    total_by_term(ols, slot, falls)
+    total_by_term(ols, slot, marks.estimable, sums)
+    total_by_term(ols, slot, marks.estimable, falls)
     for b in blocks(head.free):
-        change = (root(sums[b] / (head.price * widths[b])) - 1) * sums[b] / falls[b]
+        change = (root(sums[b] / (head.price * marks.widths[b])) - 1) * sums[b] / falls[b]
         shares[b] = share = minimum(1.0, maximum(0.0, shares[b] + change))
         curvatures = vectors[CURVATURES][b]
-        is_shared = (widths[b] > 1) & (curvatures > 0)
+        is_shared = (marks.widths[b] > 1) & (curvatures > 0)
         slopes[b] = where(is_shared, share / (share + (1 - share) * curvatures * steps[b]), slopes[b])
         offsets[b] = where(is_shared, 0.0, offsets[b])
 

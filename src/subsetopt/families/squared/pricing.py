@@ -7,11 +7,11 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats
 from subsetopt.families.squared import perspective, scan
+from subsetopt.families.squared.marks import Marks, mark_widths, total_by_term
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import blocks, minimum, padded_zeros, root, where
-from subsetopt.kernels.linalg.dense import argmax, copy
-from subsetopt.kernels.ols.branching import UNDECIDED, branch
-from subsetopt.kernels.ols.state import CURVATURES, NORMS, RELAXED, OlsState, allowance, total_by_term
+from subsetopt.kernels.compiler.simd import blocks, maximum, padded_zeros, root, where
+from subsetopt.kernels.ols.branching import UNDECIDED, branch_among_relations
+from subsetopt.kernels.ols.state import NORMS, RELAXED, OlsState, allowance
 from subsetopt.kernels.tree import CLOSED, DROP, KEEP, REVISED, Goal, Tree, current, decide, narrow
 
 LEAST_PRICED = 18
@@ -21,14 +21,14 @@ LEAST_PRICED = 18
 # it closes pays for a few more tries, and credit creeps back while it rests. The walk is depth first, so the balance
 # reflects the subtree at hand.
 _MAX_CREDIT, _COST_OF_A_TRY, _COST_OF_A_SWEEP, _REST = 20.0, 0.12, 0.006, 0.002
+_DEAR_UP_TO = 32  # free columns; with more, a node that goes without the bound costs ever more and closes ever less
 
 
 class Pricing(NamedTuple):
     """Rows by position, unless noted."""
 
-    estimable: Floats  # 1 where no relation touches the column
+    marks: Marks
     costs: Floats
-    widths: Floats  # how many estimable columns the column's term has
     ordered: Floats
     cheapest: Floats  # by count: the sum of that many of the smallest costs
     keep_above: Floats  # by width
@@ -41,8 +41,7 @@ class Pricing(NamedTuple):
     @classmethod
     def allocate(cls, m: int, least: int) -> Self:
         spare, matrix = padded_zeros(perspective.SPARE_ROWS, m), padded_zeros(m + scan.SPARE_ROWS, m)
-        rows = dict(zip(cls._fields, padded_zeros(7, m + 1), strict=False))
-        return cls(**rows, spare=spare, matrix=matrix, credit=np.zeros(1), least=least)
+        return cls(Marks(*padded_zeros(4, m)), *padded_zeros(5, m + 1), spare, matrix, np.zeros(1), least)
 
 
 @inlined
@@ -60,26 +59,25 @@ def try_perspective(pricing: Pricing, ols: OlsState, tree: Tree, goal: Goal) -> 
 def _apply_perspective(pricing: Pricing, ols: OlsState, tree: Tree, goal: Goal) -> int:
     """Bound every live size, and fix the terms that the bounds decide."""
     node, costs, ordered, cheapest = current(tree), pricing.costs, pricing.ordered, pricing.cheapest
-    slot, bounds, head = node.slot, tree.bounds[node.depth], ols.heads[node.slot]
+    slot, bounds, head, marks = node.slot, tree.bounds[node.depth], ols.heads[node.slot], pricing.marks
     free, most, decided = head.free, node.size + head.free, node.decided
     target = _set_price(head, node, bounds, goal.thresholds)
     if not 0 <= head.renewed - free < max(3, free // 25):
-        perspective.renew_curvatures(ols, slot, pricing.estimable, pricing.spare, pricing.matrix)
+        perspective.renew_curvatures(ols, slot, marks.priced, pricing.spare, pricing.matrix)
         head.renewed = free
         tree.cursor[0].work += free**2 + free**3 // 60
-    copy(pricing.estimable, pricing.widths, free)
-    total_by_term(ols, slot, pricing.widths)
-    sweeps = perspective.relax(ols, slot, pricing.widths, pricing.spare)
+    mark_widths(marks, ols, slot)
+    sweeps = perspective.relax(ols, slot, marks, pricing.spare)
     tree.cursor[0].work += 300 + 30 * free + free**2 // 3 + sweeps * free * (10 + free // 16)
-    pricing.credit[0] -= _COST_OF_A_TRY + _COST_OF_A_SWEEP * sweeps
+    pricing.credit[0] -= (_COST_OF_A_TRY + _COST_OF_A_SWEEP * sweeps) * min(1.0, _DEAR_UP_TO / free) ** 2
     base = perspective.price_columns(ols, slot, pricing.spare, costs) - allowance(ols, head, node.ceiling)
     if not base > -np.inf:
         return UNDECIDED
 
     # A term's columns leave together, so each may carry their mean cost, which lifts the sum of the smallest.
-    total_by_term(ols, slot, costs)
+    total_by_term(ols, slot, marks.estimable, costs)
     for b in blocks(free):
-        costs[b] = where(pricing.estimable[b] > 0, costs[b] / pricing.widths[b], 0.0)
+        costs[b] = where(marks.priced[b] > 0, costs[b] / marks.widths[b], 0.0)
     perspective.sort_costs(costs, pricing.spare[0], ordered, free)
     for count in range(free):
         cheapest[count + 1] = cheapest[count] + ordered[count]
@@ -118,7 +116,7 @@ def _fix_terms(pricing: Pricing, ols: OlsState, tree: Tree, goal: Goal, base: fl
     Let a size drop d columns, and a term have k columns that cost C in all. Dropping the term pays at least
     cheapest[d - k] + C, and keeping it at least cheapest[d + k] - C. `base` holds the rounding allowance.
     """
-    node, cheapest, widths = current(tree), pricing.cheapest, pricing.widths
+    node, cheapest, widths = current(tree), pricing.cheapest, pricing.marks.widths
     free, terms, bounds = ols.heads[node.slot].free, ols.terms[node.slot], tree.bounds[node.depth]
     for k in range(1, min(ols.widest, free) + 1):
         keep_above, drop_below = -np.inf, np.inf
@@ -131,7 +129,7 @@ def _fix_terms(pricing: Pricing, ols: OlsState, tree: Tree, goal: Goal, base: fl
                     drop_below = min(drop_below, cheapest[dropped + k] * (1 - ols.rounding) - room)
         pricing.keep_above[k], pricing.drop_below[k] = keep_above, drop_below
     for j in range(free):
-        if pricing.estimable[j]:
+        if pricing.marks.estimable[j]:
             k = int(widths[j])
             if k * pricing.costs[j] > pricing.keep_above[k]:
                 decide(tree, 2 * terms[j] + KEEP)
@@ -141,25 +139,13 @@ def _fix_terms(pricing: Pricing, ols: OlsState, tree: Tree, goal: Goal, base: fl
 
 @inlined
 def _branch(pricing: Pricing, ols: OlsState, tree: Tree) -> int:
-    """Favour a term that the relaxation takes only in part, and that has a long share x_j sqrt(Q_jj) in its fit.
+    """Favour a term that has a long share x_j sqrt(Q_jj) in the relaxed fit, and a wide one, whose keeping closes more.
 
     The cost of dropping it, x_j^2 / H_jj, would overlook collinear columns, and those are what weakens the bound.
     """
-    slot = current(tree).slot
-    vectors, free, price = ols.vectors[slot], ols.heads[slot].free, ols.heads[slot].price
-    worth, taken = pricing.costs, pricing.spare[0]
-    for b in blocks(free):
-        squares = where(pricing.estimable[b] > 0, vectors[RELAXED][b] * vectors[RELAXED][b], 0.0)
-        worth[b], taken[b] = squares * vectors[NORMS][b], squares * vectors[CURVATURES][b]
-    total_by_term(ols, slot, worth)
-    total_by_term(ols, slot, taken)
-    for b in blocks(free):
-        worth[b] *= 1.2 - minimum(1.0, root(taken[b] / (price * pricing.widths[b])))
-    if ols.heads[slot].nullity and not current(tree).tied:
-        # Relations must be broken first. A term that also has estimable columns shows how much it matters.
-        for b in blocks(free):
-            taken[b] = where(pricing.estimable[b] > 0, 0.0, worth[b])
-        strongest = argmax(taken, free)
-        if taken[strongest] > 0:
-            return 2 * ols.terms[slot, strongest] + KEEP
-    return branch(ols, tree, worth)
+    slot, marks, worth = current(tree).slot, pricing.marks, pricing.costs
+    relaxed, norms = ols.vectors[slot, RELAXED], ols.vectors[slot, NORMS]
+    for b in blocks(ols.heads[slot].free):
+        worth[b] = relaxed[b] * relaxed[b] * norms[b] * root(maximum(marks.widths[b], 1.0))
+    total_by_term(ols, slot, marks.distinct, worth)
+    return branch_among_relations(ols, tree, worth)

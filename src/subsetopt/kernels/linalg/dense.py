@@ -8,7 +8,18 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import WIDTH, blocks, broadcast, largest, lines, maximum, positions, total, where
+from subsetopt.kernels.compiler.simd import (
+    WIDTH,
+    blocks,
+    broadcast,
+    largest,
+    lines,
+    magnitude,
+    maximum,
+    positions,
+    total,
+    where,
+)
 
 EPSILON = float(np.finfo(float).eps)
 
@@ -36,6 +47,14 @@ def dot(left: Floats, right: Floats, n: int) -> float:
     for b in blocks(n):
         sums, others = others, sums + left[b] * right[b]
     return total(sums + others)
+
+
+@inlined
+def sum_of_magnitudes(row: Floats, n: int) -> float:
+    sums = broadcast(0.0)
+    for b in blocks(n):
+        sums += magnitude(row[b])
+    return total(sums)
 
 
 @inlined

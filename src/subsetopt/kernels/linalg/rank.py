@@ -11,7 +11,7 @@ from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
 from subsetopt.kernels.compiler.simd import blocks, broadcast, magnitude, root, total, where
-from subsetopt.kernels.linalg.dense import dot, fill, rescale, subtract
+from subsetopt.kernels.linalg.dense import copy, dot, fill, rescale, subtract
 from subsetopt.kernels.linalg.orthogonal import QrWorkspace, orthogonalise
 
 COVERED = 1e6
@@ -65,6 +65,10 @@ def certify(qr: QrWorkspace, rank: int, count: int, coordinates: int, conditioni
     remainder = exchanged = exchange = 0.0
     for at in range(rank, count):
         relation = qr.work[qr.order[at]][height:]
+        distance = _distance_to_twin(qr, qr.order[at], coordinates)
+        if distance < math.inf:
+            remainder = max(remainder, distance)
+            continue
         tolerance, growth = _tolerance(qr, relation, coordinates), 0.0
         fill(left, 0.0, height)
         for j in range(coordinates):
@@ -78,6 +82,35 @@ def certify(qr: QrWorkspace, rank: int, count: int, coordinates: int, conditioni
             return math.inf
         remainder, exchanged, exchange = max(remainder, length), max(exchanged, length * growth), max(exchange, growth)
     return max(remainder * conditioning, min(exchanged * exchange, remainder * COVERED))
+
+
+@inlined
+def _distance_to_twin(qr: QrWorkspace, row: int, coordinates: int) -> float:
+    """If a row's column repeats one of the basis, make its relation say just that. Return infinity if it does not.
+
+    Twins change places without changing any coefficient, so they need no gap beyond that of the one in the basis.
+    """
+    relation, left, closeness = qr.work[row][qr.height :], qr.work[-1], qr.work[-1][qr.height :]
+    own = twin = -1
+    for j in range(coordinates):
+        if abs(relation[j]) > 0.5:
+            if closeness[j] == 0:
+                own = j
+            elif twin < 0:
+                twin = j
+            else:
+                return math.inf
+    if twin < 0:
+        return math.inf
+    sign = math.copysign(1.0, relation[twin])
+    copy(qr.columns[qr.sources[own]], left, qr.height)
+    subtract(left, -sign, qr.columns[qr.sources[twin]], qr.height)
+    length = math.sqrt(dot(left, left, qr.height))
+    if not length <= _EXACT * min(qr.tolerances[qr.sources[own]], qr.tolerances[qr.sources[twin]]):
+        return math.inf
+    fill(relation, 0.0, coordinates)
+    relation[own], relation[twin] = 1.0, sign
+    return length
 
 
 @step

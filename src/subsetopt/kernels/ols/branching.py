@@ -4,8 +4,8 @@ from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, count, positions, where
 from subsetopt.kernels.linalg.dense import argmax
-from subsetopt.kernels.ols.relations import support_beside
-from subsetopt.kernels.ols.state import OlsState
+from subsetopt.kernels.ols.relations import is_pair, support_beside
+from subsetopt.kernels.ols.state import NORMS, OlsState
 from subsetopt.kernels.tree import CLOSED, DROP, KEEP, REVISED, Goal, Tree, current, decide, narrow
 
 UNDECIDED = -4  # a bound neither closed nor revised the node
@@ -63,3 +63,21 @@ def branch(ols: OlsState, tree: Tree, priorities: Floats) -> int:
     if head.nullity:  # no bound sees a dependent column, so break the relations first
         return 2 * terms[support_beside(ols.relations[node.slot][0], -1, head.free)[1]] + DROP
     return 2 * terms[argmax(priorities, head.free)] + KEEP
+
+
+@inlined
+def branch_among_relations(ols: OlsState, tree: Tree, priorities: Floats) -> int:
+    """Like `branch`, except that relations wait until one of their columns has the highest priority."""
+    node = current(tree)
+    head, norms = ols.heads[node.slot], ols.vectors[node.slot, NORMS]
+    if node.tied or not head.nullity:
+        return branch(ols, tree, priorities)
+    j = argmax(priorities, head.free)
+    for i in range(head.nullity):
+        relation = ols.relations[node.slot][i]
+        if relation[j] and not is_pair(relation, head.free):
+            for b in blocks(head.free):  # without its longest part, the rest are furthest from dependent
+                priorities[b] = relation[b] * relation[b] * norms[b]
+            j = argmax(priorities, head.free)
+            break
+    return 2 * ols.terms[node.slot, j] + KEEP

@@ -3,7 +3,7 @@
 import math
 
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.linalg.dense import copy, dot, fill, subtract_outer, whole_blocks
+from subsetopt.kernels.linalg.dense import copy, dot, fill, subtract_outer, sum_of_magnitudes, whole_blocks
 from subsetopt.kernels.linalg.orthogonal import lay_out, orthogonalise
 from subsetopt.kernels.linalg.rank import (
     APART,
@@ -15,6 +15,7 @@ from subsetopt.kernels.linalg.rank import (
     measure_basis,
     nearness,
 )
+from subsetopt.kernels.ols.relations import support_beside
 from subsetopt.kernels.ols.state import (
     COEFFICIENTS,
     COLUMNS,
@@ -54,6 +55,7 @@ def rebuild(ols: OlsState, tree: Tree, slot: int) -> None:
     head.free, head.price, head.renewed, head.fresh, head.reshaped = free, 0.0, 0, True, True
     head.size = orthogonalise(qr, 0, kept, target, coordinates)
     _read_gram(ols, slot, kept)
+    kept_extent = sum_of_magnitudes(qr.work[target][qr.height :], coordinates)
     rank = head.size + orthogonalise(qr, head.size, target, target, coordinates)
     head.conditioning = measure_basis(qr, rank, coordinates)
     head.excess = certify(qr, rank, target, coordinates, head.conditioning)
@@ -61,6 +63,7 @@ def rebuild(ols: OlsState, tree: Tree, slot: int) -> None:
     if head.is_clear:
         _read_inverse(ols, slot, kept, rank)
         _read_relations(ols, slot, kept, rank, coordinates)
+        _scale_errors(ols, slot, kept_extent)
     else:
         complete_basis(qr, rank, target, coordinates)
         _read_without_gap(ols, slot, target, coordinates)
@@ -102,13 +105,31 @@ def _read_inverse(ols: OlsState, slot: int, kept: int, rank: int) -> None:
 @inlined
 def _read_relations(ols: OlsState, slot: int, kept: int, rank: int, coordinates: int) -> None:
     head, qr = ols.heads[slot], ols.qr
+    head.only_pairs = True
     for at in range(rank, kept + head.free):
         row = qr.order[at]
         if row >= kept:
             clean_relation(qr, row, coordinates)
             copy(qr.work[row][qr.height :], ols.relations[slot][head.nullity], head.free)
             ols.pivots[slot, head.nullity] = row - kept
+            head.only_pairs &= support_beside(ols.relations[slot][head.nullity], row - kept, head.free)[0] <= 1
             head.nullity += 1
+
+
+@inlined
+def _scale_errors(ols: OlsState, slot: int, kept_extent: float) -> None:
+    """Bound what rounding errors grow by. On smooth or nearly noiseless data, that falls once a few terms are kept.
+
+    No fit is further from that of the kept columns than the root of their loss, which limits its coefficients. Updates
+    ignore the scale of the free columns, except where entries of long relations cancel.
+    """
+    head, vectors = ols.heads[slot], ols.vectors[slot]
+    distance = math.sqrt(head.built_loss) + ols.rounding * head.conditioning
+    head.extent, head.inflation = min(head.conditioning, kept_extent + distance * head.conditioning), head.conditioning
+    if head.only_pairs:
+        head.inflation = 0.0
+        for j in range(head.free):
+            head.inflation += math.sqrt(vectors[VARIANCES, j] * vectors[NORMS, j])
 
 
 @inlined
@@ -117,7 +138,7 @@ def _read_without_gap(ols: OlsState, slot: int, count: int, coordinates: int) ->
     head, vectors, qr = ols.heads[slot], ols.vectors[slot], ols.qr
     residual, height, nearest = qr.work[count], qr.height, 0.0
     head.loss, head.excess, head.suspect = dot(residual, residual, height), NEGLIGIBLE * COVERED, -1
-    head.conditioning = min(measure_basis(qr, count, coordinates), COVERED)
+    head.conditioning = head.extent = head.inflation = min(measure_basis(qr, count, coordinates), COVERED)
     for j in range(head.free):
         vectors[COEFFICIENTS, j], vectors[VARIANCES, j] = -residual[height + j], qr.work[-1, height + j] ** 2
         if not nearness(qr, j) * APART < 1:  # it may add no rank, and a cost would count it towards the size

@@ -28,6 +28,14 @@ def support_beside(relation: Floats, j: int, n: int) -> tuple[int, int]:
 
 
 @inlined
+def is_pair(relation: Floats, n: int) -> bool:
+    entries = 0
+    for b in blocks(n):
+        entries += count(magnitude(relation[b]) > 0)
+    return entries == 2
+
+
+@inlined
 def discard(relations: Floats, pivots: Ints, head: Any, i: int) -> None:
     head.nullity -= 1
     copy(relations[head.nullity], relations[i], head.free)

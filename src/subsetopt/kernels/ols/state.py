@@ -14,7 +14,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
-from subsetopt.kernels.compiler.jit import inlined, step
+from subsetopt.kernels.compiler.jit import inlined
 from subsetopt.kernels.compiler.simd import padded_empty, padded_zeros
 from subsetopt.kernels.linalg.dense import EPSILON
 from subsetopt.kernels.linalg.geometry import Geometry
@@ -44,12 +44,15 @@ HEAD = np.dtype(
         ("loss", np.float64),  # with every free column
         ("kept_loss", np.float64),  # with the kept columns alone; never above the true value
         ("built_loss", np.float64),  # `kept_loss` at the last rebuild
-        ("conditioning", np.float64),  # the sum of sqrt(H_jj) at the last rebuild, which scales rounding errors
+        ("conditioning", np.float64),  # the sum of sqrt(H_jj) at the last rebuild, over kept and free columns
+        ("inflation", np.float64),  # that of sqrt(H_jj Q_jj) over free ones, which scales the errors of updates
+        ("extent", np.float64),  # the most that a subset's coefficients add up to, which scales those of a rebuild
         ("excess", np.float64),  # how far decisions about rank may have raised the root of a loss
         ("suspect", np.int64),  # without a clear gap, the free column nearest to the span of the others, or -1
         ("price", np.float64),  # of a column in the perspective bound: its lambda
         ("renewed", np.int64),  # how many columns were free when its d was last renewed
         ("is_clear", np.bool_),  # whether the columns have a clear gap
+        ("only_pairs", np.bool_),  # whether no relation had more than two free columns at the last rebuild
         ("fresh", np.bool_),  # not updated since the last rebuild
         ("reshaped", np.bool_),  # the last advance changed the basis
     ],
@@ -73,7 +76,7 @@ class OlsState(NamedTuple):
     widest: int  # the most columns in one term
     term_totals: Floats
     rounding: float
-    max_conditioning: float  # up to which a node may be updated
+    max_inflation: float  # up to which a node may be updated
     one_of_duplicates: bool  # whether one of two interchangeable columns is enough
     is_plain: bool  # whether every answer has independent columns
 
@@ -96,27 +99,14 @@ class OlsState(NamedTuple):
         return cls(*saved, spare, qr, *layout, *limits, one_of_duplicates, is_plain)
 
 
-@step
-def total_by_term(ols: OlsState, slot: int, values: Floats) -> None:
-    """Replace each free column's value by the total over its term."""
-    if ols.widest > 1:
-        terms, totals, free = ols.terms[slot], ols.term_totals, ols.heads[slot].free
-        for j in range(free):
-            totals[terms[j]] = 0.0
-        for j in range(free):
-            totals[terms[j]] += values[j]
-        for j in range(free):
-            values[j] = totals[terms[j]]
-
-
 @inlined
 def allowance(ols: OlsState, head: Any, loss: float) -> float:
     """Return how far rounding may have raised a loss that was computed from H."""
-    drift = 0.0 if head.fresh else head.conditioning**2 * loss
-    return ols.rounding * drift + root_allowance(ols, head) * math.sqrt(loss)
+    drift = head.conditioning + (0.0 if head.fresh else head.inflation**2)
+    return ols.rounding * drift * loss + root_allowance(ols, head) * math.sqrt(loss)
 
 
 @inlined
 def root_allowance(ols: OlsState, head: Any) -> float:
     """Return how far a fresh loss may be too high, per unit of its root."""
-    return ols.rounding * (1 + head.conditioning) + 2 * head.excess
+    return ols.rounding * (1 + head.extent) + 2 * head.excess

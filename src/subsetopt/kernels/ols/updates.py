@@ -47,7 +47,7 @@ def advance(ols: OlsState, tree: Tree, source: int, slot: int) -> None:
                     _keep(ols, source, slot, j)
                 else:
                     _drop(ols, source, slot, j)
-                source = slot
+                source, head.fresh = slot, False
         trusted = _can_update(ols, head) and head.kept_loss >= MAX_ERROR * head.built_loss and source == slot
     if not trusted:
         rebuild(ols, tree, slot)
@@ -61,7 +61,7 @@ def advance(ols: OlsState, tree: Tree, source: int, slot: int) -> None:
 
 @inlined
 def _can_update(ols: OlsState, head: Any) -> bool:
-    return head.is_clear and head.conditioning < ols.max_conditioning
+    return head.is_clear and head.inflation < ols.max_inflation
 
 
 @inlined
@@ -100,8 +100,8 @@ def _keep(ols: OlsState, source: int, slot: int, j: int) -> None:
     if head.nullity and relations.discard_if_spanned(ols.relations[slot], ols.pivots[slot], head, j):
         copy_rows(ols.gram[source], ols.gram[slot], head.free, head.free)
     else:
-        if not vectors[NORMS, j] * (2 * ols.max_conditioning) ** 2 > 1:  # only a rebuild can tell whether it adds rank
-            head.kept_loss = -np.inf
+        if not vectors[NORMS, j] * max((2 * ols.max_inflation) ** 2, 2 * vectors[VARIANCES, j]) > 1:
+            head.kept_loss = -np.inf  # only a rebuild can tell whether it adds rank
         gram, spare = ols.gram, ols.spare[0]
         head.kept_loss -= _eliminate(
             gram[source], gram[slot], vectors[COVARIANCES], vectors[NORMS], spare, j, head.free
@@ -116,10 +116,14 @@ def _drop(ols: OlsState, source: int, slot: int, j: int) -> None:
     if source != slot:
         copy_rows(ols.gram[source], ols.gram[slot], head.free, head.free)
     if head.nullity and relations.extract(ols.relations[slot], ols.pivots[slot], head, j, ols.spare[1]):
-        _shift_basis(ols, source, slot, j)
+        head.reshaped = True
+        if vectors[VARIANCES, j] or not relations.is_pair(ols.spare[1], head.free):
+            _shift_basis(ols, source, slot, j)
+        elif source != slot:  # a twin that has no share of the fit
+            copy_rows(inverse[source], inverse[slot], head.free, head.free)
     else:
         if not vectors[VARIANCES, j] > 0:
-            head.conditioning = np.inf
+            head.inflation = np.inf
         border, diagonal = vectors[COEFFICIENTS], vectors[VARIANCES]
         head.loss += _eliminate(inverse[source], inverse[slot], border, diagonal, ols.spare[0], j, head.free)
     _remove(ols, slot, j)
@@ -139,8 +143,11 @@ def _shift_basis(ols: OlsState, source: int, slot: int, j: int) -> None:
         lengths += magnitude(z[b])
     subtract_outer(ols.inverse[source], inverse, z, row, 1.0, free)
     subtract_outer(inverse, inverse, row, z, 1.0, free)
-    head.conditioning += math.sqrt(abs(variance)) * total(lengths)
-    head.reshaped, head.renewed = True, 0  # columns that are now estimable have no curvature yet
+    growth = math.sqrt(abs(variance)) * total(lengths)
+    head.conditioning += growth
+    head.extent += growth * math.sqrt(head.built_loss)
+    head.inflation += growth * (math.sqrt(abs(vectors[NORMS, j])) if head.only_pairs else 1.0)
+    head.renewed = 0  # columns that are now estimable have no curvature yet
 
 
 @step
@@ -156,7 +163,6 @@ def _remove(ols: OlsState, slot: int, j: int) -> None:
             ols.pivots[slot, i] = j
     head.free -= 1
     ols.terms[slot, j] = ols.terms[slot, head.free]
-    head.fresh = False
 
 
 @step
