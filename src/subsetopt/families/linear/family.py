@@ -30,6 +30,7 @@ class LinearFamily(Family):
     """A subclass supplies a fitter, an engine, a leaf fitter, a move scorer and their costs. See `Family`."""
 
     fitter: LinearFitter
+    prices_twins = False  # whether copies of a column cost the bounds nothing
 
     def __init__(self, problem: Problem, seconds: float = math.inf) -> None:
         self.problem, self.fitter = problem, self.make_fitter(problem, seconds)
@@ -71,8 +72,10 @@ class LinearFamily(Family):
     def can_bound(self, seconds: float = math.inf) -> bool:
         """The fit on all columns must be tight enough, and small enough."""
         rank, m = self.fitter.full.rank, self.problem.n_columns
-        is_small = m <= min(2 * rank + 16, MAX_BOUNDED_COLUMNS) and _REBUILD_SECONDS * m**3 <= seconds
-        return is_small and self.fitter.can_fit_all and rank < self.fitter.dimensions
+        is_small = m <= MAX_BOUNDED_COLUMNS and _REBUILD_SECONDS * m**3 <= seconds
+        if not (is_small and self.fitter.can_fit_all and rank < self.fitter.dimensions):
+            return False
+        return m <= 2 * rank + 16 or (self.prices_twins and m - len(self.fitter.columns.duplicates()) <= 2 * rank + 16)
 
     def bounding_explorer(self, search: Search) -> Explorer:
         return Explorer(*self.engine(search))

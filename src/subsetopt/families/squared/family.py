@@ -32,6 +32,7 @@ _BATCH_WORK = 100_000_000  # multiplications in a few hundredths of a second
 
 class SquaredFamily(LinearFamily):
     always_tried = 64
+    prices_twins = True
 
     def make_fitter(self, problem: Problem, seconds: float) -> LinearFitter:
         return LinearFitter(problem, problem.geometry if isinstance(problem, ReducedProblem) else None, seconds)

@@ -14,7 +14,7 @@ from subsetopt.kernels.ols.branching import UNDECIDED, branch_among_relations
 from subsetopt.kernels.ols.state import NORMS, RELAXED, OlsState, allowance
 from subsetopt.kernels.tree import CLOSED, DROP, KEEP, REVISED, Goal, Tree, current, decide, narrow
 
-LEAST_PRICED = 18
+LEAST_PRICED = 15
 """With fewer free columns than this, the bound costs more than it saves."""
 
 # The bound costs many cheap nodes, and on some collinear columns it earns nothing. So it runs on credit: each node that
@@ -41,7 +41,8 @@ class Pricing(NamedTuple):
     @classmethod
     def allocate(cls, m: int, least: int) -> Self:
         spare, matrix = padded_zeros(perspective.SPARE_ROWS, m), padded_zeros(m + scan.SPARE_ROWS, m)
-        return cls(Marks(*padded_zeros(4, m)), *padded_zeros(5, m + 1), spare, matrix, np.zeros(1), least)
+        rows = dict(zip(cls._fields[1:], padded_zeros(5, m + 1), strict=False))
+        return cls(Marks(*padded_zeros(4, m)), **rows, spare=spare, matrix=matrix, credit=np.zeros(1), least=least)
 
 
 @inlined
