@@ -3,6 +3,7 @@
 import argparse
 import math
 import statistics
+from collections.abc import Callable
 from functools import partial
 
 import subsetopt as so
@@ -24,10 +25,10 @@ def mip() -> None:
     print_row("Geometric mean", "", "", statistics.geometric_mean(ratios))
 
 
-def largest() -> None:
-    print_header(["Seed (100 x 50)", "Status", "Seconds", "Nodes"])
+def largest(columns: int) -> None:
+    print_header([f"Seed (100 x {columns})", "Status", "Seconds", "Nodes"])
     for seed in range(10):
-        found = so.select(*make_grouped(100, 50, seed), criterion="mae")
+        found = so.select(*make_grouped(100, columns, seed), criterion="mae")
         print_row(seed, found.status, found.seconds, f"{found.nodes:,}")
 
 
@@ -43,7 +44,9 @@ def rows() -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (mip, largest, rows)}
+    parts: dict[str, Callable[..., None]] = {part.__name__: part for part in (mip, largest, rows)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parts[parser.parse_args().part]()
+    parser.add_argument("columns", type=int, nargs="?", default=50, help="for the part `largest`")
+    arguments = parser.parse_args()
+    parts[arguments.part](*[arguments.columns] if arguments.part == "largest" else [])

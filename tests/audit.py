@@ -12,10 +12,10 @@ def goal_near_the_best(losses, ranks, sizes, margin):
     return Goal(levels, levels.copy(), np.full((sizes, 1), NO_TERM))
 
 
-def audit(search, explorer, masks, losses, ranks, margin, budget):
+def audit(search, explorer, masks, losses, ranks, margin, budget, make_goal=goal_near_the_best):
     """Walk the whole tree under a fixed goal. `masks` has a bit for each term. Return the subsets offered."""
     losses, sizes = losses / search.fitter.unit, search.pool.sizes
-    goal = goal_near_the_best(losses, ranks, sizes.stop, margin)
+    goal = make_goal(losses, ranks, sizes.stop, margin)
     winning = (ranks < sizes.stop) & (losses < goal.ties[np.minimum(ranks, sizes[-1])] * (1 - 1e-8))
     unfound = {
         mask: (loss, rank) for mask, loss, rank in zip(masks[winning], losses[winning], ranks[winning], strict=True)

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from audit import audit
+from audit import audit, goal_near_the_best
 from oracle import flawed, squared_subsets, with_categoricals
 
 from subsetopt.core.criteria import least_loss
@@ -23,9 +23,9 @@ from subsetopt.search.tuning import Tuning
 
 def refitted_subsets(fitter):
     """Return the masks, losses and ranks of the independent subsets, each fitted afresh."""
-    m = fitter.problem.n_columns
+    m, columns_of = fitter.problem.n_terms, fitter.problem.columns_of
     fits = [fitter.fit(tuple(j for j in range(m) if mask >> j & 1)) for mask in range(1 << m)]
-    masks = np.array([mask for mask, fit in enumerate(fits) if fit.size == len(fit.subset)])
+    masks = np.array([mask for mask, fit in enumerate(fits) if fit.size == len(columns_of(fit.subset))])
     return masks, np.array([fits[mask].loss for mask in masks]), np.array([fits[mask].size for mask in masks])
 
 
@@ -125,6 +125,24 @@ def test_quantile_bounds(start_path, loss, flaw):
     assert len(offered) < len(masks) / 3
 
 
+def goal_of_a_criterion(losses, ranks, sizes, margin):
+    """Thresholds that fall in a straight line, which the tenth best subset beats by the margin."""
+    levels = np.sort(losses / (39 - ranks))[9] * (39 - np.arange(sizes)) * (1 + margin)
+    return tree.Goal(levels, levels.copy(), np.full((sizes, 1), tree.NO_TERM))
+
+
+@pytest.mark.parametrize("loss", [AbsoluteLoss("absolute"), CheckLoss("quantile", 0.8)], ids=lambda loss: loss.name)
+@pytest.mark.parametrize("flaw", ["none", "sum", "dummies", "counts", "near twins", "terms"])
+def test_penalised_quantile_bounds(start_path, loss, flaw):
+    X, y = make_grouped(40, 10) if flaw in ("none", "terms") else flawed(flaw, n=40, m=10)
+    search = start_path(X, y, loss, np.array([0, 2, 3, 6, 7, 8, 9, 10]) if flaw == "terms" else None)
+    search.pool.n_best, search.tuning = 2, Tuning(every_bound=True)
+    subsets, explorer = refitted_subsets(search.fitter), search.bounding_explorer()
+    for margin, make_goal in ((0.002, goal_near_the_best), (2e-8, goal_of_a_criterion), (0.05, goal_of_a_criterion)):
+        audit(search, explorer, *subsets, margin=margin, budget=3000, make_goal=make_goal)
+    assert explorer.engine.penalties.slopes.any()
+
+
 @pytest.mark.parametrize("loss", [SQUARED, AbsoluteLoss("absolute")], ids=lambda loss: loss.name)
 def test_nodes_whose_slots_were_taken_are_rebuilt(start_path, monkeypatch, loss):
     offered = []
@@ -141,9 +159,11 @@ def test_nodes_whose_slots_were_taken_are_rebuilt(start_path, monkeypatch, loss)
     assert offered[0] == offered[1]
 
 
-def test_a_ruined_tableau_prunes_nothing_that_could_win(start_path):
+@pytest.mark.parametrize("penalties", [False, True])
+def test_a_ruined_tableau_prunes_nothing_that_could_win(start_path, penalties):
     X, y = make_grouped(50, 12)
     search, rng = start_path(X, y, AbsoluteLoss("absolute")), np.random.default_rng(0)
+    search.tuning = Tuning(every_bound=penalties)
     explorer = search.bounding_explorer()
     explorer.load(search.whole_tree(search.pool.sizes))
     while not explorer.idle:

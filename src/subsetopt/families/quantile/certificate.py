@@ -28,21 +28,25 @@ class Rows(NamedTuple):
 
 
 @step
-def certified_bound(tableau: Tableau, slot: int, rows: Rows, head: Any) -> float:
-    """Return a lower bound on the loss of any fit on the `present` columns, which the `OlsState` with this head covers.
+def certified_bound(tableau: Tableau, slot: int, rows: Rows, head: Any, slopes: Floats, ceiling: float) -> float:
+    """Return a lower bound on the penalised loss of any fit on the `present` columns, which the `OlsState` with this
+    head covers. It holds for fits whose loss is at most the bound, or at most `ceiling`.
 
-    For duals u between the slopes, a fit b has loss L >= u'y - (X'u)'b. Its fitted values are no longer than
-    1 + L / (the gentler slope), and |b|_1 is at most 1 + `head.conditioning` times that. The allowance for rounding in
-    X'u and u'y is 4 eps sqrt(n), and relations that are taken as exact move the fitted values by `head.excess`.
+    For duals u between the slopes, a fit b has loss L >= u'y - (X'u)'b. The penalties make up for as much of X'u as
+    lies between their `slopes`. The fitted values are no longer than 1 + L / (the gentler slope of the loss), and |b|_1
+    is at most 1 + `head.conditioning` times that. The allowance for rounding in X'u and u'y is 4 eps sqrt(n), and
+    relations that are taken as exact move the fitted values by `head.excess`.
     """
     duals, columns, n = rows.duals, rows.columns, tableau.n
     read_duals(tableau, slot, duals)
     imbalance = abs(dot(rows.ones, duals, n))
     for column in range(len(columns) - 1):
         if rows.present[column]:
-            imbalance = max(imbalance, abs(dot(columns[column], duals, n)))
+            product = dot(columns[column], duals, n)
+            imbalance = max(imbalance, product - slopes[1, column], -product - slopes[0, column])
     tableau.work[0] += n + n * len(columns) // 30
     length = math.sqrt(rows.observations)  # of u, at most
     error = (imbalance + 4 * EPSILON * length) * (1 + head.conditioning) + head.excess * length
-    bound = (dot(columns[-1], duals, n) - error) / (1 + error / min(-tableau.below, tableau.above))
-    return bound if bound > 0 else 0.0
+    value = dot(columns[-1], duals, n)
+    bound = value - error * (1 + max(value, ceiling) / min(-tableau.below, tableau.above))
+    return bound if bound > -np.inf else -np.inf  # a ruined tableau gives NaN

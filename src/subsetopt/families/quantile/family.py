@@ -19,6 +19,8 @@ from subsetopt.search.explorer import Explorer
 from subsetopt.search.state import Search
 
 _BATCH_WORK = 5_000_000  # rows times columns, in a few hundredths of a second
+_NODES_PER_COLUMN = 30  # before penalties start
+_NEVER = 1 << 62
 _MANY_ROWS = 20_000  # from here on, a fresh fit is quicker than a warm one on all rows
 
 
@@ -32,7 +34,9 @@ class QuantileFamily(LinearFamily):
 
     def engine(self, search: Search, merged: Merged | None = None) -> tuple[Quantile, Tree]:
         ols, tree = self.ols_and_tree(search, merged.n if merged else len(self.problem.y))
-        return Quantile.allocate(self.fitter, ols, merged), tree
+        has_price = not search.pool.each_size and self.fitter.many_rows is None
+        wait = 0 if search.tuning.every_bound else _NODES_PER_COLUMN * self.problem.n_columns if has_price else _NEVER
+        return Quantile.allocate(self.fitter, ols, merged, wait), tree
 
     def bounding_explorer(self, search: Search) -> Explorer:
         fitter, far = self.fitter, 1.0 if search.tuning.every_bound else FAR

@@ -11,7 +11,7 @@ from subsetopt.core.problem import Problem
 from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.families.quantile.many_rows import Anchor, ManyRows
 from subsetopt.families.quantile.simplex import add_column, primal
-from subsetopt.families.quantile.tableau import ROWS, SIDES, Tableau, column_at, reset
+from subsetopt.families.quantile.tableau import LABELS, SIDES, Tableau, column_at, reset
 from subsetopt.kernels.compiler.jit import kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
 from subsetopt.kernels.compiler.simd import blocks, broadcast, maximum, total
@@ -54,7 +54,7 @@ def fit_quantile(state: QuantileWorkspace, chosen: Ints, coordinates: int) -> tu
     corners, offset = tableau.heads[0].corners, 0.0
     for _ in range(2):  # the second pass refines the first
         for c in range(corners):
-            weights[c] = residual[int(tableau.corners[0, ROWS, c])]
+            weights[c] = residual[int(tableau.corners[0, LABELS, c])]
         for place in range(tableau.n):
             if not tableau.places[0, SIDES, place]:
                 i, coefficient = column_at(tableau, 0, place), 0.0

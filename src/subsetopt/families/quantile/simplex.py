@@ -10,11 +10,12 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats
 from subsetopt.families.quantile.tableau import (
+    ABOVE,
+    BELOW,
     DUALS,
     LABELS,
     LEAVING,
     LENGTHS,
-    ROWS,
     SIDES,
     VALUES,
     Tableau,
@@ -52,7 +53,7 @@ def add_column(tableau: Tableau, slot: int, column: Floats, index: int) -> None:
         return
     entries = tableau.entries[slot, corner]
     for c in range(corner):
-        across[c] = column[int(corners[ROWS, c])]
+        across[c] = column[int(corners[LABELS, c])]
     combine_rows(tableau.entries[slot], across, entries, corner, head.places)
     left = slope = 0.0
     for place in range(head.places):
@@ -65,7 +66,8 @@ def add_column(tableau: Tableau, slot: int, column: Floats, index: int) -> None:
         place = _line_search(tableau, slot, corner, -math.copysign(1.0, slope), abs(slope))
         if place < 0:  # the loss is flat that way
             place = _line_search(tableau, slot, corner, math.copysign(1.0, slope), 0.0)
-        head.corners, corners[ROWS, corner] = corner + 1, -1 - index
+        head.corners, corners[LABELS, corner] = corner + 1, -1 - index
+        corners[BELOW, corner] = corners[ABOVE, corner] = 0.0
         read_across(tableau, slot, place)
         pivot(tableau, slot, corner, place, 0.0)
         for b in blocks(head.places):
@@ -85,7 +87,7 @@ def _line_search(tableau: Tableau, slot: int, corner: int, direction: float, des
         rates = -direction * entries[b] * places[SIDES][b]
         crosses = rates > _LEAST_PIVOT
         steps[b] = where(crosses, magnitude(places[VALUES][b]) / rates, np.inf)
-        weights[b] = where(crosses, rates * (tableau.above - tableau.below), 0.0)
+        weights[b] = where(crosses, rates * (places[ABOVE][b] - places[BELOW][b]), 0.0)
         nearest, farthest = minimum(nearest, steps[b]), maximum(farthest, where(crosses, steps[b], -1.0))
     low, high = smallest(nearest), largest(farthest)
     middle = low
@@ -113,22 +115,40 @@ def primal(tableau: Tableau, slot: int) -> bool:
     and against a ruined tableau.
     """
     head, duals, excesses = tableau.heads[slot], tableau.corners[slot, DUALS], tableau.across[1]
+    below, above = tableau.corners[slot, BELOW], tableau.corners[slot, ABOVE]
     for _ in range(1000 + 200 * head.corners):
         take_sides(tableau, slot)
         if not head.corners:
             return True
         for b in blocks(head.corners):
-            excesses[b] = maximum(duals[b] - tableau.above, tableau.below - duals[b])
+            excesses[b] = maximum(duals[b] - above[b], below[b] - duals[b])
         corner = argmax(excesses, head.corners)
         if not excesses[corner] > 10 * _DUAL_TOLERANCE:
             return True
-        direction = 1.0 if duals[corner] > tableau.above else -1.0
+        direction = 1.0 if duals[corner] > above[corner] else -1.0
         place = _line_search(tableau, slot, corner, direction, excesses[corner])
         if place < 0:
             break
         read_across(tableau, slot, place)
         pivot(tableau, slot, corner, place, direction)
     return False
+
+
+@inlined
+def hold(tableau: Tableau, slot: int, column: int, value: float) -> None:
+    """Fix a coefficient of an optimal fit at this value, without its penalty. The dual method must follow."""
+    head, places, corners = tableau.heads[slot], tableau.places[slot], tableau.corners[slot]
+    for place in range(head.places):
+        if places[LABELS, place] == -1 - column:
+            head.objective -= value * places[ABOVE if places[SIDES, place] > 0 else BELOW, place]
+            places[VALUES, place], places[SIDES, place] = places[VALUES, place] - value, LEAVING
+            return
+    for corner in range(head.corners):
+        if corners[LABELS, corner] == -1 - column:
+            head.objective -= value * corners[DUALS, corner]
+            subtract(places[VALUES], -value, tableau.entries[slot, corner], head.places)
+            remove_corner(tableau, slot, corner)
+            return
 
 
 @step
@@ -166,23 +186,24 @@ def _dual_step(tableau: Tableau, slot: int, place: int, cutoff: float) -> None:
     head, places, duals = tableau.heads[slot], tableau.places[slot], tableau.corners[slot, DUALS]
     across, urgency, value, side = tableau.across[0], tableau.across[1], places[VALUES, place], places[SIDES, place]
     direction, least_pivot = math.copysign(1.0, value), 0.0 if side == LEAVING else _LEAST_PIVOT
+    below, above = tableau.corners[slot, BELOW], tableau.corners[slot, ABOVE]
     read_across(tableau, slot, place)
     for b in blocks(head.corners):
         rates = direction * across[b]
-        room = maximum(where(rates > 0, duals[b] - tableau.below, tableau.above - duals[b]), 0.0)
+        room = maximum(where(rates > 0, duals[b] - below[b], above[b] - duals[b]), 0.0)
         # The tolerance lets a large pivot win over a tiny one that blocks at nearly the same step.
         urgency[b] = where(magnitude(rates) > least_pivot, magnitude(rates) / (room + _DUAL_TOLERANCE), 0.0)
-    corner, width = argmax(urgency, head.corners), tableau.above - tableau.below
+    corner, width = argmax(urgency, head.corners), places[ABOVE, place] - places[BELOW, place]
     tableau.work[0] += 50 + head.places // 8
     if side != LEAVING and (not head.corners or urgency[corner] * width <= 1):
         subtract(duals, direction * width, across, head.corners)
         head.objective, places[SIDES, place] = head.objective + width * abs(value), direction
         return
     falls = direction * across[corner] > 0
-    length = max(duals[corner] - tableau.below if falls else tableau.above - duals[corner], 0.0) / abs(across[corner])
+    length = max(duals[corner] - below[corner] if falls else above[corner] - duals[corner], 0.0) / abs(across[corner])
     subtract(duals, direction * length, across, head.corners)
     head.objective += length * abs(value)
-    head.moving, head.moving_dual = place, (tableau.above if side > 0 else tableau.below) + direction * length
+    head.moving, head.moving_dual = place, places[ABOVE if side > 0 else BELOW, place] + direction * length
     if head.objective <= cutoff:
         pivot(tableau, slot, corner, place, -1.0 if falls else 1.0)
         duals[corner], head.moving = head.moving_dual, -1
@@ -197,6 +218,6 @@ def read_duals(tableau: Tableau, slot: int, out: Floats) -> None:
     for place in range(head.places):
         out[max(int(places[LABELS, place]), -1)] = tableau.above if places[SIDES, place] > 0 else tableau.below
     for c in range(head.corners):
-        out[int(corners[ROWS, c])] = min(max(corners[DUALS, c], tableau.below), tableau.above)
+        out[max(int(corners[LABELS, c]), -1)] = min(max(corners[DUALS, c], tableau.below), tableau.above)
     if head.moving >= 0 and places[LABELS, head.moving] >= 0:
         out[int(places[LABELS, head.moving])] = min(max(head.moving_dual, tableau.below), tableau.above)

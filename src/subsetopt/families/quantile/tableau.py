@@ -4,6 +4,8 @@ A fit on K columns interpolates K rows. The other rows' residuals and the coeffi
 `entries[c, s]` is the derivative of the quantity at place s by the c-th of them. Each residual has a dual, the slope of
 the loss on the side where it is taken to be. The interpolated rows' duals then follow from X'u = 0. The fit is optimal
 when every residual is on its side and those duals lie between the two slopes.
+
+A coefficient with a penalty counts as one more residual, with slopes of its own.
 """
 
 from typing import Any, NamedTuple, Self
@@ -15,17 +17,18 @@ from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, broadcast, magnitude, padded_zeros, positions, total, where
 from subsetopt.kernels.linalg.dense import copy, copy_rows, dot, fill, remove_entry
 
-# The rows of `Tableau.places`
-VALUES = 0
-SIDES = 1  # 1 or -1 for a residual, 0 for a coefficient, and LEAVING for one that the dual method is to take out
-LENGTHS = 2  # one plus the squared length of the place's entries
-LABELS = 3  # a residual's row, or -1 - column for a coefficient
+# The rows of both `Tableau.places` and `Tableau.corners`
+LABELS = 0  # a residual's row, or -1 - column for a coefficient
+BELOW = 1  # the slopes of its loss
+ABOVE = 2
+# The other row of `corners`, which are the interpolated rows
+DUALS = 3
+# The other rows of `places`
+VALUES = 3
+SIDES = 4  # 1 or -1; 0 for a coefficient without a penalty, and LEAVING for one that the dual method is to take out
+LENGTHS = 5  # one plus the squared length of the place's entries
 
 LEAVING = 2.0
-
-# The rows of `Tableau.corners`, with an entry for each interpolated row
-DUALS = 0
-ROWS = 1
 
 HEAD = np.dtype(
     [
@@ -57,7 +60,7 @@ class Tableau(NamedTuple):
     @classmethod
     def allocate(cls, n: int, columns: int, slopes: tuple[float, float], slots: int) -> Self:
         most = min(columns, n) + 1
-        entries, places, corners = padded_zeros(slots, most, n), padded_zeros(slots, 4, n), padded_zeros(slots, 2, most)
+        entries, places, corners = padded_zeros(slots, most, n), padded_zeros(slots, 6, n), padded_zeros(slots, 4, most)
         spare = padded_zeros(3, n), np.zeros(1, np.int64)
         return cls(np.zeros(slots, HEAD), entries, places, corners, n, *slopes, padded_zeros(2, most), *spare)
 
@@ -76,7 +79,7 @@ def reset(tableau: Tableau, slot: int, target: Floats) -> None:
     for i in range(n):
         noise = noise * 48271 % 2147483647
         places[VALUES, i] = target[i] + perturbation * (noise / 2147483647 - 0.5)
-        places[SIDES, i] = 1.0
+        places[SIDES, i], places[BELOW, i], places[ABOVE, i] = 1.0, tableau.below, tableau.above
 
 
 @step
@@ -84,8 +87,8 @@ def duplicate(tableau: Tableau, source: int, slot: int) -> None:
     head = tableau.heads[source]
     tableau.heads[slot] = head
     copy_rows(tableau.entries[source], tableau.entries[slot], head.corners, head.places)
-    copy_rows(tableau.places[source], tableau.places[slot], 4, head.places)
-    copy_rows(tableau.corners[source], tableau.corners[slot], 2, head.corners)
+    copy_rows(tableau.places[source], tableau.places[slot], 6, head.places)
+    copy_rows(tableau.corners[source], tableau.corners[slot], 4, head.corners)
     tableau.work[0] += 30 + head.corners * head.places // 25
 
 
@@ -128,8 +131,9 @@ def pivot(tableau: Tableau, slot: int, corner: int, place: int, side: float) -> 
             last = entries[corners - 1][b] - across[corners - 1] * multipliers
             entries[corners - 1][b], even = last, even + last * last
         lengths[b] = even + odd
-    rows = tableau.corners[slot, ROWS]
-    rows[corner], places[LABELS, place], places[SIDES, place] = places[LABELS, place], rows[corner], side
+    for i in (LABELS, BELOW, ABOVE):
+        tableau.corners[slot, i, corner], places[i, place] = places[i, place], tableau.corners[slot, i, corner]
+    places[SIDES, place] = side
     head.pivots += 1
     tableau.work[0] += 80 + corners * head.places // 20
 
@@ -138,8 +142,8 @@ def pivot(tableau: Tableau, slot: int, corner: int, place: int, side: float) -> 
 def remove_corner(tableau: Tableau, slot: int, corner: int) -> None:
     head = tableau.heads[slot]
     copy(tableau.entries[slot, head.corners - 1], tableau.entries[slot, corner], head.places)
-    remove_entry(tableau.corners[slot, DUALS], corner, head.corners)
-    remove_entry(tableau.corners[slot, ROWS], corner, head.corners)
+    for i in range(4):
+        remove_entry(tableau.corners[slot, i], corner, head.corners)
     head.corners -= 1
 
 
@@ -149,7 +153,7 @@ def forget(tableau: Tableau, slot: int, place: int) -> None:
     head, entries, places = tableau.heads[slot], tableau.entries[slot], tableau.places[slot]
     for c in range(head.corners):
         remove_entry(entries[c], place, head.places)
-    for i in range(4):
+    for i in range(6):
         remove_entry(places[i], place, head.places)
     head.places -= 1
 
@@ -164,7 +168,8 @@ def take_sides(tableau: Tableau, slot: int) -> None:
     for b in blocks(head.places):
         values, sides = places[VALUES][b], places[SIDES][b]
         sides = where(values == 0, sides, magnitude(sides) * where(values < 0, -1.0, 1.0))
-        places[SIDES][b], duals[b] = sides, where(sides > 0, tableau.above, where(sides < 0, tableau.below, 0.0))
+        places[SIDES][b] = sides
+        duals[b] = where(sides > 0, places[ABOVE][b], where(sides < 0, places[BELOW][b], 0.0))
     head.objective = dot(duals, places[VALUES], head.places)
     for c in range(head.corners):
         tableau.corners[slot, DUALS, c] = -dot(duals, tableau.entries[slot, c], head.places)
