@@ -20,6 +20,7 @@ from benchmarks.jobs import command, jobs_for
 from benchmarks.tables import OUTCOMES, SIDE, TABLES, USUAL_TABLES, candidates, table
 from benchmarks.timing import print_header, print_row, rounded
 from subsetopt.kernels.compiler.jit import compilation
+from subsetopt.search.clock import Clock
 
 INTERFACES = {"function": USUAL_TABLES, "estimator": ["1000x30"], "command": ["1000x30"]}
 Calls = dict[str, Callable[[], Any]]
@@ -107,9 +108,11 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="+", help="by default, all")
     parser.add_argument("--time-limit", type=float, default=0.5)
     parser.add_argument("--seed", type=int, default=0)
-    busy = "on one thread, for a busy machine; it does not count the command's"
+    busy = "for a busy machine: one thread, whose time the limit counts too. Not for the command."
     parser.add_argument("--processor-time", action="store_const", const=time.process_time, help=busy)
     arguments = parser.parse_args()
+    if arguments.processor_time:
+        Clock._now = staticmethod(time.process_time)  # type: ignore[method-assign]
     warnings.simplefilter("ignore", so.SubsetWarning)
     with tempfile.TemporaryDirectory() as folder:
         for interface in arguments.interfaces:

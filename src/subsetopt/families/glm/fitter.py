@@ -25,11 +25,12 @@ from subsetopt.kernels.linalg.geometry import geometry_of
 
 _DAMPING = 1e-14
 _PRECISION = 1e-20  # of the loss, so that the coefficients have ten digits
-_LOSS_PRECISION = 1e-10  # when only the loss is wanted
+_LOSS_PRECISION = 1e-9  # when only the loss is wanted
 _WORK_BETWEEN_LOOKS = 50_000_000  # at the clock
 _WELL_CONDITIONED = 1e3  # with an entry of the inverse factor above this, a fit is made on an orthogonal basis
 _FLAT = 1e-7  # a direction with less curvature than this for each row may diverge
 _FAR = 5.0  # and does if the fit has moved some predictor this far along it
+_MOST_MODELLED = 200  # columns, beyond which taking a start from their model costs more than it saves
 _REMEMBERED = 16  # fits
 
 
@@ -75,7 +76,7 @@ def _advance(
 ) -> float:
     """Begin a fit on `count` columns, or if that is negative carry on. Return NaN until it ends, then a bound.
 
-    With no `reach` the fit is made only for its loss, which then gets the gain that the last step promised.
+    With no `reach` the fit is made only for its loss.
     """
     likelihood, newton, size = by_reference(data), by_reference(state), len(start.hessian)
     head = newton.head[0]
@@ -90,7 +91,6 @@ def _advance(
     if not minimise(likelihood, newton, precision, zero, _WORK_BETWEEN_LOOKS):
         return np.nan
     if not reach:
-        head.loss -= head.decrement if head.decrement <= precision * head.loss else 0.0
         return 0.0
     head.can_reuse = False
     find_step(likelihood, newton)
@@ -200,14 +200,16 @@ class GlmFitter(LinearFitter):
             self.columns.guard(self.seconds_to_fit(len(columns)))
         (basis, inverse), design = self.columns.basis(columns), self.rows.design
         rank, count, magnitudes = len(basis), len(basis) + design.has_intercept, np.abs(inverse)
-        newton, size = self._room_for(rank), count * self.width
+        is_whitened = bool(magnitudes.max(initial=0.0) > _WELL_CONDITIONED)
+        start = self._full_model if self._full and rank and not is_whitened else _NO_MODEL
+        newton, size = self._room_for(max(rank, len(start.places) - 1)), count * self.width
         newton.chosen[:rank] = columns[basis]
-        if is_whitened := bool(magnitudes.max(initial=0.0) > _WELL_CONDITIONED):
+        if is_whitened:
             vectors, whitening = padded_zeros(rank + 1, design.n), self._whitening(columns)
             np.matmul(whitening, design.columns[np.append(columns[basis], -1)], out=vectors)
             newton = newton._replace(design=design._replace(columns=vectors, longest=math.sqrt(design.n)))
             newton.chosen[:rank] = np.arange(rank)
-        loss, bound = self._converge(newton, rank, _NO_MODEL, _PRECISION, reach_of(float(magnitudes.sum())), seconds)
+        loss, bound = self._converge(newton, rank, start, _PRECISION, reach_of(float(magnitudes.sum())), seconds)
 
         coefficients = np.zeros((len(columns) + 1, self.width))
         found: Any = newton.coefficients[:size].reshape(count, self.width)
@@ -226,6 +228,14 @@ class GlmFitter(LinearFitter):
         places = np.zeros(self.problem.n_columns + 1, np.int64)
         places[columns], places[-1] = np.arange(len(columns)), len(columns)
         return Model(solution.hessian, solution.coefficients.ravel(), places, self.empty_loss)
+
+    @cached_property
+    def _full_model(self) -> Model:
+        """Other fits start from that on all columns, unless it has gone far. Under separation they would stay there."""
+        every = np.arange(self.problem.n_columns)
+        full = self.solution(every)
+        is_near = not len(full.diverging) and len(every) <= _MOST_MODELLED
+        return (self._model(every, full) if is_near else None) or _NO_MODEL
 
     def _whitening(self, columns: Ints) -> Floats:
         """Each row combines a basis of these columns and the ones into one of orthogonal columns of length root n."""

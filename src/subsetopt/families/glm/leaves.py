@@ -15,7 +15,7 @@ from subsetopt.kernels.linalg.orthogonal import QrWorkspace, regress
 from subsetopt.kernels.linalg.rank import measure_basis
 from subsetopt.kernels.tree import Tree, current
 
-_PRECISION = 1e-11  # enough for tabu search to know a subset again by its loss
+_PRECISION = 1e-10  # with the last promise, enough for tabu search to know a subset again by its loss
 
 
 class WarmFits(NamedTuple):

@@ -55,6 +55,7 @@ HEAD = np.dtype(
         ("loss", np.float64),  # with any penalty
         ("unpenalised", np.float64),
         ("decrement", np.float64),  # what the step promises to take off the loss
+        ("rate", np.float64),  # an old Hessian must shrink the decrement to this share
         ("can_reuse", np.bool_),  # whether the next step may try the factor that is there
         ("is_fresh", np.bool_),  # whether the step came from the curvature at this very point
         ("is_borrowed", np.bool_),  # whether the factor goes with another fit's curvature

@@ -13,7 +13,7 @@ from subsetopt.kernels.linalg.products import SPARE, combine_columns, correlate
 
 MAX_STEPS = 300
 NO_BUDGET = 1 << 60
-_FAST = 0.12  # an old Hessian must shrink the decrement to this share. Separation shrinks it to 1 / e^2.
+_FAST = 0.12  # the slowest rate that an old Hessian may have. Separation shrinks the decrement to 1 / e^2.
 UNSEEN = 1e-14  # the share of a loss that may be rounding
 _MAX_UNSEEN_STEPS = 8
 _STRIDE = 10.0  # how much further than the largest predictor a step may move any
@@ -27,7 +27,7 @@ def choose(newton: Newton, count: int) -> None:
         chosen[a] = len(design.columns) - 1
     head.count = count + design.has_intercept
     head.size, head.can_reuse, head.is_borrowed = head.count * newton.width, False, False
-    head.steps = head.unseen = 0
+    head.steps, head.unseen, head.rate = 0, 0, _FAST
 
 
 @step
@@ -128,7 +128,7 @@ def find_step(likelihood: Likelihood, newton: Newton) -> None:
     head = newton.head[0]
     find_gradient(newton)
     decrement = _solve_for_step(newton) if head.can_reuse else np.inf
-    head.is_fresh = not decrement < min(_FAST * head.decrement, head.loss)
+    head.is_fresh = not decrement < min(head.rate * head.decrement, head.loss)
     if head.is_fresh:
         find_hessian(likelihood, newton)
         _factor_hessian(newton)
@@ -204,7 +204,7 @@ def take_step(likelihood: Likelihood, newton: Newton) -> bool:
 def minimise(likelihood: Likelihood, newton: Newton, precision: float, zero: float, budget: int) -> bool:
     """Go on until a step promises under the share `precision` of the loss, or the loss is `zero` or less.
 
-    Return False if the budget of work ran out first. Another call then carries on.
+    That last promise comes off the loss. Return False if the budget of work ran out first. Another call then carries on.
     """
     head = newton.head[0]
     stop = head.work + budget
@@ -212,7 +212,12 @@ def minimise(likelihood: Likelihood, newton: Newton, precision: float, zero: flo
         if head.work > stop:
             return False
         find_step(likelihood, newton)
-        if not head.decrement > precision * head.loss or not take_step(likelihood, newton):
+        if head.decrement <= precision * head.loss:
+            head.loss -= head.decrement
+            break
+        # The old Hessian must end the fit in as many steps as a new one would cost and then need.
+        head.rate = min(_FAST, (precision * head.loss / head.decrement) ** (1 / (2.5 + head.size / 10)))
+        if not head.decrement > 0 or not take_step(likelihood, newton):
             break
     return True
 

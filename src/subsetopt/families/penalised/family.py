@@ -19,7 +19,7 @@ from subsetopt.search.state import Search
 
 # The fit on all of a node's columns is made up to this many coefficients, and up to the second if rows outnumber them.
 FEW_COEFFICIENTS, MANY_COEFFICIENTS = 100, 400
-_SLIGHT_RIDGE = 0.05
+_SLIGHT_RIDGE = 0.1
 
 
 class PenalisedFamily(LinearFamily):
