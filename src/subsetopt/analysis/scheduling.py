@@ -91,6 +91,8 @@ class _Schedule:
         self._waiting: Iterator[tuple[int, Split]] = enumerate(batch.splits)
         self._running: dict[Future[Trial], tuple[int, Split]] = {}
         self._allowances: list[Allowance] = []
+        self._due: dict[Future[Trial], float] = {}
+        self._overrun = 0.0  # of the last trial, for refits and held-out rows. The next ones stop that much sooner.
         self.finished = 0
 
     def run(self, workers: Workers) -> Iterator[tuple[int, Trial]]:
@@ -114,15 +116,15 @@ class _Schedule:
         return begun < self._batch.n_trials and (begun < _LEAST_TRIALS or self._clock.remaining > 0)
 
     def _start(self, workers: Workers, count: int) -> None:
-        batch, clock = self._batch, self._clock
+        batch, clock, started = self._batch, self._clock, self._clock.elapsed
         _, (train, test) = numbered = next(self._waiting)
         turns = math.ceil((batch.n_trials - self.finished - len(self._running)) / count)
-        allowance = Allowance(clock.limit / (batch.n_trials + 1), clock.remaining / turns)
+        allowance = Allowance(clock.limit / (batch.n_trials + 1), max(clock.remaining / turns - self._overrun, 0.0))
         self._allowances.append(allowance)  # before the trial starts, so that Ctrl-C at any moment can end it
         rows = replace(self._rows, options=replace(self._rows.options, n_jobs=workers.threads, n_best=1, within=None))
         parts = rows.part(train), None if test is None else rows.part(test)
         future = workers.executor.submit(run_trial, *parts, batch.each_size, allowance, batch.choose, batch.ridges)
-        self._running[future] = numbered
+        self._running[future], self._due[future] = numbered, started + allowance.granted
 
     def _collect(self) -> Iterator[tuple[int, Trial]]:
         """Wait only for a short spell, since not every system lets Ctrl-C break into a wait."""
@@ -130,6 +132,7 @@ class _Schedule:
             time.sleep(_SPELL_SECONDS)
         for future in wait(self._running, _SPELL_SECONDS, FIRST_COMPLETED).done:
             number, _ = self._running.pop(future)
+            self._overrun = max(self._clock.elapsed - self._due.pop(future), 0.0)
             try:
                 trial = future.result()
             except InputError as error:
