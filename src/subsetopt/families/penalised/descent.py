@@ -12,6 +12,7 @@ from subsetopt.search.state import Search
 
 _TRIED = 4  # additions to each subset, and deletions from it
 _LONG_PATH = 16  # sizes, above which one of each is tried, since the sizes also improve each other
+_TALL = 100  # rows for each column, from which fits are dear and the tree soon mends a poor start
 _IDLE_STEPS = 3  # that forward selection takes past its last gain
 
 
@@ -19,7 +20,8 @@ class Descent:
     def __init__(self, search: Search, fitter: PenalisedFitter) -> None:
         self._pool, self._fitter, self._rules = search.pool, fitter, search.problem.rules
         self._has_time = Neighbours(search).has_time
-        self._tried = 1 if search.pool.each_size and len(search.pool.sizes) > _LONG_PATH else _TRIED
+        self._added = 1 if len(search.problem.y) >= _TALL * search.problem.n_columns else _TRIED
+        self._tried = 1 if search.pool.each_size and len(search.pool.sizes) > _LONG_PATH else self._added
 
     def run(self) -> None:
         self._select_forwards()
@@ -54,7 +56,7 @@ class Descent:
         terms = np.argsort(-promise, kind="stable")[: min(np.count_nonzero(promise), 25 * _TRIED)].tolist()
         subsets = (self._rules.adding(subset, [term]) for term in terms)
         allowed = (each for each in subsets if self._rules.allows(each) and self._fitter.size(each) <= largest)
-        return list(itertools.islice(allowed, _TRIED))
+        return list(itertools.islice(allowed, self._added))
 
     def _smaller(self, subset: Subset) -> Iterator[Subset]:
         """The terms that add least to the predictors go first."""
