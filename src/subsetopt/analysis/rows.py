@@ -7,7 +7,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints, is_sparse
 from subsetopt.core.options import Options
-from subsetopt.core.problem import Problem
+from subsetopt.core.problem import BY_ROW, Problem
 from subsetopt.data import Design
 from subsetopt.data.absorption import absorb
 from subsetopt.data.design import encode
@@ -16,8 +16,6 @@ from subsetopt.data.names import several
 from subsetopt.data.sample import is_name
 from subsetopt.data.sources import opened
 from subsetopt.data.table import Table
-
-_BY_ROW = ("y", "weights", "offset", "event")
 
 
 class Draw(NamedTuple):
@@ -61,7 +59,7 @@ class Rows:
         positions = np.arange(len(table)) if design.kept is None else design.kept
         if design.kept is not None:
             cells = _rows_of(cells, positions)
-        kept = {name: getattr(problem, name) for name in (*_BY_ROW, "frequency", "intercept", "loss")}
+        kept = {name: getattr(problem, name) for name in (*BY_ROW, "frequency", "intercept", "loss")}
         response = Problem(X=np.empty((len(positions), 0)), starts=np.zeros(1, np.int64), **kept)
         y = y if y is None or is_name(y) else problem.y
         groups, periods = (None if each is None else each.codes for each in (panel.groups, panel.periods))
@@ -84,7 +82,7 @@ class Rows:
 
     def part(self, draw: Draw) -> "Rows":
         rows, weights = draw
-        taken = {name: _take(getattr(self.response, name), rows) for name in _BY_ROW}
+        taken = {name: _take(getattr(self.response, name), rows) for name in BY_ROW}
         taken["weights"] = taken["weights"] if weights is None else weights
         response = replace(self.response, X=self.response.X[rows], **taken)
         y = response.y if isinstance(self.y, np.ndarray) else self.y

@@ -12,6 +12,9 @@ from subsetopt.core.limits import Limits
 from subsetopt.core.loss import SQUARED, Loss
 from subsetopt.core.rules import Rules, Subset
 
+BY_ROW = ("y", "weights", "offset", "event")
+"""The fields of a `Problem`, besides X, that have a value for each row."""
+
 CACHED_CELLS = 1 << 16
 """A part of the data with this many stays in the cache while several operations read it."""
 

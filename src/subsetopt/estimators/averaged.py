@@ -3,7 +3,6 @@
 from typing import Any, Self
 
 from sklearn.base import RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from subsetopt.analysis.averaging.average import average
 from subsetopt.analysis.averaging.options import AverageOptions
@@ -11,7 +10,6 @@ from subsetopt.core.arrays import Floats
 from subsetopt.core.errors import InputError
 from subsetopt.data.factors import Unknown
 from subsetopt.estimators.base import Searcher, parameters
-from subsetopt.results.prediction import as_rows
 
 
 @parameters
@@ -53,6 +51,5 @@ class AveragedRegressor(RegressorMixin, Searcher):
 
     def predict(self, X: Any) -> Floats:
         """Predict the target. `unknown="average"` accepts levels that training never saw."""
-        check_is_fitted(self)
-        rows = as_rows(X, self.selection_.run.encoding.columns)
-        return self.average_.predict(self._checked(rows, reset=False), self.unknown)
+        rows = self._new_rows(X)
+        return self.average_.predict(rows, self.unknown)

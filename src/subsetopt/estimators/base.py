@@ -89,6 +89,10 @@ class Searcher(BaseEstimator):
         rules = {"accept_sparse": "csr", "ensure_all_finite": self._finite}
         return validate_data(self, X, reset=reset, ensure_min_samples=MIN_ROWS if reset else 1, **rules)
 
+    def _new_rows(self, X: Any) -> Any:
+        check_is_fitted(self)
+        return self._checked(as_rows(X, self.selection_.run.encoding.columns), reset=False)
+
     @property
     def _finite(self) -> bool | str:
         return True if self.missing == "raise" else "allow-nan"
@@ -106,9 +110,8 @@ class Predictor(Searcher):
     unknown: Unknown = "raise"
 
     def _predict(self, X: Any, scale: Scale = "response") -> Floats:
-        check_is_fitted(self)
-        rows = as_rows(X, self.selection_.run.encoding.columns)
-        return self.selection_.predict(self._checked(rows, reset=False), self.unknown, scale=scale)
+        rows = self._new_rows(X)
+        return self.selection_.predict(rows, self.unknown, scale=scale)
 
 
 @parameters

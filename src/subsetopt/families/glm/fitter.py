@@ -9,14 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
-from subsetopt.core.errors import InputError
 from subsetopt.core.outcome import Fit
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
 from subsetopt.families.glm.certificate import certified_bound, reach_of
 from subsetopt.families.glm.likelihood import Likelihood, Newton
-from subsetopt.families.glm.newton import choose, find_step, minimise, restrict, start_afresh, start_warm
-from subsetopt.families.glm.rows import rows_of
+from subsetopt.families.glm.newton import (
+    WORK_BETWEEN_LOOKS,
+    choose,
+    find_step,
+    minimise,
+    restrict,
+    start_afresh,
+    start_warm,
+)
+from subsetopt.families.glm.rows import checked_loss, rows_of
 from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.kernels.compiler.jit import kernel
 from subsetopt.kernels.compiler.reference import by_reference
@@ -26,7 +33,6 @@ from subsetopt.kernels.linalg.geometry import geometry_of
 _DAMPING = 1e-14
 _PRECISION = 1e-20  # of the loss, so that the coefficients have ten digits
 _LOSS_PRECISION = 1e-9  # when only the loss is wanted
-_WORK_BETWEEN_LOOKS = 50_000_000  # at the clock
 _WELL_CONDITIONED = 1e3  # with an entry of the inverse factor above this, a fit is made on an orthogonal basis
 _FLAT = 1e-7  # a direction with less curvature than this for each row may diverge
 _FAR = 5.0  # and does if the fit has moved some predictor this far along it
@@ -88,7 +94,7 @@ def _advance(
             start_warm(likelihood, newton, start.empty_loss)
         else:
             start_afresh(likelihood, newton)
-    if not minimise(likelihood, newton, precision, zero, _WORK_BETWEEN_LOOKS):
+    if not minimise(likelihood, newton, precision, zero, WORK_BETWEEN_LOOKS):
         return np.nan
     if not reach:
         return 0.0
@@ -110,8 +116,7 @@ class GlmFitter(LinearFitter):
         unweighted = replace(problem, weights=None, intercept=problem.intercept or not problem.loss.has_intercept)
         super().__init__(problem, geometry_of(unweighted, seconds=seconds), seconds)
         self.rows = rows_of(problem, self.geometry)
-        self.unit = self.rows.unit
-        self.zero = len(problem.y) * max(1e-9 * min(self.unit, 1.0), 1e-14 * self.unit)
+        self.unit, self.zero = self.rows.unit, self.rows.zero
         self.width = problem.loss.width
         deviations = self.geometry.lengths[:-1] / math.sqrt(len(problem.y))
         self.to_standard = self.rows.scales / deviations
@@ -273,10 +278,8 @@ class GlmFitter(LinearFitter):
             if newton.head["work"][0] > 1e9 * seconds:
                 raise _Overrun
             if may_stop:
-                self.columns.guard(1e-9 * _WORK_BETWEEN_LOOKS)
-        if not math.isfinite(loss := float(newton.head["loss"][0])):
-            raise InputError("The offset or the target is too large for the loss to be a number. Rescale it.")
-        return max(loss, 0.0), bound
+                self.columns.guard(1e-9 * WORK_BETWEEN_LOOKS)
+        return checked_loss(float(newton.head["loss"][0])), bound
 
     def _room_for(self, count: int) -> Newton:
         if self._newton is None or self._newton.capacity < count:

@@ -13,6 +13,7 @@ from subsetopt.kernels.linalg.products import SPARE, combine_columns, correlate
 
 MAX_STEPS = 300
 NO_BUDGET = 1 << 60
+WORK_BETWEEN_LOOKS = 50_000_000  # at the clock
 _FAST = 0.12  # the slowest rate that an old Hessian may have. Separation shrinks the decrement to 1 / e^2.
 UNSEEN = 1e-14  # the share of a loss that may be rounding
 _MAX_UNSEEN_STEPS = 8
@@ -204,7 +205,7 @@ def take_step(likelihood: Likelihood, newton: Newton) -> bool:
 def minimise(likelihood: Likelihood, newton: Newton, precision: float, zero: float, budget: int) -> bool:
     """Go on until a step promises under the share `precision` of the loss, or the loss is `zero` or less.
 
-    That last promise comes off the loss. Return False if the budget of work ran out first. Another call then carries on.
+    That last promise comes off the loss. Return False if the budget of work ran out. Another call then carries on.
     """
     head = newton.head[0]
     stop = head.work + budget

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.errors import InputError
 from subsetopt.core.problem import CACHED_CELLS, Problem
 from subsetopt.families.glm.cox import Cox
 from subsetopt.families.glm.likelihood import Design, Likelihood, Newton
@@ -35,10 +36,21 @@ class Rows(NamedTuple):
         return Newton.allocate(self.likelihood, self.design, capacity, _SEARCH_DAMPING)
 
     @property
+    def zero(self) -> float:
+        """A loss, in the data's units, that counts as none."""
+        return self.design.n * max(1e-9 * min(self.unit, 1.0), 1e-14 * self.unit)
+
+    @property
     def saved_per_column(self) -> int:
         """About how many numbers a saved node holds for each column."""
         m, shape = len(self.centres), self.likelihood.shape(0)
         return m * shape.predictors**2 + shape.state * self.design.n // (m + 16)
+
+
+def checked_loss(loss: float) -> float:
+    if not math.isfinite(loss):
+        raise InputError("The offset or the target is too large for the loss to be a number. Rescale it.")
+    return max(loss, 0.0)
 
 
 def rows_of(problem: Problem, geometry: Geometry) -> Rows:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.arrays import Flags, Floats, Ints
 from subsetopt.core.limits import Limits
 from subsetopt.core.outcome import ColumnFacts, Fit
 from subsetopt.core.problem import Problem
@@ -67,10 +67,8 @@ class LimitedFitter(LinearFitter):
     def fit(self, subset: Subset) -> Fit:
         columns, limits, centres = self.problem.columns_of(subset), self.limits, self.geometry.centres
         loss, scaled = self._solve_within(columns)
-        # A coefficient at its limit is that very number, whatever the change of units rounds it to.
-        coef = np.clip(scaled * self._to_data[columns], limits.low[columns], limits.high[columns])
-        coef = np.where(scaled == self._low[columns], limits.low[columns], coef)
-        coef = np.where(scaled == self._high[columns], limits.high[columns], coef) + 0.0
+        ends = np.array([each[columns] for each in (limits.low, limits.high, self._low, self._high)])
+        coef = at_limits(scaled * self._to_data[columns], ends[:2], scaled == ends[2:])
         return Fit(subset, len(columns), self._in_data_units(loss), coef, float(centres[-1] - coef @ centres[columns]))
 
     def canonical(self, fit: Fit) -> Fit:
@@ -95,6 +93,11 @@ class LimitedFitter(LinearFitter):
         slopes = fit.columns[columns] @ fit.dual[: fit.columns.shape[1]]
         is_free = fit.coef[columns] != np.where(slopes > 0, fit.high[columns], fit.low[columns])
         return float(np.abs(slopes).max(where=is_free, initial=0.0))
+
+
+def at_limits(coef: Floats, limits: Floats, is_at: Flags) -> Floats:
+    """Make a coefficient that is at its low or high limit that very number, whatever a change of units rounds it to."""
+    return np.where(is_at[1], limits[1], np.where(is_at[0], limits[0], np.clip(coef, *limits))) + 0.0
 
 
 def without_padding(fitter: LinearFitter, fit: Fit, units: Floats) -> Fit:

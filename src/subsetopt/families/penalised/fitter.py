@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
-from subsetopt.core.errors import InputError
 from subsetopt.core.loss import SQUARED
 from subsetopt.core.outcome import ColumnFacts, Fit
 from subsetopt.core.problem import Problem
@@ -16,23 +15,17 @@ from subsetopt.core.rules import Rules, Subset
 from subsetopt.families.glm.certificate import reach_of
 from subsetopt.families.glm.fitter import GlmFitter
 from subsetopt.families.glm.likelihood import Likelihood
-from subsetopt.families.glm.newton import MAX_STEPS, choose, start_afresh
-from subsetopt.families.glm.rows import rows_of
-from subsetopt.families.limited.fitter import without_padding
+from subsetopt.families.glm.newton import MAX_STEPS, WORK_BETWEEN_LOOKS, choose, start_afresh
+from subsetopt.families.glm.rows import checked_loss, rows_of
+from subsetopt.families.limited.fitter import at_limits, without_padding
 from subsetopt.families.linear.fitter import FullFit, LinearFitter
 from subsetopt.families.linear.penalty import FeatureBases, refuse_mixed_limits
-from subsetopt.families.penalised.newton import (
-    PenalisedNewton,
-    find_step,
-    penalised_loss,
-    take_step,
-)
+from subsetopt.families.penalised.newton import PenalisedNewton, find_step, penalised_loss, take_step
 from subsetopt.kernels.compiler.jit import kernel
 from subsetopt.kernels.compiler.reference import by_reference
 from subsetopt.kernels.linalg.geometry import MAX_FACTORED, geometry_of
 
 _PRECISION = 1e-13  # of the loss before the last step, which about squares that
-_WORK_BETWEEN_LOOKS = 50_000_000  # at the clock
 _FAR = 10.0  # a predictor that separation may have caused
 _FLAT = 1e-8  # a pivot's share of its diagonal entry, under which the fit is ill conditioned
 _REMEMBERED = 256  # fits
@@ -47,7 +40,7 @@ def _advance(data: Likelihood, state: PenalisedNewton, count: int, zero: float) 
         choose(fit.newton, count)
         start_afresh(likelihood, fit.newton)
     value, head.work, is_done = penalised_loss(likelihood, fit), 0, False
-    while not is_done and head.work < _WORK_BETWEEN_LOOKS:
+    while not is_done and head.work < WORK_BETWEEN_LOOKS:
         decrement, head.steps = find_step(likelihood, fit, value), head.steps + 1
         before, value = value, take_step(likelihood, fit, value, decrement)
         is_done = not (decrement > _PRECISION * before and zero < value < before and head.steps < MAX_STEPS)
@@ -74,7 +67,7 @@ class PenalisedFitter(LinearFitter):
             X[:, begin : begin + len(mixing)] = X[:, begin : begin + len(mixing)] @ mixing.T
         rows = rows_of(replace(problem, X=X), replace(bases, lengths=bases.lengths / math.sqrt(weight)))
         self.is_counted = np.asarray(bases.columns[:m].any(axis=1))
-        self.unit, self.zero = rows.unit, len(problem.y) * max(1e-9 * min(rows.unit, 1.0), 1e-14 * rows.unit)
+        self.unit, self.zero = rows.unit, rows.zero
 
         limits, free = problem.limits, np.full(m, np.inf)
         self._low: Floats = -free if limits is None else limits.low
@@ -151,11 +144,8 @@ class PenalisedFitter(LinearFitter):
         found = state.newton.coefficients[: (count + rows.design.has_intercept) * width].reshape(-1, width)
         scaled = np.zeros((len(columns), width))
         scaled[is_counted] = found[:count]
-        # A coefficient at its limit is that very number, whatever the change of units rounds it to.
-        low, high = self._low[columns, None], self._high[columns, None]
-        coef = np.clip(scaled / rows.scales[columns, None], low, high)
-        coef = np.where(scaled == self._scaled_low[columns, None], low, coef)
-        coef = np.where(scaled == self._scaled_high[columns, None], high, coef) + 0.0
+        ends = np.array([each[columns, None] for each in (self._low, self._high, self._scaled_low, self._scaled_high)])
+        coef = at_limits(scaled / rows.scales[columns, None], ends[:2], scaled == ends[2:])
         intercept = (found[count:].sum(axis=0) - rows.centres[columns] @ coef) * rows.design.has_intercept
         coef, loss = self._bases.unmixed(columns, coef), self._in_data_units(value)
         if rows.design.coupling:
@@ -188,11 +178,9 @@ class PenalisedFitter(LinearFitter):
         state.newton.chosen[:count] = columns
         while not is_done:
             if len(columns):
-                self.columns.guard(self.seconds_to_fit(count) if count > 0 else 1e-9 * _WORK_BETWEEN_LOOKS)
+                self.columns.guard(self.seconds_to_fit(count) if count > 0 else 1e-9 * WORK_BETWEEN_LOOKS)
             (value, is_done), count = _advance(self.rows.likelihood, state, count, self.zero / self.unit / 2), -1
-        if not math.isfinite(value):
-            raise InputError("The offset or the target is too large for the loss to be a number. Rescale it.")
-        return max(value, 0.0), state
+        return checked_loss(value), state
 
 
 def _is_delicate(state: PenalisedNewton) -> bool:
