@@ -96,7 +96,10 @@ class UnitColumns:
     def vectors(self, columns: Ints) -> Floats:
         """Return these columns, one in each row."""
         block = self.matrix[:, columns]
-        return ((block.toarray() if is_sparse(block) else block) - self.centres[columns]).T * self.scales[columns, None]
+        block = block.toarray() if is_sparse(block) else block
+        block -= self.centres[columns]
+        block *= self.scales[columns]
+        return block.T
 
     def fit(self, columns: Ints, ridge: float) -> tuple[Floats, Floats]:
         """Return the coefficients and the residual. A ridge keeps the normal equations well enough conditioned."""
