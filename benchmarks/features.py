@@ -80,7 +80,7 @@ def cell(call: Callable[[], Any], time_limit: float, clock: Callable[[], float])
         except so.InputError:
             return "refused"
         times += [clock() - start] * (compilation.seconds == compiling)
-    is_proven = statuses(result) <= {"optimal", "exact"}
+    is_proven = statuses(result) <= {"optimal", "exact", "complete"}
     if not is_proven and time_limit <= min(times) < time_limit + _QUICK_SECONDS:
         return "limit"
     return rounded(1000 * min(times)) + "*" * (not is_proven)

@@ -77,7 +77,7 @@ def jobs_for(frame: pd.DataFrame) -> dict[str, Job]:
     rules = {"include": [a], "requires": {b: [c]}, "at_most_one": [[d, e]]}
     methods = ("exact", "tabu", "stepwise", "backward", "core", "core_random", "mip")
     number = frame[candidates(frame)].select_dtypes("number").columns[0]
-    lagged = f"y ~ lag(y, 1) + lag({number}, 2) + " + " + ".join([a, b, c, d, e, *others[:100]])
+    lagged = f"y ~ lag({number}, 1) + lag({number}, 2) + " + " + ".join([a, b, c, d, e, *others[:100]])
     return {
         **{name: Job(options={"criterion": name}) for name in CRITERIA},
         "absolute": Job(options={"loss": "absolute"}),

@@ -1,6 +1,6 @@
 """A ridge: proofs on wide data, and held-out error beside the lasso.
 
-Run `python -m benchmarks.ridge proofs`, or `python -m benchmarks.ridge prediction FOLDER FILE[:TARGET]...`.
+Run `python -m benchmarks.ridge proofs` or `priced`, or `python -m benchmarks.ridge prediction FOLDER FILE[:TARGET]...`.
 """
 
 import argparse
@@ -16,11 +16,13 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import subsetopt as so
-from benchmarks.timing import once, print_header, print_row, read_problem
+from benchmarks.timing import once, print_header, print_row, read_problem, warm
 from subsetopt.datasets import make_autocorrelated
 
 _JOBS = [(1000, 1000, 0.02, 10), (10_000, 500, 0.02, 10), (1000, 100_000, 0.4, 10), (500, 100_000, 0.4, 5)]
 _MILLION = (500, 1_000_000, 0.4, 5)
+_PRICED = [(1000, 1000, 0.1, 0.02), (1000, 1000, 0.9, 0.02), (10_000, 500, 0.5, 0.02)]
+_PRICED += [(1000, 10_000, 0.5, 0.2), (1000, 10_000, 0.9, 0.2), (1000, 50_000, 0.1, 0.4)]
 
 
 def proofs(million: bool) -> None:
@@ -32,6 +34,17 @@ def proofs(million: bool) -> None:
         X = np.asfortranarray(X)
         seconds, best = once(partial(so.select, X, y, ridge=ridge, size=size, n_jobs=1, time_limit=120))
         print_row(f"{n:,} x {m:,}", ridge, size, best.status, best.nodes, seconds)
+
+
+def priced() -> None:
+    """Each column has a price and a box, as L0BnB and el0ps pose the problem. The data have unit lengths."""
+    print_header(["Rows x columns", "Correlation", "Ridge", "Status", "Size", "Nodes", "Seconds"])
+    for n, m, rho, ridge in _PRICED:
+        X, y = (each - each.mean(axis=0) for each in make_autocorrelated(n, m, active=10, rho=rho, snr=5))
+        X, y = (np.asfortranarray(each / np.linalg.norm(each, axis=0)) for each in (X, y))
+        options = {"ridge": ridge, "bounds": (-0.45, 0.45), "criterion": lambda loss, size, _: loss / 2 + 0.005 * size}
+        seconds, best = warm(partial(so.select, X, y, **options, n_jobs=1))
+        print_row(f"{n:,} x {m:,}", rho, ridge, best.status, best.size, best.nodes, seconds)
 
 
 def prediction(folder: Path, sets: list[str], repeats: int) -> None:
@@ -54,6 +67,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     commands = parser.add_subparsers(required=True)
     proving, predicting = (commands.add_parser(job.__name__, help=job.__doc__) for job in (proofs, prediction))
+    commands.add_parser("priced", help=priced.__doc__).set_defaults(job=priced)
     proving.set_defaults(job=proofs)
     proving.add_argument("--million", action="store_true", help="add a million columns, which take 8 GB to make")
     predicting.set_defaults(job=prediction)
