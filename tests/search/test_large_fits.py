@@ -95,3 +95,13 @@ def test_a_search_with_no_time_to_reach_its_size_still_answers(monkeypatch):
     monkeypatch.setattr(tabu.IncumbentSearch, "run_once", lambda *_, **__: None)
     found = so.select(X, X[:, 7] + X[:, 9], size=20, include=[0], at_most_one=[[7, 9]], time_limit=1e-9)
     assert (found.size, found.status, len({0, 7, 9} & set(found.features))) == (20, "time_limit", 2)
+
+
+def test_a_wide_categorical_under_three_names_is_ruled_out_at_the_root():
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(rng.normal(size=(3000, 30))).add_prefix("x")
+    places = rng.integers(200, size=3000)
+    frame = frame.assign(**{name: pd.Categorical(places) for name in ("country", "iso2", "iso3")})
+    best = so.select(frame, frame["x3"] - frame["x7"] + rng.normal(size=3000), time_limit=None)
+    assert (best.features, best.status) == (["x3", "x7"], "optimal")
+    assert best.nodes < 10

@@ -12,7 +12,7 @@ from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
 
 if TYPE_CHECKING:
-    from subsetopt.search.explorer import Explorer, Subproblem
+    from subsetopt.search.explorer import Explorer
     from subsetopt.search.state import Search
 
 
@@ -45,9 +45,6 @@ class Enumeration(Protocol):
 
     def seconds(self) -> float:
         """Estimate its time on one core."""
-
-    def narrowed(self, subproblems: "list[Subproblem]") -> "list[Subproblem]":
-        """Return the subproblems without the terms that are too large."""
 
 
 class Family:
@@ -102,6 +99,10 @@ class Family:
     def can_bound(self, seconds: float) -> bool:
         """Say whether branch and bound can start, with no node that takes longer than this."""
         return True
+
+    def terms_larger_than(self, size: int) -> list[int]:
+        """Return terms that alone pass this size, at least if an engine would need a long fit to learn that."""
+        return []
 
     def bounding_explorer(self, search: "Search") -> "Explorer":
         raise NotImplementedError

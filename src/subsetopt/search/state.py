@@ -13,7 +13,7 @@ from subsetopt.core.options import Options
 from subsetopt.core.outcome import Status
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
-from subsetopt.kernels.tree import KEEP, Implications
+from subsetopt.kernels.tree import DROP, KEEP, Implications
 from subsetopt.search.clock import GRACE_SECONDS, Clock, OutOfTime
 from subsetopt.search.explorer import Explorer, Subproblem, entailing
 from subsetopt.search.family import Family, Fitter
@@ -73,12 +73,21 @@ class Search:
         self._bounds = raised
 
     def whole_tree(self, sizes: range) -> Subproblem:
-        """Return the subproblem of all subsets of these sizes."""
+        """Return the subproblem of all subsets of these sizes, less the terms that are too large to be in a winner."""
         decisions = entailing(np.arange(0), [2 * term + KEEP for term in self.problem.rules.forced], self.implications)
         assert decisions is not None, "forced terms never contradict the rules"
         bounds = np.full(len(self.bounds), np.inf)
         bounds[sizes.start : sizes.stop] = self.bounds[sizes.start : sizes.stop] / self.fitter.unit
+        if self.problem.n_terms < self.problem.n_columns:
+            too_large = self.family.terms_larger_than(max(min(sizes.stop, self.live_sizes().stop) - 1, 0))
+            fewer = entailing(decisions, [2 * term + DROP for term in too_large], self.implications)
+            return Subproblem(decisions, np.full_like(bounds, np.inf)) if fewer is None else Subproblem(fewer, bounds)
         return Subproblem(decisions, bounds)
+
+    def live_sizes(self) -> range:
+        """Return the sizes at which a subset might still win."""
+        live = np.flatnonzero(self.bounds / self.fitter.unit <= self.pool.goal().thresholds)
+        return range(live[0], live[-1] + 1) if len(live) else range(0)
 
     def bounding_explorer(self) -> Explorer:
         return self.family.bounding_explorer(self)

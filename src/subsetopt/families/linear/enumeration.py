@@ -8,8 +8,8 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.forward import Forward, PlainForward
-from subsetopt.kernels.tree import DROP, Tree, slots_for
-from subsetopt.search.explorer import Explorer, Subproblem, entailing
+from subsetopt.kernels.tree import Tree, slots_for
+from subsetopt.search.explorer import Explorer
 from subsetopt.search.state import Search
 
 if TYPE_CHECKING:
@@ -53,15 +53,3 @@ class Enumeration:
             ways[::width] = [min(math.comb(terms, k), 10**30) for k in range(room // width + 1)]
             counts = np.minimum(np.convolve(counts, ways)[: room + 1], 1e30)
         return counts
-
-    def narrowed(self, subproblems: list[Subproblem]) -> list[Subproblem]:
-        """Drop the terms that alone pass the largest size. The kernel would learn that from a long fit."""
-        fitter, widths, size = self.family.fitter, np.diff(self.search.problem.starts), self.largest
-        wide = [t for t in np.flatnonzero(widths > size).tolist() if fitter.seconds_to_fit(widths[t]) > SLOW_FIT]
-        drops = [2 * term + DROP for term in wide if fitter.least_size((term,), enough=size + 1) > size]
-        if not drops:
-            return subproblems
-        narrowed = (
-            (entailing(decisions, drops, self.search.implications), bounds) for decisions, bounds in subproblems
-        )
-        return [Subproblem(decisions, bounds) for decisions, bounds in narrowed if decisions is not None]

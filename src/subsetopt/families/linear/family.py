@@ -77,6 +77,11 @@ class LinearFamily(Family):
             return False
         return m <= 2 * rank + 16 or (self.prices_twins and m - len(self.fitter.columns.duplicates()) <= 2 * rank + 16)
 
+    def terms_larger_than(self, size: int) -> list[int]:
+        fitter, widths = self.fitter, np.diff(self.problem.starts)
+        wide = [t for t in np.flatnonzero(widths > size).tolist() if fitter.seconds_to_fit(widths[t]) > SLOW_FIT]
+        return [term for term in wide if fitter.least_size((term,), enough=size + 1) > size]
+
     def bounding_explorer(self, search: Search) -> Explorer:
         return Explorer(*self.engine(search))
 

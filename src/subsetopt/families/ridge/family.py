@@ -23,7 +23,7 @@ from subsetopt.families.ridge.shortlist import LONGEST, ShortlistScorer
 from subsetopt.families.squared.reduced import ReducedProblem
 from subsetopt.kernels.linalg.geometry import MAX_FACTORED
 from subsetopt.search.exact.driver import Driver
-from subsetopt.search.explorer import Explorer, Subproblem
+from subsetopt.search.explorer import Explorer
 from subsetopt.search.family import Enumeration, Family
 from subsetopt.search.state import Search
 
@@ -119,6 +119,9 @@ class WideFamily(Family):
     def can_bound(self, seconds: float) -> bool:
         return not self._enumerates
 
+    def terms_larger_than(self, size: int) -> list[int]:
+        return np.flatnonzero(self.fitter.sizes > size).tolist()
+
     def bounding_explorer(self, search: Search) -> Explorer:
         return RidgeExplorer(search, self._screen)
 
@@ -179,9 +182,6 @@ class _Bounding:
 
     def seconds(self) -> float:
         return math.inf
-
-    def narrowed(self, subproblems: list[Subproblem]) -> list[Subproblem]:
-        return subproblems
 
 
 def _spend(driver: Driver, seconds: float) -> bool:

@@ -9,7 +9,7 @@ from subsetopt.core.arrays import Floats
 from subsetopt.families.squared import perspective, scan
 from subsetopt.families.squared.marks import Marks, mark_widths, total_by_term
 from subsetopt.kernels.compiler.jit import inlined, step
-from subsetopt.kernels.compiler.simd import blocks, maximum, padded_zeros, root, where
+from subsetopt.kernels.compiler.simd import blocks, padded_zeros, where
 from subsetopt.kernels.ols.branching import UNDECIDED, branch_among_relations
 from subsetopt.kernels.ols.state import NORMS, RELAXED, OlsState, allowance
 from subsetopt.kernels.tree import CLOSED, DROP, KEEP, REVISED, Goal, Tree, current, decide, narrow
@@ -147,6 +147,8 @@ def _branch(pricing: Pricing, ols: OlsState, tree: Tree) -> int:
     slot, marks, worth = current(tree).slot, pricing.marks, pricing.costs
     relaxed, norms = ols.vectors[slot, RELAXED], ols.vectors[slot, NORMS]
     for b in blocks(ols.heads[slot].free):
-        worth[b] = relaxed[b] * relaxed[b] * norms[b] * root(maximum(marks.widths[b], 1.0))
+        worth[b] = relaxed[b] * relaxed[b] * norms[b]
+    for j in range(ols.heads[slot].free if ols.widest > 1 else 0):
+        worth[j] *= math.sqrt(ols.starts[ols.terms[slot, j] + 1] - ols.starts[ols.terms[slot, j]])
     total_by_term(ols, slot, marks.distinct, worth)
     return branch_among_relations(ols, tree, worth)

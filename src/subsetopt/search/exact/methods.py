@@ -38,7 +38,7 @@ class Exact:
         elif search.family.has_slow_fits():
             _refit(search)
         else:
-            _enumerate(search, incumbents, _live_sizes(search))
+            _enumerate(search, incumbents, search.live_sizes())
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ class Auto:
             if driver is not None and (is_small or not is_hopeless(search, seconds)):
                 _branch_and_bound(driver, incumbents)
                 return
-            sizes = _live_sizes(search)
+            sizes = search.live_sizes()
             if not sizes or search.family.enumeration(search, sizes[-1]).seconds() <= seconds:
                 _enumerate(search, incumbents, sizes)
                 return
@@ -97,7 +97,7 @@ def _prove_if_caps_allow(driver: Driver, incumbents: IncumbentSearch) -> None:
     elif _is_local(search) and driver.run_alone(int(min(seconds, _LONGEST_ATTEMPT) * 1e9 / 4)):
         return  # without tabu runs, the tree is also the best way to good subsets
     forecast = narrow_gap(search, _side_seconds(search) * 1e9 / 6, enough=seconds / 30)
-    if _live_sizes(search) and (forecast <= _CAPS_MARGIN * seconds or not _is_local(search)):
+    if search.live_sizes() and (forecast <= _CAPS_MARGIN * seconds or not _is_local(search)):
         _branch_and_bound(driver, incumbents)
 
 
@@ -152,17 +152,11 @@ def _start(search: Search, tuning: Tuning | None) -> IncumbentSearch:
     return incumbents
 
 
-def _live_sizes(search: Search) -> range:
-    """Return the sizes at which a subset might still win."""
-    live = np.flatnonzero(search.bounds / search.fitter.unit <= search.pool.goal().thresholds)
-    return range(live[0], live[-1] + 1) if len(live) else range(0)
-
-
 def _prove_small_sizes(search: Search, seconds: float) -> None:
     """On a path, enumerate the sizes that each take at most this long, and at most a fifth of the time limit."""
     if search.pool.each_size and not search.family.is_forward:
         seconds = min(seconds, _horizon(search) / 5)
-        sizes = _live_sizes(search)[:_MOST_SMALL_SIZES]
+        sizes = search.live_sizes()[:_MOST_SMALL_SIZES]
         for size in takewhile(lambda size: search.family.enumeration(search, size).seconds() <= seconds, sizes):
             if not search.pause():
                 return
@@ -172,8 +166,6 @@ def _prove_small_sizes(search: Search, seconds: float) -> None:
 def _enumerate(search: Search, incumbents: IncumbentSearch | None, sizes: range) -> None:
     """Enumerate one size after another, so that a search that is cut short has proven the small ones."""
     for size in sizes:
-        if size in _live_sizes(search) and search.pause():
+        if size in search.live_sizes() and search.pause():
             enumeration = search.family.enumeration(search, size)
-            driver = Driver(search, enumeration, range(size, size + 1))
-            driver.waiting = enumeration.narrowed(driver.waiting)
-            prove(driver, incumbents)
+            prove(Driver(search, enumeration, range(size, size + 1)), incumbents)
