@@ -245,3 +245,19 @@ def test_results_convert():
 def test_bad_folds_are_refused(options, message):
     with pytest.raises(so.InputError, match=message):
         so.cross_validate(X, y, **options)
+
+
+@pytest.mark.parametrize("rare", ["abbccddee", "bbccddee"])
+def test_rare_levels_get_one_warning_however_the_folds_differ(rare):
+    frame = houses(60)
+    frame.loc[: len(rare) - 1, "zone"] = list(rare)
+    with pytest.warns(so.SubsetWarning, match="alone in a rare level") as heard:
+        so.cross_validate(frame, "price", cv=5, n_jobs=1)
+    assert len(heard) == 1
+
+
+def test_the_training_loss_of_a_fold_leaves_out_the_penalty():
+    frame = houses(60)
+    found = so.validate(frame, "price", ridge=0.5, cv=[(range(40), range(40, 60))], n_jobs=1)
+    own = so.select(frame[:40], "price", ridge=0.5).statistics["rmse"] ** 2
+    assert found.training_losses == pytest.approx([own])

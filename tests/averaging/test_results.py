@@ -198,3 +198,9 @@ def test_an_average_with_nothing_to_choose_or_no_noise():
 def test_what_cannot_work_is_refused_by_name(options, words):
     with pytest.raises(so.InputError, match=words):
         so.average(*flawed("none"), **options)
+
+
+def test_the_mean_model_has_its_own_loss():
+    frame = shops().dropna()
+    mean = so.average(frame, "sales").mean
+    assert mean.loss_value == pytest.approx(((frame.sales - mean.predict(frame)) ** 2).sum())

@@ -159,8 +159,13 @@ def _progress(batch: Batch, options: Options) -> Iterator[Callable[[], None]]:
 
 
 def _cautions(trials: list[Trial], noun: str, known: set[str]) -> list[str]:
-    counts = Counter(caution for trial in trials for caution in trial.cautions if caution not in known)
-    return [f"In {n:,} of {counted(len(trials), noun)}: {text}" for text, n in counts.most_common(_MOST_CAUTIONS)]
+    """Give one of each kind. Those that differ only in what they list, after a colon, are of one kind."""
+    examples = {text.partition(": ")[0]: text for trial in reversed(trials) for text in trial.cautions}
+    counts = Counter(kind for trial in trials for kind in dict.fromkeys(t.partition(": ")[0] for t in trial.cautions))
+    for text in known:
+        del counts[text.partition(": ")[0]]
+    commonest = counts.most_common(_MOST_CAUTIONS)
+    return [f"In {n:,} of {counted(len(trials), noun)}: {examples[kind]}" for kind, n in commonest]
 
 
 def _verdict(trials: list[Trial], batch: Batch, interrupted: bool) -> tuple[Status, list[str]]:

@@ -103,7 +103,9 @@ def run_trial(
         features = [encoding.names[feature] for feature in sorted(encoding.features_of(fit.subset))]
         # Where a path lacks a size that it had no time for, a proven one stands in.
         weakest = ending if answer.status == "optimal" else answer.status
-        choices.append(Choice(features, fit.size, fit.loss / train.total_weight, loss, weakest, errors, ridge))
+        # A ridge's penalty is no error. Along a path the training loss only ranks the sizes, and keeps it.
+        own = problem.loss_at(fit.subset, fit.coef, fit.intercept) if problem.ridge and not each_size else fit.loss
+        choices.append(Choice(features, fit.size, own / train.total_weight, loss, weakest, errors, ridge))
     return Trial(choices, [str(warning) for warning in heard if not isinstance(warning, UnprovenWarning)])
 
 

@@ -74,7 +74,8 @@ def coefficients_of(task: Task, sample: Sample) -> Coefficients:
     positive = (totals @ _chance_of_positive(values, fits.errors, freedom) / shares).clip(0, 1)
 
     pick = slice(None) if isinstance(problem.loss, MultinomialLoss) else 0
-    fit = Fit(subset, len(used), 0.0, mean[:, pick], (models.weights @ models.intercepts)[pick])
+    coef, intercept = mean[:, pick], (models.weights @ models.intercepts)[pick]
+    fit = Fit(subset, len(used), max(problem.loss_at(subset, coef, intercept), 0.0), coef, intercept)
     draws = None if isinstance(problem.loss, ClassLoss | CoxLoss) else _draws(task, fits, sample.evenly(_DRAWS), fit)
     draws = draws and draws._replace(columns=used.searchsorted(draws.columns))
     members = models if isinstance(problem.loss, Deviance) else None
