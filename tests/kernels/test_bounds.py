@@ -6,13 +6,16 @@ import numpy as np
 import pytest
 from audit import audit, goal_near_the_best
 from oracle import flawed, squared_subsets, with_categoricals
+from scipy.optimize import linprog
 
 from subsetopt.core.criteria import least_loss
 from subsetopt.core.loss import SQUARED, AbsoluteLoss, CheckLoss
 from subsetopt.core.options import Options
+from subsetopt.core.problem import Problem
 from subsetopt.datasets import make_grouped
 from subsetopt.families.linear.fitter import LinearFitter
 from subsetopt.families.quantile import family
+from subsetopt.families.quantile.smoothing import Smoothing
 from subsetopt.families.squared.term_basis import rebased
 from subsetopt.kernels import tree
 from subsetopt.kernels.ols.state import CURVATURES
@@ -189,3 +192,25 @@ def test_bounds_on_merged_rows(start_path, monkeypatch, loss, flaw, far):
     assert first.tableau.n < 2000, "no rows were merged"
     audit(search, explorer, *refitted_subsets(search.fitter), margin=0.0005, budget=20_000)
     assert (explorer.engine is first) == (far == np.inf)
+
+
+@pytest.mark.parametrize("quantile", [0.5, 0.9])
+@pytest.mark.parametrize("kind", ["plain", "ties", "weights", "no intercept", "lone row", "twins 1e-3", "twins 1e-4"])
+def test_smoothing_brackets_the_least_loss(quantile, kind):
+    X, y = flawed("counts" if kind == "ties" else "none", n=1500, m=5)
+    weights = np.random.default_rng(0).lognormal(size=len(y)) if kind == "weights" else np.ones(len(y))
+    if kind == "lone row":
+        X[0, 0] = 1e4
+    if kind.startswith("twins"):
+        X[:, 0] = X[:, 1] + float(kind.split()[1]) * X[:, 0]
+    intercept, loss = kind != "no intercept", CheckLoss("quantile", quantile)
+    fitter = family.QuantileFitter(Problem(X, y, np.arange(6), loss=loss, weights=weights, intercept=intercept))
+    fitter.fit(tuple(range(5)))
+    smoothing = Smoothing.of(fitter.many_rows, fitter.anchor)
+    assert (smoothing is None) == (kind == "twins 1e-4")
+    for columns in ([0], [0, 1], [1, 2, 4], [0, 1, 2, 3]) if smoothing else ():
+        design = np.vstack([np.ones(len(y)), X.T[columns]])[1 - intercept :]
+        least = -linprog(-y, A_eq=design, b_eq=np.zeros(len(design)), bounds=np.outer(weights, loss.slopes)).fun
+        lower, upper, _ = smoothing.bracket(np.array(columns), np.array([least / fitter.unit]))
+        assert lower <= least / fitter.unit <= upper
+        assert (kind, quantile) != ("plain", 0.5) or lower > 0.9 * upper

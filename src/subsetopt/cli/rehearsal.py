@@ -46,7 +46,8 @@ def _search_under(loss: str) -> None:
         for method in ("exact", "stepwise"):
             select(*ordinary, method=method, **variant)
         select(*wide, size=2, method="exact", **variant)
-    select(*tall, method="exact")
+    for size in (None, 1):
+        select(*tall, size=size, method="exact")
     for together in (None, [[0, 1]]):  # the mixed model bounds the loss only while each term is one column
         so.mrmr(*ordinary, size=2, slack=0.5, together=together, **options)
     for method in ("exact", "sample"):

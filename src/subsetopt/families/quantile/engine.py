@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.arrays import Flags, Floats, Ints
 from subsetopt.families.quantile import simplex
 from subsetopt.families.quantile.certificate import Rows, certified_bound
 from subsetopt.families.quantile.fitter import QuantileFitter
@@ -31,7 +31,7 @@ from subsetopt.families.quantile.tableau import (
 )
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, padded_zeros
-from subsetopt.kernels.linalg.dense import copy_rows, fill
+from subsetopt.kernels.linalg.dense import copy, copy_rows, fill
 from subsetopt.kernels.ols.branching import branch
 from subsetopt.kernels.ols.groups import Grouping, plan_groups
 from subsetopt.kernels.ols.state import COEFFICIENTS, COLUMNS, COVARIANCES, NORMS, VARIANCES, OlsState
@@ -71,6 +71,7 @@ class Quantile(NamedTuple):
     rows: Rows
     grouping: Grouping
     term_of: Ints
+    is_idle: Flags  # one flag: the rows cannot bound this node, so it only branches
     coefficients: Floats  # by position
     spare: Floats
 
@@ -82,7 +83,9 @@ class Quantile(NamedTuple):
         tableau = Tableau.allocate(n, m + 1, fitter.loss.slopes, slots + 1)
         data = Rows.allocate(columns, ones, observations)
         saved = ols, tableau, np.zeros(slots, _LOCATION), Penalties.allocate(m, slots, wait)
-        return cls(*saved, data, Grouping.allocate(m), problem.term_of_column, *padded_zeros(2, m + 2))
+        return cls(
+            *saved, data, Grouping.allocate(m), problem.term_of_column, np.zeros(1, bool), *padded_zeros(2, m + 2)
+        )
 
 
 @examine.register(Quantile)
@@ -96,7 +99,9 @@ def examine_quantile(engine: Quantile, tree: Tree, goal: Goal, source: int, slot
         return REVISED
     if head.free == 0:
         return OFFER
-    if head.is_clear:
+    if engine.is_idle[0]:
+        copy(ols.vectors[slot, COEFFICIENTS], engine.coefficients, head.free)
+    elif head.is_clear:
         _read_coefficients(engine, slot)
         if node.ceiling < np.inf and _raise_bounds(engine, tree, goal) and not narrow(tree, goal, 0.0):
             return CLOSED
@@ -121,6 +126,7 @@ def _advance(engine: Quantile, tree: Tree, goal: Goal, source: int) -> bool:
     ols, node, locations = engine.ols, current(tree), engine.locations
     head = ols.heads[node.slot]
     solved = source != NOWHERE and locations[locations[source].slot].own_serial == locations[source].serial
+    solved = solved and not engine.is_idle[0]
     was_dependent = solved and ols.heads[source].nullity > 0
     if solved:
         locations[node.slot].slot, locations[node.slot].serial = locations[source].slot, locations[source].serial
@@ -129,7 +135,7 @@ def _advance(engine: Quantile, tree: Tree, goal: Goal, source: int) -> bool:
         if node.high < 0:
             return False
     advance(ols, tree, source, node.slot)
-    if not head.is_clear:  # nothing limits the coefficients, so no duals could be certified
+    if engine.is_idle[0] or not head.is_clear:  # without a gap, nothing limits the coefficients in a certificate
         locations[node.slot].slot, locations[node.slot].serial = node.slot, -1
         return narrow(tree, goal, 0.0)
     if was_dependent:

@@ -13,6 +13,7 @@ from subsetopt.families.quantile.fitter import QuantileFitter, QuantileWorkspace
 from subsetopt.families.quantile.many_rows import Merged
 from subsetopt.families.quantile.moves import QuantileScorer, score_additions
 from subsetopt.families.quantile.remerging import FAR, RemergingExplorer
+from subsetopt.families.quantile.smoothing import Smoothing
 from subsetopt.kernels.tabu import SweepScorer
 from subsetopt.kernels.tree import Tree
 from subsetopt.search.explorer import Explorer
@@ -41,7 +42,9 @@ class QuantileFamily(LinearFamily):
     def bounding_explorer(self, search: Search) -> Explorer:
         fitter, far = self.fitter, 1.0 if search.tuning.every_bound else FAR
         if fitter.many_rows and fitter.anchor and fitter.full.is_clear:
-            return RemergingExplorer(partial(self.engine, search), fitter.many_rows, fitter.anchor, far)
+            return RemergingExplorer(
+                partial(self.engine, search), fitter.many_rows, fitter.anchor, lambda: self._smoothing, far
+            )
         return super().bounding_explorer(search)
 
     def node_seconds(self) -> float:
@@ -73,6 +76,11 @@ class QuantileFamily(LinearFamily):
         losses = np.full(len(candidates), np.nan)
         score_additions(self.fitter.workspace(len(chosen) + 1, coordinates=False, slots=2), chosen, candidates, losses)
         return losses * self.fitter.unit
+
+    @cached_property
+    def _smoothing(self) -> Smoothing | None:
+        many_rows, anchor = self.fitter.many_rows, self.fitter.anchor
+        return Smoothing.of(many_rows, anchor) if many_rows and anchor else None
 
     @cached_property
     def _surrogate(self) -> Floats | None:
