@@ -51,16 +51,16 @@ def nearness(qr: QrWorkspace, coordinate: int) -> float:
 
 
 @step
-def certify(qr: QrWorkspace, rank: int, count: int, coordinates: int, conditioning: float) -> float:
+def certify(qr: QrWorkspace, rank: int, count: int, coordinates: int) -> tuple[float, float]:
     """Check a measured basis for a clear gap.
 
-    Return how far taking the relations as exact may raise the root of a subset's loss, or infinity if there is no gap.
-    That is what the relations leave, times the subset's coefficients. Those grow when a column gives way to one in
-    which it has only a small part, and the estimate allows for two such exchanges.
+    Return the most that a relation leaves, or infinity if there is no gap. Taking the relations as exact raises the
+    root of a subset's loss by up to that times its coefficients. Those grow when a column gives way to one in which it
+    has only a small part, so also return what two such exchanges may raise it by.
     """
     for j in range(coordinates):
         if not nearness(qr, j) * APART < 1:
-            return math.inf
+            return math.inf, 0.0
     left, closeness, height = qr.work[-1], qr.work[-1][qr.height :], qr.height
     remainder = exchanged = exchange = 0.0
     for at in range(rank, count):
@@ -74,14 +74,14 @@ def certify(qr: QrWorkspace, rank: int, count: int, coordinates: int, conditioni
         for j in range(coordinates):
             if abs(relation[j]) > _ROUNDING * tolerance * closeness[j]:
                 if not nearness(qr, j) * _GAP < 1:
-                    return math.inf
+                    return math.inf, 0.0
                 subtract(left, relation[j], qr.columns[qr.sources[j]], height)
                 growth = max(growth, closeness[j] / abs(relation[j]))
         length = math.sqrt(dot(left, left, height))  # from the columns, since parts that are small alone can add up
         if not length <= _EXACT * tolerance:
-            return math.inf
+            return math.inf, 0.0
         remainder, exchanged, exchange = max(remainder, length), max(exchanged, length * growth), max(exchange, growth)
-    return max(remainder * conditioning, min(exchanged * exchange, remainder * COVERED))
+    return remainder, min(exchanged * exchange, remainder * COVERED)
 
 
 @inlined
@@ -148,7 +148,9 @@ def complete_basis(qr: QrWorkspace, rank: int, count: int, coordinates: int) -> 
 @kernel
 def _certify_or_complete(state: QrWorkspace, rank: int, count: int, may_complete: bool) -> tuple[float, float]:
     qr = by_reference(state)
-    excess = certify(qr, rank, count, count, measure_basis(qr, rank, count))
+    conditioning = measure_basis(qr, rank, count)
+    remainder, exchanged = certify(qr, rank, count, count)
+    excess = max(remainder * conditioning, exchanged) if remainder < math.inf else math.inf
     if excess == math.inf:
         if not may_complete:
             return excess, 0.0

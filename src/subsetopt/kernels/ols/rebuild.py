@@ -58,12 +58,14 @@ def rebuild(ols: OlsState, tree: Tree, slot: int) -> None:
     kept_extent = sum_of_magnitudes(qr.work[target][qr.height :], coordinates)
     rank = head.size + orthogonalise(qr, head.size, target, target, coordinates)
     head.conditioning = measure_basis(qr, rank, coordinates)
-    head.excess = certify(qr, rank, target, coordinates, head.conditioning)
-    head.is_clear, head.nullity = head.excess < math.inf, 0
+    remainder, exchanged = certify(qr, rank, target, coordinates)
+    head.is_clear, head.nullity = remainder < math.inf, 0
     if head.is_clear:
         _read_inverse(ols, slot, kept, rank)
         _read_relations(ols, slot, kept, rank, coordinates)
         _scale_errors(ols, slot, kept_extent)
+        head.excess = max(remainder * head.conditioning, exchanged)
+        head.squared_excess = max(remainder * head.extent, exchanged)
     else:
         complete_basis(qr, rank, target, coordinates)
         _read_without_gap(ols, slot, target, coordinates)
@@ -137,7 +139,8 @@ def _read_without_gap(ols: OlsState, slot: int, count: int, coordinates: int) ->
     """Read the completed basis. Each cost beta_j^2 / H_jj is backward stable, but the rest of H is of no use."""
     head, vectors, qr = ols.heads[slot], ols.vectors[slot], ols.qr
     residual, height, nearest = qr.work[count], qr.height, 0.0
-    head.loss, head.excess, head.suspect = dot(residual, residual, height), NEGLIGIBLE * COVERED, -1
+    head.loss, head.suspect = dot(residual, residual, height), -1
+    head.excess = head.squared_excess = NEGLIGIBLE * COVERED
     head.conditioning = head.extent = head.inflation = min(measure_basis(qr, count, coordinates), COVERED)
     for j in range(head.free):
         vectors[COEFFICIENTS, j], vectors[VARIANCES, j] = -residual[height + j], qr.work[-1, height + j] ** 2

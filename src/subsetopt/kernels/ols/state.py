@@ -48,6 +48,7 @@ HEAD = np.dtype(
         ("inflation", np.float64),  # that of sqrt(H_jj Q_jj) over free ones, which scales the errors of updates
         ("extent", np.float64),  # the most that a subset's coefficients add up to, which scales those of a rebuild
         ("excess", np.float64),  # how far decisions about rank may have raised the root of a loss
+        ("squared_excess", np.float64),  # the same under squared loss, whose coefficients `extent` limits
         ("suspect", np.int64),  # without a clear gap, the free column nearest to the span of the others, or -1
         ("price", np.float64),  # of a column in the perspective bound: its lambda
         ("renewed", np.int64),  # how many columns were free when its d was last renewed
@@ -109,4 +110,4 @@ def allowance(ols: OlsState, head: Any, loss: float) -> float:
 @inlined
 def root_allowance(ols: OlsState, head: Any) -> float:
     """Return how far a fresh loss may be too high, per unit of its root."""
-    return ols.rounding * (1 + head.extent) + 2 * head.excess
+    return ols.rounding * (1 + head.extent) + 2 * head.squared_excess
