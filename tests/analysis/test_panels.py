@@ -73,6 +73,21 @@ def test_sorted_dates_are_in_time_order_unless_told_otherwise():
     assert "whole groups" in so.validate(walks.set_axis(dates), "x0", groups=np.arange(120) % 9).scheme
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", ["%Y-%m-%d", "%m/%d/%Y", "%d %b %Y"])
+def test_sorted_dates_as_text_are_in_time_order_too(form):
+    rows = pd.DataFrame(np.random.default_rng(0).normal(size=(40, 3)), columns=list("aby"))
+    days = pd.date_range("2000", periods=40, freq="MS").strftime(form)
+    forward = so.validate(rows, "y", time=range(40)).loss
+    assert so.validate(rows.set_axis(days), "y").loss == pytest.approx(forward)
+    found = so.validate(rows.assign(day=days), "y")
+    assert found.loss == pytest.approx(forward)
+    assert "'day' set the order" in found.best.notes[0]
+    assert so.select(rows.set_axis(days), formula="y ~ lag(a)").n_rows == 39
+    with pytest.warns(so.SubsetWarning, match="Dates and times are not candidates"):
+        assert "at random" in so.validate(rows.assign(day=np.roll(days, 1)), "y").scheme
+
+
 @pytest.mark.parametrize("labels", [{}, {"groups": "firm"}, {"time": "year"}])
 def test_held_out_loss_with_absorbed_effects_is_that_of_the_noise(labels):
     found = so.cross_validate(panel(firms=60), "y", absorb=["firm", "year"], rule="one_se", cv=3, **labels)

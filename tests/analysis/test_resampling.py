@@ -146,7 +146,7 @@ def test_trials_share_the_threads_and_never_the_checkpoint(tmp_path):
 
 
 def test_warnings_come_once():
-    frame = houses().assign(day=pd.date_range("2020-01-01", periods=48))
+    frame = houses().assign(day=np.roll(pd.date_range("2020-01-01", periods=48), 1))
     with pytest.warns(so.SubsetWarning) as heard:
         so.validate(frame, "price", cv=4, n_jobs=2, method=Spy(lambda count, _: count > 1 and warn("Odd.")))
     assert [str(each.message)[:21] for each in heard] == ["Dates and times are n", "In 4 of 4 folds: Odd."]

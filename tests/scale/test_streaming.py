@@ -33,7 +33,8 @@ def sales(gaps=False):
     frame["id"], frame["w"] = np.arange(ROWS), rng.integers(0, 4, ROWS)
     frame["zone"] = np.where(np.arange(ROWS) > 700, "east", rng.choice(["north", "south,\nfar"], ROWS))
     frame["code"] = rng.choice([2, 10, 31], ROWS)
-    frame["remark"], frame["day"] = [f"note {row}" for row in range(ROWS)], pd.date_range("2020-01-01", periods=ROWS)
+    frame["remark"] = [f"note {row}" for row in range(ROWS)]
+    frame["day"] = np.roll(pd.date_range("2020-01-01", periods=ROWS), 1)  # only rows in memory can have an order
     frame["y"] = frame.a + frame.c * (frame.zone == "east") + (frame.code == 10) + rng.normal(size=ROWS)
     frame.loc[[5, 850], ["zone", "w"]] = [["attic", 1], ["west", 1]]
     if gaps:

@@ -112,7 +112,7 @@ def _time(table: Table, given: Any) -> tuple[bool, Any]:
         return given is not False, given
     if are_sorted_dates(table.row_labels):
         return True, None
-    for j in (j for j, kind in table.kinds.items() if kind == "date" and is_name(table.names[j])):
+    for j in (j for j, kind in table.kinds.items() if kind != "category" and is_name(table.names[j])):
         if are_sorted_dates(column := table.frame.iloc[:, j]) and column.nunique() >= _LEAST_DATES:
             return True, table.names[j]
     return False, None

@@ -99,7 +99,8 @@ class Preparation:
             raise NeedsMemoryError("A target of classes or survival times")
         samples = _then(samples, self.target.coded)
 
-        self._screening = screening = Screening(samples, head, candidates, constraints.allowed(), options)
+        order = panel.periods.name if panel.periods is not None and options.time is None else None
+        self._screening = screening = Screening(samples, head, candidates, constraints.allowed(), options, order)
         constraints.barred |= screening.barred
         self._layout = layout = constraints.layout()
         self._gaps = Gaps(candidates.read_by(layout.order), options.missing)

@@ -12,6 +12,7 @@ from subsetopt.core.errors import InputError
 from subsetopt.data.sample import beside, is_name
 from subsetopt.data.table import Table, as_table, is_pandas
 from subsetopt.data.text import read_levels, spelling
+from subsetopt.data.text_kinds import DATE
 
 _DIGITS = re.compile(r"\d+", re.ASCII)
 _YEAR_FIRST = re.compile(r"\d{4}\D", re.ASCII)
@@ -67,14 +68,38 @@ def read_periods(table: Table, given: Any) -> Labels:
 
 
 def holds_dates(index: Any) -> bool:
-    return is_pandas(index, "Index") and index.inferred_type in ("datetime64", "datetime", "date", "period")
+    """Say whether this is an index of dates, or of text that starts with one."""
+    kind = index.inferred_type if is_pandas(index, "Index") and len(index) else None
+    return kind in ("datetime64", "datetime", "date", "period") or (kind == "string" and _is_date(index[0]))
 
 
 def are_sorted_dates(values: Any) -> bool:
     """Say whether an index or a column holds dates that run forwards or backwards, and do not stand still."""
     if is_pandas(values, "Series"):
         values = values.set_axis(values).index
-    return holds_dates(values) and values.is_monotonic_increasing != values.is_monotonic_decreasing
+    if not holds_dates(values):
+        return False
+    if values.inferred_type == "string":
+        codes, levels = values.factorize()
+        if codes.min() < 0 or (ranks := _date_ranks(levels.tolist())) is None:
+            return False
+        values = ranks.take(codes)
+    return values.is_monotonic_increasing != values.is_monotonic_decreasing
+
+
+def _is_date(cell: Any) -> bool:
+    return isinstance(cell, str) and DATE.fullmatch(cell.strip()) is not None
+
+
+def _date_ranks(levels: list[str]) -> Any:
+    """Rank text as a file's dates, in a series. Return None if it is not all dates, or their order is in doubt."""
+    import pandas as pd
+
+    from subsetopt.files.words import date_readings
+
+    text = pd.Series(levels).str.strip()
+    orders = [dates.rank() for dates in date_readings(text, text[0])]
+    return orders[0] if orders and orders[0].equals(orders[-1]) else None
 
 
 def _column(table: Table, given: Any, option: str) -> tuple[Table, int, int | None]:
@@ -95,7 +120,9 @@ def _index(table: Table, level: Hashable) -> Table:
 
 
 def _time_keys(name: Hashable, levels: list[str]) -> list[Any]:
-    """Order numbers as numbers, and text such as 2021-3 or 2021Q3 by its numbers. Other text has no sure order."""
+    """Order dates and numbers as such, and text like 2021-3 or 2021Q3 by its numbers. Other text has no sure order."""
+    if levels and _is_date(levels[0]) and (ranks := _date_ranks(levels)) is not None:
+        return ranks.tolist()
     shapes = {_DIGITS.sub("0", spelling(level)) for level in levels}
     if not (reading := read_levels(name, levels)).is_stray.any():
         return reading.values.tolist()

@@ -1,6 +1,6 @@
 """Look for columns that are not what their type says, or that make poor candidates."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 from subsetopt.core.options import Options
 from subsetopt.core.wording import listing
@@ -21,6 +21,7 @@ _WARNINGS = {
     "free text": f"Text with more levels than half the rows, or over {MAX_LEVELS:,}, is no candidate: {{}}. {_REMEDY}",
 }
 _NOTES = {
+    "order": "The sorted dates in {} set the order of the rows, and are no candidate.",
     "numbers": "Numbers stored as text count as numbers: {}.",
     "answers": "Answers that are not all numbers count as levels: {}.",
 }
@@ -36,15 +37,24 @@ class Screening:
     """
 
     def __init__(
-        self, samples: Iterable[Sample], head: Table, candidates: Candidates, allowed: Sequence[int], options: Options
+        self,
+        samples: Iterable[Sample],
+        head: Table,
+        candidates: Candidates,
+        allowed: Sequence[int],
+        options: Options,
+        order: Hashable,
     ) -> None:
+        """`order` names the column of sorted dates that gives the rows their times, if one does."""
         declared = set(head.lookup.positions(options.categorical, "categorical="))
         self.undeclared = [j for j in candidates.read_by(allowed, as_they_are=True) if j not in declared]
         self._survey(samples, candidates.read_by(allowed))
         empty = [] if options.missing == "fill" else self._empty
         found = {"empty": empty}
         for j in sorted(self._kinds.keys() - set(empty)):
-            if self._kinds[j] == "date":
+            if order is not None and head.names[j] == order:
+                found["order"] = [j]
+            elif self._kinds[j] == "date":
                 found.setdefault("dates", []).append(j)
             elif j in self._counts:
                 found.setdefault(judge(head.names[j], self._counts[j], self._n, options.min_level_rows), []).append(j)
@@ -54,7 +64,7 @@ class Screening:
                 tell(sentences[kind].format(listing(head.names[j] for j in found[kind])))
         numbers = {j for kind in ("numbers", "whole numbers", "truth values") for j in found.get(kind, ())}
         self.categorical = declared | (self._kinds.keys() - numbers)
-        unusable = {*found.get("dates", ()), *found.get("free text", ())}
+        unusable = {j for kind in ("order", "dates", "free text") for j in found.get(kind, ())}
         reason = "holds dates or too many levels, and is a candidate only if named in categorical="
         self.barred = dict.fromkeys(candidates.readers(unusable, as_they_are=True), reason)
         self.barred |= dict.fromkeys(candidates.readers(set(empty)), "is empty")

@@ -19,7 +19,7 @@ TextKind = Literal["numbers", "whole numbers", "truth values", "levels", "codes"
 
 _DAY = r"\d{4}([-/.])\d\d?\1\d\d?|\d\d?([-/.])\d\d?\2\d{4}|\d\d?/\d\d?/\d\d"
 _NAMED_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_DATE = re.compile(rf"(?:{_DAY}|\d\d?[ -]{_NAMED_MONTH}[ -]\d{{2,4}}|{_NAMED_MONTH} \d\d?, \d{{4}})([ T]\d\d?:\d\d.*)?")
+DATE = re.compile(rf"(?:{_DAY}|\d\d?[ -]{_NAMED_MONTH}[ -]\d{{2,4}}|{_NAMED_MONTH} \d\d?, \d{{4}})([ T]\d\d?:\d\d.*)?")
 _CODE = re.compile(r"\s*(0\d[\d.]*|\d{16,})\s*")  # a leading zero, or more digits than a float holds
 _NUMBER = r"(\d*[.,]?\d+|\d{1,3}(,\d{3})+(\.\d+)?|\d{1,3}(\.\d{3})+,\d+)"
 _AMOUNT = re.compile(rf"[-+]?([$€£¥₹] ?{_NUMBER}|{_NUMBER}( ?[%$€£¥₹*]| [^\d\s]{{1,3}})?|\d+[.,]\d+[^\d\s]{{1,3}})")
@@ -32,7 +32,7 @@ def judge(name: Hashable, counts: LevelCounts, n: float, min_level_rows: int) ->
     """Say what the column holds, or refuse one that is ambiguous. `n` is the number of observations."""
     levels = [level for level in counts.levels if level is not None]
     rows, repeats, _ = counts.totals[:, : len(levels)]
-    if rows[_matches(_DATE, levels)].sum() > rows.sum() / 2:  # a mistyped date does not make them text
+    if rows[_matches(DATE, levels)].sum() > rows.sum() / 2:  # a mistyped date does not make them text
         return "dates"
     kind = "codes" if _are_codes(levels, rows) else _numbers_or_levels(name, counts, levels, rows)
     if kind not in ("levels", "codes", "answers"):

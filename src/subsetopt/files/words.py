@@ -35,13 +35,17 @@ def read_text(cells: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def _read_dates(column: Column, first: str) -> pa.Array | None:
-    if not (forms := _date_formats(first)):
+    if not _date_formats(first):
         return None
-    text = (levels := column.cells.unique()).to_pandas()
-    readings = [dates for form in forms if (dates := _parse_dates(text, form)) is not None]
+    readings = date_readings((levels := column.cells.unique()).to_pandas(), first)
     if len(readings) == 2 and not readings[0].equals(readings[1]):
         warn(f"Dates such as {first!r} in {column.name!r} are read day first, though they could be month first.")
     return pa.array(readings[0]).take(pc.index_in(column.cells, levels).combine_chunks()) if readings else None
+
+
+def date_readings(text: pd.Series, example: str) -> list[pd.Series]:
+    """Return the dates that the text spells in each format that fits the example and all of it, day first."""
+    return [dates for form in _date_formats(example) if (dates := _parse_dates(text, form)) is not None]
 
 
 def _date_formats(cell: str) -> list[str]:
