@@ -77,3 +77,10 @@ def test_the_index_may_hold_the_groups_and_the_times():
 def test_doubtful_lags_are_refused(options, message):
     with pytest.raises(so.InputError, match=message):
         so.select(firms(), **PANEL | options)
+
+
+def test_the_target_s_own_lag_is_not_taken_for_a_copy():
+    trend = np.arange(1, 101) + np.random.default_rng(0).random(100)
+    frame = pd.DataFrame({"t": range(100), "y": trend, "copy": 2 * trend})
+    notes = so.select(frame, formula="y ~ lag(y) + abs(lag(y, 2)) + copy", time="t").notes
+    assert any("explained by 'copy' alone" in note for note in notes)

@@ -73,8 +73,7 @@ class Run:
     @classmethod
     def from_search(cls, design: Design, outcome: Outcome) -> "Run":
         problem, remarks = design.problem, design.notes
-        copies = np.flatnonzero(outcome.columns.explained > NEAR_COPY)
-        if len(copies):
+        if copies := _near_copies(design, outcome.columns):
             labels = design.encoding.labels(design.encoding.order)
             remarks += (
                 f"Over {NEAR_COPY:.0%} of the target's variance is explained by {listing(labels[j] for j in copies)}"
@@ -118,6 +117,17 @@ class Run:
             "Linearly dependent columns": [repr(labels[j]) for j in facts.dependent],
         }
         return self.remarks + tuple(f"{kind}: {listing(found, str, 20)}." for kind, found in findings.items() if found)
+
+
+def _near_copies(design: Design, facts: ColumnFacts) -> list[int]:
+    """Return the columns that alone explain nearly all of the target. Its own past may well do so."""
+    encoding, target = design.encoding, design.sources.get("y")
+    copies = np.flatnonzero(facts.explained > NEAR_COPY).tolist()
+    if not copies or encoding.lags is None or target is None:
+        return copies
+    past = {lag for lag, (column, _) in encoding.lags.sources.items() if column in target.inputs}
+    features = np.repeat(encoding.order, encoding.widths[list(encoding.order)]).tolist()
+    return [j for j in copies if not past.issuperset(encoding.inputs([features[j]]))]
 
 
 def separation_notes(design: Design, fits: Sequence[Fit]) -> tuple[str, ...]:
