@@ -43,7 +43,7 @@ def test_filling_adds_a_level_or_an_indicator_within_the_term():
 
 
 def test_the_median_counts_repeated_rows():
-    frame, counts = with_gaps(houses(), age=[0]), np.resize([1, 4, 2, 0], 48)
+    frame, counts = with_gaps(houses(), age=[0, 4]), np.resize([1, 4, 2, 0], 48)
     found = design(frame, "price", missing="fill", weights=counts, weight_kind="frequency")
     assert found.problem.X[0, 3] == np.nanmedian(frame.age.repeat(counts))
 
@@ -83,3 +83,11 @@ def test_a_code_for_a_missing_value_is_pointed_out(column, codes):
 )
 def test_a_value_among_its_like_is_no_code(values):
     assert design(houses().assign(age=np.resize(values, 48)), "price").notes == ()
+
+
+def test_a_column_s_only_missing_value_gets_a_warning():
+    frame = with_gaps(houses(), age=[0], area=[1, 2])
+    with pytest.warns(SubsetWarning, match="only missing value.*: 'age'. Fill"):
+        design(frame, "price", missing="fill")
+    design(frame, "price", missing="fill", exclude=["age"])
+    design(frame, "price", missing="fill", weights=np.full(48, 2), weight_kind="frequency")

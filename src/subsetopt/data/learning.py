@@ -52,15 +52,15 @@ class Learner:
         for sample in samples if levels or filled else ():
             count_levels(self._counts, sample, levels)
             medians.add(sample)
-        self._medians, self._has_gaps = np.zeros(len(self._names)), np.zeros(len(self._names), bool)
+        self._medians, self._gaps = np.zeros((2, len(self._names)))
         if filled:
-            self._medians[filled], self._has_gaps[filled] = medians.finish(samples), medians.has_gaps
+            self._medians[filled], self._gaps[filled] = medians.finish(samples), medians.gaps
 
     def encoding(self) -> Encoding:
         candidates, (order, cuts, _), missing = self._candidates, self._layout, self._options.missing
         built, medians = order, np.zeros(len(candidates.names))
         if candidates.terms is None:  # a column of numbers with no gaps needs no factor
-            built = candidates.readers({*self._counts, *np.flatnonzero(self._has_gaps).tolist()})
+            built = candidates.readers({*self._counts, *np.flatnonzero(self._gaps).tolist()})
             medians = self._medians[candidates.positions] if missing == "fill" else medians
         products = {feature: tuple(map(self._factor, candidates.parts(feature))) for feature in built}
         fills = medians if missing == "fill" else None
@@ -76,6 +76,11 @@ class Learner:
             notes.caution(
                 "A row that is alone in a rare level is fitted exactly, which flatters the fit: "
                 f"{listing(self._lonely, str)}. min_level_rows= pools rare levels."
+            )
+        if alone := [self._names[j] for j in np.flatnonzero(self._gaps == 1).tolist()]:
+            notes.caution(
+                "A row that has a column's only missing value is fitted exactly, and alone sets the effect of being "
+                f"missing: {listing(alone)}. Fill that cell or drop the row."
             )
 
     def _factor(self, part: Part) -> Factor:
@@ -96,7 +101,7 @@ class Learner:
     def _number(self, position: int) -> Number:
         if self._options.missing != "fill":
             return Number(self._names[position])
-        return Number(self._names[position], float(self._medians[position]), bool(self._has_gaps[position]))
+        return Number(self._names[position], float(self._medians[position]), bool(self._gaps[position]))
 
     def _category(self, position: int) -> Category:
         name, found = self._names[position], self._counts[position]

@@ -19,16 +19,21 @@ def median(columns: Floats, repeats: Floats | None) -> Floats:
 
 
 class Medians:
-    """The medians of the columns at `positions`. One batch gives them at once, and more take a second pass."""
+    """The medians of the columns at `positions`. One batch gives them at once, and more take a second pass.
+
+    Attributes:
+        gaps: How many observations each column lacks.
+    """
 
     def __init__(self, positions: Sequence[int]) -> None:
-        self._positions, self.has_gaps = positions, np.zeros(len(positions), bool)
+        self._positions, self.gaps = positions, np.zeros(len(positions))
         self._batches: list[tuple[Floats, Floats | None]] = []
         self._columns: list[TwoPassMedian] = []
 
     def add(self, sample: Sample) -> None:
         values = sample.table.numbers(self._positions)
-        self.has_gaps |= np.isnan(values).any(axis=0)
+        is_gap = np.isnan(values)
+        self.gaps += is_gap.sum(axis=0) if sample.repeats is None else np.maximum(sample.repeats, 1) @ is_gap
         self._batches.append((values, sample.repeats))
         if len(self._batches) > 1:
             self._columns = self._columns or [TwoPassMedian() for _ in self._positions]
@@ -42,9 +47,9 @@ class Medians:
             for sample in samples:
                 self._feed(TwoPassMedian.narrow, sample.table.numbers(self._positions), sample.repeats)
             return np.array([column.value for column in self._columns])
-        medians = np.zeros(len(self._positions))
-        medians[~self.has_gaps] = median(values[:, ~self.has_gaps], repeats)
-        for j in np.flatnonzero(self.has_gaps):
+        medians, has_gaps = np.zeros(len(self._positions)), self.gaps > 0
+        medians[~has_gaps] = median(values[:, ~has_gaps], repeats)
+        for j in np.flatnonzero(has_gaps):
             if (known := ~np.isnan(values[:, j])).any():
                 medians[j] = median(values[known, j, None], None if repeats is None else repeats[known]).item()
         return medians
