@@ -105,3 +105,16 @@ def test_a_wide_categorical_under_three_names_is_ruled_out_at_the_root():
     best = so.select(frame, frame["x3"] - frame["x7"] + rng.normal(size=3000), time_limit=None)
     assert (best.features, best.status) == (["x3", "x7"], "optimal")
     assert best.nodes < 10
+
+
+@pytest.mark.parametrize("method", ["auto", "exact", "tabu"])
+def test_a_first_run_that_falls_short_of_the_size_still_leaves_an_answer(method, monkeypatch):
+    def run_out(search, *_):
+        search.clock.limit = 1e-9
+
+    monkeypatch.setattr(tabu.IncumbentSearch, "run_once", lambda *_, **__: None)
+    monkeypatch.setattr(tabu.IncumbentSearch, "run_round", lambda self, *_: run_out(self.search))
+    monkeypatch.setattr(family.LinearFamily, "presolve", lambda _, search, seconds: run_out(search))
+    X = np.random.default_rng(0).normal(size=(30, 60))
+    found = so.select(X[:, 1:], X[:, 0], size=20, method=method)
+    assert (found.size, found.status) == (20, "time_limit")

@@ -116,6 +116,11 @@ class Search:
         """Return the subsets that the pool holds. Offered to a new pool, they make it the same."""
         return [entry.fit.subset for ranking in self.pool.rankings.values() for entry in ranking]
 
+    def ensure_answer(self) -> None:
+        """Fall back on the family's first guess, if nothing has reached the least size yet."""
+        if not self.pool.rankings:
+            self.pool.offer(self.family.first_guess(self.pool.sizes))
+
     def pause(self) -> bool:
         """Let the watchers look, and say whether there is time to go on."""
         for watcher in self.watchers:

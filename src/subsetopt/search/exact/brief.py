@@ -31,8 +31,7 @@ class Brief:
         if self.size is None or search.pool.n_best > 1:
             incumbents = IncumbentSearch(search)
             incumbents.run_once(moves=24, work=max(_TABU_WORK, incumbents.work_to_descend))
-        if not search.pool.rankings:
-            search.pool.offer(search.family.first_guess(search.pool.sizes))
+        search.ensure_answer()
         if search.problem.n_columns <= _FEW_COLUMNS and search.family.can_bound(1.0):
             Driver(search, search.bounding_explorer).run_alone(_TREE_WORK)
         if self.size is not None and search.family.can_bound(self.seconds / 10):

@@ -146,8 +146,7 @@ def _start(search: Search, tuning: Tuning | None) -> IncumbentSearch:
     incumbents = incumbent_search(search)
     if search.tuning.first_guess:
         incumbents.run_once(moves=24 + 16 * (min(search.pool.n_best, 200) - 1), work=100_000_000)
-    if not search.pool.rankings and search.clock.remaining <= 0:
-        search.pool.offer(search.family.first_guess(search.pool.sizes))
+    search.ensure_answer()
     search.family.presolve(search, _horizon(search))
     return incumbents
 

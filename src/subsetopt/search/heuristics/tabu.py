@@ -171,6 +171,7 @@ class Tabu:
 
     def run(self, search: Search) -> None:
         self.improve(IncumbentSearch(search))
+        search.ensure_answer()
 
     def improve(self, incumbents: IncumbentSearch) -> None:
         search, moves, idle = incumbents.search, 50, 0.0
