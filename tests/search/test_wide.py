@@ -77,3 +77,10 @@ def test_tabu_crosses_a_hump_in_the_criterion():
     anywhere, largest = (so.select(X, y, criterion="ebic", max_size=40, min_size=k, method=BRIEF) for k in (0, 40))
     assert largest.objective < so.select(X, y, criterion="ebic", max_size=5, method=BRIEF).objective
     assert anywhere.size > 30
+
+
+def test_wide_data_is_not_said_to_be_dependent():
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(20, 6)) @ rng.normal(size=(6, 40)), rng.normal(size=20)
+    assert not so.select(X, y, size=1).notes
+    assert so.select(X[:, :7], y, size=1).notes[0].startswith("Linearly dependent")

@@ -163,7 +163,9 @@ class LinearFitter:
             return ColumnFacts((), {}, (), explained)
         constant = np.flatnonzero(~columns.any(axis=1)).tolist()
         duplicates = self.columns.duplicates()
-        dependent = set(self.full.dependent.tolist()).difference(constant, duplicates, duplicates.values())
+        is_wide = len(columns) > self.dimensions  # so that relations go without saying
+        dependent = set([] if is_wide else self.full.dependent.tolist())
+        dependent -= {*constant, *duplicates, *duplicates.values()}
         return ColumnFacts(tuple(constant), duplicates, tuple(sorted(dependent)), explained)
 
     def _solve(self, columns: Ints) -> tuple[float, int, Floats, float]:
