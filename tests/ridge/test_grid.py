@@ -96,3 +96,8 @@ def test_the_command(tmp_path):
 def test_what_cannot_work_is_refused(options, words):
     with pytest.raises(so.InputError, match=words):
         so.cross_validate(*weak_signals(20, 3), **options)
+
+
+def test_validate_points_to_the_function_that_chooses_a_ridge():
+    with pytest.raises(so.InputError, match=r"cross_validate\(\), and add validate=5"):
+        so.validate(*weak_signals(40, 8), ridge="auto", cv=3)

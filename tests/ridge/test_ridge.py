@@ -143,8 +143,8 @@ def test_a_table_in_batches_gives_the_same_answer():
     [
         (so.select, {"ridge": -1}, "from 1e-08"),
         (so.select, {"ridge": np.nan}, "from 1e-08"),
-        (so.select, {"ridge": "auto"}, "cross-validation"),
-        (so.path, {"ridge": [0.1, 1]}, "cross-validation"),
+        (so.select, {"ridge": "auto"}, "cross_validate"),
+        (so.path, {"ridge": [0.1, 1]}, "cross_validate"),
         (so.select, {"ridge": 1, "loss": "absolute"}, "absolute loss"),
         (so.select, {"ridge": 1, "criterion": "cp"}, "variance="),
         (so.select, {"ridge": 1, "method": "mip"}, "mixed-integer"),

@@ -217,6 +217,9 @@ def check_count(option: str, value: object, least: int) -> None:
 
 def check_ridge(value: Any) -> None:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise InputError(f"A ridge is a number, not {value!r}. To choose among several, use cross-validation (cv=).")
+        raise InputError(
+            f"A ridge is a number, not {value!r}. To choose among several, use cross_validate(), "
+            "and add validate=5 to learn how well that choice predicts."
+        )
     if value != 0 and not LEAST_RIDGE <= float(value) <= GREATEST_RIDGE:
         raise InputError(f"ridge must be 0, or from {LEAST_RIDGE:g} to {GREATEST_RIDGE:g}, not {value!r}.")
