@@ -52,6 +52,11 @@ def test_other_criteria_warn_on_wide_data():
         so.select(*make_grouped(8, 10), criterion="bic")
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_criterion_of_your_own_is_not_judged():
+    assert so.select(*make_grouped(8, 10), criterion=lambda loss, size, rows: loss * 1e9**size).size == 0
+
+
 @pytest.mark.parametrize(("n_jobs", "threads"), [(-1, 3), (-2, 2), (-9, 1), (8, 8), (None, 1)])
 def test_all_cores_are_those_of_the_cpu_quota(monkeypatch, n_jobs, threads):
     monkeypatch.setattr("joblib.cpu_count", lambda: 3)

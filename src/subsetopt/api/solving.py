@@ -78,7 +78,7 @@ def _warn_of_overfitting(fitter: LinearFitter, options: Options, at_cap: bool) -
         half = "half the rows" if problem.event is None else "half the events"
         warn(f"The best subset is as large as 'ric' allows by default, {half}. Set max_size= to look further.")
     is_wide = problem.n_columns >= problem.free_rows - problem.intercept
-    if is_wide and options.size is None and options.criterion != "ric":
+    if is_wide and options.size is None and options.criterion != "ric" and not callable(options.criterion):
         warn(
             f"With {problem.n_columns:,} columns and {problem.n:g} rows, this criterion can choose many columns that "
             "fit only noise. Prefer the default criterion, or cross-validate."
