@@ -154,3 +154,13 @@ def test_a_table_in_batches_gives_the_same_answer():
 def test_what_cannot_work_is_refused(function, options, words):
     with pytest.raises(so.InputError, match=words):
         function(*flawed("none"), **options)
+
+
+@pytest.mark.parametrize("function", [so.select, so.path])
+def test_a_long_trial_of_the_bound_runs_on_all_threads(function, monkeypatch):
+    X, y = make_autocorrelated(30, 120, active=3)
+    monkeypatch.setattr(family, "_MOST_ALONE", 0.0)
+    monkeypatch.setattr(family.Driver, "run_alone", lambda *_: pytest.fail("one thread did the work"))
+    found = function(X, y, ridge=0.01, size=3, method="exact", n_jobs=2)
+    best = found if function is so.select else found[3]
+    assert (best.status, best.loss_value) == ("optimal", pytest.approx(least_loss(X, y, 0.01, 3)))

@@ -112,6 +112,11 @@ class Search:
     def threads(self) -> ThreadPoolExecutor:
         return ThreadPoolExecutor(self.options.threads, thread_name_prefix="subsetopt")
 
+    def count_threads(self) -> int:
+        """Return how many threads a tree runs on: the cluster's at this moment, or else this machine's."""
+        client = self.options.client
+        return self.options.threads if client is None else max(1, sum(client.nthreads().values()))
+
     def ranked_subsets(self) -> list[Subset]:
         """Return the subsets that the pool holds. Offered to a new pool, they make it the same."""
         return [entry.fit.subset for ranking in self.pool.rankings.values() for entry in ranking]

@@ -33,6 +33,7 @@ _MOST_COPIED = 1 << 25  # cells, for an enumeration
 _MOST_SUBSETS = 10**13
 _TRIAL_SECONDS = 0.25  # and as much again for each `_TRIAL_CELLS` of the data
 _TRIAL_CELLS = 10_000_000
+_MOST_ALONE = 15.0  # seconds of work on one thread, which is all that a trial gets under the default time limit
 _WITHIN_SIGHT = 0.6  # bounds that have reached this share of their thresholds are worth the whole time limit
 
 
@@ -111,8 +112,8 @@ class WideFamily(Family):
         for size in np.flatnonzero(search.bounds < np.inf).tolist():
             driver = Driver(search, search.bounding_explorer, range(size, size + 1))
             enumeration_seconds = self.enumeration(search, size).seconds()
-            is_proven = _spend(driver, min(seconds, enumeration_seconds / 4))
-            seconds -= 1e-9 * driver.work
+            is_proven = _spend(driver, share := min(seconds, enumeration_seconds / 4))
+            seconds -= max(1e-9 * driver.work, 0.0 if is_proven else share)  # a cluster's work is not counted
             if seconds <= 0 or not (is_proven or enumeration_seconds <= 4 * seconds):
                 return
 
@@ -185,9 +186,14 @@ class _Bounding:
 
 
 def _spend(driver: Driver, seconds: float) -> bool:
-    """Do this many seconds of counted work, and say whether the tree is finished."""
-    stop = driver.work + 1e9 * seconds
-    while driver.work < stop and driver.search.pause():
+    """Do this many seconds of one thread's work, and say whether the tree is finished.
+
+    The first part is counted, so that the choice that follows repeats. The rest is timed, on all threads or workers.
+    """
+    search = driver.search
+    alone = min(seconds, _MOST_ALONE, search.clock.limit / 2)
+    stop = driver.work + 1e9 * alone
+    while driver.work < stop and search.pause():
         if driver.run_alone(int(min(stop - driver.work, 2e8)) + 1):
             return True
-    return driver.finished
+    return driver.finished or (seconds > alone and driver.run((seconds - alone) / search.count_threads()))

@@ -134,7 +134,7 @@ def _horizon(search: Search) -> float:
     """Return the seconds of work that a proof may take. A checkpoint outlasts the call, and a cluster multiplies it."""
     options = search.options
     seconds = _NO_LIMIT if options.checkpoint is not None else min(search.clock.limit, _NO_LIMIT)
-    return seconds if options.client is None else seconds * max(1, sum(options.client.nthreads().values()))
+    return seconds if options.client is None else seconds * search.count_threads()
 
 
 def _start(search: Search, tuning: Tuning | None) -> IncumbentSearch:
