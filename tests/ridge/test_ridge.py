@@ -164,3 +164,10 @@ def test_a_long_trial_of_the_bound_runs_on_all_threads(function, monkeypatch):
     found = function(X, y, ridge=0.01, size=3, method="exact", n_jobs=2)
     best = found if function is so.select else found[3]
     assert (best.status, best.loss_value) == ("optimal", pytest.approx(least_loss(X, y, 0.01, 3)))
+
+
+def test_a_subset_that_outgrows_the_working_set_does_not_blame_the_time_limit(monkeypatch):
+    monkeypatch.setattr(family.RidgeExplorer.__init__, "__defaults__", (4,))
+    with pytest.warns(so.UnprovenWarning, match="cannot hold subsets of 4 columns"):
+        found = so.select(*make_autocorrelated(30, 120, active=3), ridge=0.1, size=8, method="exact", include=range(5))
+    assert (found.status, found.size) == ("heuristic", 8)

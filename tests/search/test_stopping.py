@@ -8,6 +8,7 @@ from oracle import every_squared_fit
 
 import subsetopt as so
 from subsetopt.datasets import make_grouped
+from subsetopt.families.quantile import fitter as quantile
 from subsetopt.search import progress
 from subsetopt.search.clock import Clock
 from subsetopt.search.exact import caps
@@ -168,3 +169,19 @@ def test_a_size_from_unproven_folds_is_not_proven():
     assert found.status == found.best.status == found.to_dict()["status"] == "heuristic"
     assert "the choice of that size is not proven" in found.summary()
     assert "another size may be the better choice" in found._repr_html_()
+
+
+def test_a_refit_that_fails_does_not_cost_the_answer(monkeypatch):
+    class Failing:
+        def run(self, search):
+            search.pool.offer((0, 1))
+            with monkeypatch.context() as patch:
+                patch.setattr(quantile, "_fit_quantile", lambda *_: (np.nan, 0, 0.0))
+                search.pool.offer((0, 2))
+
+    X, y = make_grouped(40, 6)
+    with pytest.warns(so.UnprovenWarning, match="did not converge.*stopped there"):
+        found = so.select(X, y, loss="absolute", size=2, method=Failing())
+    assert (found.status, found.features) == ("heuristic", [0, 1])
+    with pytest.raises(so.InputError, match=r"did not converge.*no subset"):
+        so.select(X, y, loss="absolute", size=3, method=Failing())

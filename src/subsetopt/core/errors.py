@@ -16,6 +16,10 @@ class InputError(ValueError):
     """The data or the options cannot be used. The message names the cause and a remedy."""
 
 
+class SolverError(ArithmeticError):
+    """A step failed in a way that more time would not mend. It ends a search, and leaves its bounds true."""
+
+
 class SubsetWarning(UserWarning):
     """Something about the data or the answer that the user should know."""
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pyomo.environ as pyo
 
+from subsetopt.core.errors import SolverError
 from subsetopt.core.outcome import Fit
 from subsetopt.core.rules import Subset
 from subsetopt.families.linear.fitter import LinearFitter
@@ -65,4 +66,4 @@ class ConstrainedFitter:
                 return model if ending == "finished" else None
             if ending == "interrupted":
                 raise KeyboardInterrupt
-        raise ArithmeticError("No solver could refit the chosen columns under the added constraints.")
+        raise SolverError("No solver could refit the chosen columns under the added constraints.")

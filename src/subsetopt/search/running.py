@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from subsetopt.core.errors import InputError, UnprovenWarning, warn
+from subsetopt.core.errors import InputError, SolverError, UnprovenWarning, warn
 from subsetopt.core.limits import limits_asked
 from subsetopt.core.outcome import Answer, Moment, Status
 from subsetopt.search.checkpoint.session import checkpointed
@@ -35,6 +35,11 @@ def conduct(search: Search, method: Method) -> tuple[tuple[tuple[Answer, ...], .
         status = ending or ("heuristic" if search.clock.remaining > 0 and not search.has_refused else "time_limit")
     except OutOfTime:
         status = "time_limit"
+    except SolverError as error:
+        if not pool.rankings:
+            raise InputError(f"{error} The search had found no subset by then.") from error
+        warn(f"{error} The search stopped there, so a better subset may exist.", UnprovenWarning)
+        status = "heuristic"
     except KeyboardInterrupt:
         if not pool.rankings:
             raise

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from subsetopt.core.arrays import Flags, Floats, Ints
+from subsetopt.core.errors import SolverError
 from subsetopt.core.limits import Limits
 from subsetopt.core.outcome import ColumnFacts, Fit
 from subsetopt.core.problem import Problem
@@ -84,7 +85,7 @@ class LimitedFitter(LinearFitter):
         while not fit_within_limits(self._workspace, columns, _SLICE_WORK):
             self.columns.guard(self.seconds_to_fit(len(columns)))
         if self._workspace.head["is_stuck"][0] and self._steepest_descent(columns) > _SETTLED:
-            raise ArithmeticError("A fit within the limits on its coefficients did not converge.")
+            raise SolverError("A fit within the limits on its coefficients did not converge.")
         return float(self._workspace.head["loss"][0]), self._workspace.coef[columns]
 
     def _steepest_descent(self, columns: Ints) -> float:

@@ -6,6 +6,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.errors import SolverError
 from subsetopt.core.loss import CheckLoss
 from subsetopt.core.problem import Problem
 from subsetopt.families.linear.fitter import LinearFitter
@@ -135,7 +136,7 @@ class QuantileFitter(LinearFitter):
             self._state = self.workspace(math.ceil(1.25 * len(columns)))
         loss, rank, offset = _fit_quantile(self._state, columns)
         if math.isnan(loss):
-            raise ArithmeticError("The simplex method did not converge on these data.")
+            raise SolverError("The simplex method did not converge on these data.")
         return loss, rank, self._state.qr.coefficients(len(columns)), offset
 
 

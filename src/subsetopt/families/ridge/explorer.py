@@ -3,13 +3,13 @@
 import numpy as np
 
 from subsetopt.core.arrays import Floats, Ints
+from subsetopt.core.errors import SolverError
 from subsetopt.core.rules import Subset
 from subsetopt.families.ridge.dual import Dual
 from subsetopt.families.ridge.engine import COLUMNS, NOTHING, PAUSE, RidgeEngine
 from subsetopt.families.ridge.relaxation import Relaxation
 from subsetopt.families.ridge.screening import Screen, strongest
 from subsetopt.kernels.tree import FREE, KEEP, NOWHERE, Goal, Tree
-from subsetopt.search.clock import OutOfTime
 from subsetopt.search.explorer import Explorer
 from subsetopt.search.state import Search
 
@@ -71,7 +71,7 @@ class RidgeExplorer(Explorer):
         is_outside = (engine.places == NOWHERE) & engine.is_counted
         kept = np.flatnonzero(is_outside & (states == KEEP))
         if np.count_nonzero(engine.is_counted & (states == KEEP)) >= len(engine.terms) < engine.whole_size:
-            raise OutOfTime  # a proof that is thousands of columns deep would not end
+            raise SolverError(f"A proof under a ridge cannot hold subsets of {len(engine.terms):,} columns.")
         lengths = np.where(is_outside & (states == FREE), source.allowed_part(source.covariances), -1.0)
         free = strongest(lengths, max(2 * self._batch, len(self.members) // 2))
         return self._admit(np.append(kept, free[lengths[free] >= 0]), needed=len(kept) + 1) + 10 * len(states)
