@@ -126,6 +126,9 @@ def test_a_bound_that_the_incumbent_refutes_is_not_believed(monkeypatch):
     monkeypatch.setattr(solvers.Solver, "solve", lambda *_, **__: solvers.Verdict("infeasible", bound=np.inf))
     with pytest.warns(so.UnprovenWarning, match="refutes"):
         assert so.select(*make_grouped(20, 6), size=2, method="mip").status == "heuristic"
+    with pytest.warns(so.UnprovenWarning, match="refutes") as heard:
+        path = so.path(*make_grouped(20, 6), max_size=3, method="mip")
+    assert (len(heard), path[3].status) == (1, "heuristic")
 
 
 def test_a_time_limit_leaves_a_true_bound():

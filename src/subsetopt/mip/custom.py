@@ -109,7 +109,7 @@ class Model:
         finally:
             self._unlink()
 
-    def run(self, search: Search) -> Status:
+    def run(self, search: Search) -> Status | None:
         """Search as a method does. A constrained fit can be worse than the empty model, so the limit may widen."""
         is_sound, limit = self._mip.can_prove(self._formulation.data), 0.0
         for widening in _WIDENINGS:
@@ -118,6 +118,7 @@ class Model:
                 status = Proof(self._mip, search, self._formulation, is_sound, limit, False).run()
             finally:
                 self._unlink()
+            is_sound = status != "heuristic"
             winning = search.pool.goal().ties * search.fitter.unit
             if winning.max() <= limit or search.clock.remaining <= 0:
                 return status

@@ -30,7 +30,7 @@ class Mip(Settings):
         solver_options: Passed to the solver as they are.
     """
 
-    def run(self, search: Search) -> Status:
+    def run(self, search: Search) -> Status | None:
         refuse_ridge(vars(search.options), "a mixed-integer model")
         refuse_limits(vars(search.options), "a mixed-integer model")
         if search.family.largest_size in search.pool.sizes:
@@ -43,11 +43,11 @@ class Mip(Settings):
             return Proof(self, search, pairwise, True, pairwise.loss_limit).run()
         return self._prove_regressions(search, form)
 
-    def _prove_regressions(self, search: Search, form: ResidualForm) -> Status:
+    def _prove_regressions(self, search: Search, form: ResidualForm) -> Status | None:
         data, null_loss = Scaled.of(form), form.fitter.fit(()).loss
         self.solver_for(1, is_linear=not self.is_logical(data) and form.slopes is not None)  # to refuse early
-        is_sound, optional = self.can_prove(data), _optional_columns(form.fitter)
-        status: Status = "time_limit" if is_sound else "heuristic"
+        optional = _optional_columns(form.fitter)
+        status: Status | None = None if self.can_prove(data) else "heuristic"
         for sizes, ratio in _parts(search):
             if not search.pause():
                 break
@@ -55,8 +55,8 @@ class Mip(Settings):
             if form.constraint is not None:
                 function, limits = form.constraint
                 constrain(formulation.model, function, limits[sizes.start], sizes.start, self.valid_inequalities)
-            if Proof(self, search, formulation, is_sound, null_loss).run() == "heuristic":
-                status = "heuristic"
+            is_sound = status != "heuristic"  # a solver that was wrong at one size is not believed at the next
+            status = Proof(self, search, formulation, is_sound, null_loss).run() or status
         return status
 
 

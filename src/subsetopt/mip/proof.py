@@ -39,16 +39,16 @@ class Proof:
     is_limit_proven: bool = True
     _cut: set[Subset] = field(default_factory=set)
 
-    def run(self) -> Status:
-        """Raise the bounds of the model's sizes as far as can be proven, and return the status of the rest."""
-        self._raise_bounds()
-        return "time_limit" if self.is_sound else "heuristic"
+    def run(self) -> Status | None:
+        """Raise the bounds of the model's sizes as far as can be proven. If it stops short, return the status."""
+        is_finished = self._raise_bounds()
+        return "heuristic" if not self.is_sound else None if is_finished else "time_limit"
 
-    def _raise_bounds(self) -> None:
+    def _raise_bounds(self) -> bool:
         search, ratio = self.search, self.formulation.ratio
         while levels := self._levels():
             if not search.pause():
-                return
+                return False
             live = range(min(levels), max(levels) + 1)
             incumbent = self._cut_ranked(live)
             verdict = self._solve(live, max(levels.values()), incumbent)
@@ -64,9 +64,10 @@ class Proof:
             if bound >= (1 - TOLERANCE) * max(self._levels().values(), default=-math.inf):
                 break
             if subset is None or verdict.ending != "finished":
-                return
+                return False
             self._rule_out(subset)
         self._claim(np.inf)
+        return True
 
     def _claim(self, bounds: Floats | float) -> None:
         if not self.is_sound:
@@ -121,5 +122,8 @@ class Proof:
         is_refuted = verdict.bound > known / self.formulation.unit * (1 + 10 * TOLERANCE) + TOLERANCE
         if self.is_sound and (is_refuted or verdict.ending == "failed"):
             cause = "gave a bound that a refit refutes" if is_refuted else "stopped before it had finished"
-            warn(f'The solver {cause}, so nothing is proven. Try another solver, or method="exact".', UnprovenWarning)
+            warn(
+                f'The solver {cause}, so nothing more is proven. Try another solver, or method="exact".',
+                UnprovenWarning,
+            )
             self.is_sound = False
