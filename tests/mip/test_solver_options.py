@@ -1,6 +1,8 @@
 import pytest
 
 import subsetopt as so
+from subsetopt.analysis.executors import Threads
+from subsetopt.core.options import Options
 from subsetopt.datasets import make_grouped
 
 
@@ -30,3 +32,10 @@ def test_a_bad_option_is_refused(solver, options, complaint):
 )
 def test_good_options_pass(solver, options):
     assert solve(solver, options).status == "optimal"
+
+
+def test_a_subclass_is_a_mixed_integer_method_everywhere():
+    class Mine(so.Mip):
+        pass
+
+    assert Threads(Options(method=Mine(), n_jobs=2), 4).count(4) == 1

@@ -33,9 +33,8 @@ class Workers(Protocol):
 
 class Threads:
     def __init__(self, options: Options, n_trials: int) -> None:
-        uses_pyomo = options.method == "mip" or type(options.method).__module__.startswith("subsetopt.mip")
         threads = options.threads
-        self._count = 1 if uses_pyomo else min(threads, n_trials)  # solvers take turns anyway
+        self._count = 1 if options.is_mip else min(threads, n_trials)  # solvers take turns anyway
         self.executor: Executor = ThreadPoolExecutor(self._count, thread_name_prefix="subsetopt-trial")
         self.threads = max(1, threads // self._count)
 

@@ -151,6 +151,16 @@ class Options:
         return LOSS_OF_CRITERION.get(self.criterion) if isinstance(self.criterion, str) else None
 
     @property
+    def is_mip(self) -> bool:
+        """Whether the method is a mixed-integer model. Its class needs an extra, so it is known by its solver."""
+        return self.method == "mip" or hasattr(self.method, "solver")
+
+    @property
+    def method_name(self) -> str:
+        """The method's name, or that of its class."""
+        return self.method if isinstance(self.method, str) else type(self.method).__name__
+
+    @property
     def threads(self) -> int:
         """The number of threads that `n_jobs` stands for."""
         if self.n_jobs is None or self.n_jobs > 0:
@@ -188,7 +198,7 @@ class Options:
             raise InputError(f"within must be a positive number, in the criterion's units, not {self.within!r}.")
         if self.tolerance is not None:
             raise InputError("within= is a distance in a criterion, and tolerance= takes its place. Remove one.")
-        if self.method == "mip" or hasattr(self.method, "solver"):
+        if self.is_mip:
             raise InputError('within= does not apply to a mixed-integer model. Use n_best=, or method="exact".')
 
     def _check_loss(self) -> None:

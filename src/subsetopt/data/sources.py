@@ -57,13 +57,12 @@ def is_source(X: Any) -> bool:
 
 def obstacle(y: Any, options: Options) -> str | None:
     """Name what keeps a call from taking its rows in batches, if anything does."""
-    method = options.method if isinstance(options.method, str) else type(options.method).__name__
     if options.asked_loss and not LOSSES[options.asked_loss].in_batches:
         return f"{options.asked_loss.capitalize()} loss"
     if options.offset is not None or re.search(r"\boffset\s*\(", options.formula or ""):
         return "An offset"
-    if method.lower() not in _STREAMING_METHODS:
-        return f"The method {method!r}"
+    if options.method_name.lower() not in _STREAMING_METHODS:
+        return f"The method {options.method_name!r}"
     if not all(given is None or is_name(given) for given in (y, options.weights)):
         return "A target or weights given as values, and not as the name of a column,"
     for name in ("groups", "time", "absorb"):

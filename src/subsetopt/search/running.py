@@ -67,7 +67,7 @@ def _run(search: Search, method: Method) -> Status | None:
     options = search.options
     if options.checkpoint is None and options.client is None:
         return method.run(search)
-    name = options.method if isinstance(options.method, str) else type(options.method).__name__
+    name = options.method_name
     proves = name in ("auto", "exact") or isinstance(options.method, Auto | Exact)
     if options.client is not None:
         check_client(options.client)

@@ -41,7 +41,7 @@ class MrmrOptions(Options):
         check_for_mrmr(self)
         super().__post_init__()
         check_choice("measure", self.measure, MEASURES)
-        if self.method not in METHODS and not hasattr(self.method, "solver"):  # a `Mip`, which needs an extra
+        if self.method not in METHODS and not self.is_mip:
             raise InputError(f"mRMR cannot use the method {self.method!r}. Choose from {', '.join(METHODS)}.")
         _check_amount("redundancy_weight", self.redundancy_weight)
         if isinstance(self.slack, Iterable) and not isinstance(self.slack, str):
