@@ -12,7 +12,7 @@ from subsetopt.core.wording import listing
 from subsetopt.data.level_counts import LevelCounts
 from subsetopt.data.names import plain
 from subsetopt.data.table import Table
-from subsetopt.data.text import TRUTH_VALUES, doubtful_spellings, spelling
+from subsetopt.data.text import TRUTH_VALUES, doubtful_spellings, spelling, usual_spellings
 from subsetopt.data.text_kinds import judge
 
 _YES_OR_NO = {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0}
@@ -54,14 +54,14 @@ def read_labels(column: Table) -> Labels:
     _, firsts, counts = (each[-len(levels) :] for each in np.unique(codes, return_index=True, return_counts=True))
     cells = column.frame.iloc[firsts, 0].tolist() if levels else []
     keys = [spelling(level) for level in levels]
-    usual = {keys[k]: k for k in np.argsort(counts[: len(levels)], kind="stable").tolist()}
-    kept = sorted(k for key, k in usual.items() if key)
+    usual = usual_spellings(keys, counts[: len(levels)])
+    kept = sorted({k for k in usual if keys[k]})
     if column.kinds.get(0) == "text":
         kept.sort(key=lambda k: keys[k].casefold())
     place_of = {keys[k]: place for place, k in enumerate(kept)}
     places = [place_of.get(key, np.nan) for key in keys]
     classes = [plain(cells[k]) if isinstance(plain(cells[k]), str | int | float) else levels[k] for k in kept]
-    respelled = [f"{levels[k]!r} as {levels[usual[key]]!r}" for k, key in enumerate(keys) if key and usual[key] != k]
+    respelled = [f"{levels[k]!r} as {levels[usual[k]]!r}" for k, key in enumerate(keys) if key and usual[k] != k]
     return Labels(classes, np.append(places, np.nan)[codes], respelled)
 
 

@@ -19,7 +19,7 @@ from subsetopt.data.limits import MAX_COUNTED_LEVELS, MAX_LEVELS
 from subsetopt.data.medians import Medians
 from subsetopt.data.notes import Notes
 from subsetopt.data.sample import Sample
-from subsetopt.data.text import spelling
+from subsetopt.data.text import spelling, usual_spellings
 
 
 class Learner:
@@ -126,11 +126,11 @@ class Learner:
         keys = [level and spelling(level) for level in found.levels]
         if len(set(keys)) == len(keys):
             return found.levels, found.totals
-        usual = {keys[k]: k for k in np.argsort(found.totals[1], kind="stable")}  # the most common is written last
-        kept, places = np.unique([usual[key] for key in keys], return_inverse=True)
-        for k, key in enumerate(keys):
-            if usual[key] != k:
-                self._respelled.append(f"{found.levels[k]!r} as {found.levels[usual[key]]!r} in {name!r}")
+        usual = usual_spellings(keys, found.totals[1])
+        kept, places = np.unique(usual, return_inverse=True)
+        for k, place in enumerate(usual):
+            if place != k:
+                self._respelled.append(f"{found.levels[k]!r} as {found.levels[place]!r} in {name!r}")
         return [found.levels[k] for k in kept], np.array([np.bincount(places, total) for total in found.totals])
 
     def _pool(self, name: Hashable, levels: list[Level], counts: Floats) -> tuple[list[list[int]], bool]:

@@ -11,7 +11,7 @@ from subsetopt.core.arrays import Ints
 from subsetopt.core.errors import InputError
 from subsetopt.data.sample import beside, is_name
 from subsetopt.data.table import Table, as_table, is_pandas
-from subsetopt.data.text import read_levels, spelling
+from subsetopt.data.text import read_levels, spelling, usual_spellings
 from subsetopt.data.text_kinds import DATE
 
 _DIGITS = re.compile(r"\d+", re.ASCII)
@@ -47,9 +47,9 @@ def read_groups(table: Table, given: Any, option: str) -> Labels:
     keys = list(map(spelling, levels)) if j in column.kinds else levels
     if len(set(keys)) == len(keys):
         return Labels(column.names[j], codes, levels, position)
-    usual = {keys[k]: k for k in np.argsort(np.bincount(codes + 1)[1:], kind="stable")}  # the commonest comes last
-    respelled = tuple(level for k, level in enumerate(levels) if usual[keys[k]] != k)
-    return Labels(column.names[j], np.array([*map(usual.get, keys), -1])[codes], levels, position, respelled)
+    usual = usual_spellings(keys, np.bincount(codes + 1)[1:])
+    respelled = tuple(level for k, level in enumerate(levels) if usual[k] != k)
+    return Labels(column.names[j], np.array([*usual, -1])[codes], levels, position, respelled)
 
 
 def read_periods(table: Table, given: Any) -> Labels:

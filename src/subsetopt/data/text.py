@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from subsetopt.core.arrays import Flags, Floats
+from subsetopt.core.arrays import Flags, Floats, Ints
 from subsetopt.core.errors import InputError, gathered
 
 TRUTH_VALUES = {"true": 1.0, "false": 0.0}
@@ -75,6 +75,12 @@ def spelling(level: str) -> str:
     tidy = " ".join(unicodedata.normalize("NFC", level).split())
     folded = tidy.casefold()
     return folded if _WORD.search(folded) and not _GENOTYPE.fullmatch(folded) else tidy
+
+
+def usual_spellings(keys: Sequence[Hashable], counts: Floats | Ints) -> list[int]:
+    """Return, for each level, the position of the commonest one that has the same key, such as its `spelling`."""
+    usual = {keys[k]: k for k in np.argsort(counts, kind="stable").tolist()}  # the commonest is written last
+    return [usual[key] for key in keys]
 
 
 def doubtful_spellings(levels: Sequence[str]) -> tuple[str, str] | None:
