@@ -113,3 +113,9 @@ def test_classes_are_not_read_in_batches():
     dask = pytest.importorskip("dask.dataframe")
     with pytest.raises(so.InputError, match="classes or survival times needs all rows in memory"):
         so.select(dask.from_pandas(X.assign(ill=ILL), npartitions=2), "ill")
+
+
+@pytest.mark.parametrize("mark", ["#N/A", "missing"])
+def test_a_class_that_may_be_a_missing_value_gets_a_warning(mark):
+    with pytest.warns(so.SubsetWarning, match=f"a missing value: '{mark}'. If so"):
+        design(X, np.resize(["ill", "not ill", mark], 60))

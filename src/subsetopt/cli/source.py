@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from subsetopt.cli.command import option
+from subsetopt.core.cells import GAPS
 from subsetopt.core.errors import InputError, nearest
 from subsetopt.core.wording import listing
 
@@ -63,7 +64,6 @@ class Reading:
         return read_table(sys.stdin.buffer, target, **keywords) if file == "-" else open_table(file, target, **keywords)
 
     def _keywords(self, names: Collection[str], text: Collection[str]) -> dict[str, Any]:
-        from subsetopt.files import GAPS
 
         marks = self.gaps if self.na_values is None else self.na_values
         return {

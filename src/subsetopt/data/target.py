@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from subsetopt.core.arrays import Floats
+from subsetopt.core.cells import GAPS
 from subsetopt.core.errors import InputError
 from subsetopt.core.loss import Loss
 from subsetopt.core.options import Options
@@ -24,7 +25,7 @@ from subsetopt.data.table import Table
 Sources = Mapping[str, Number | Expression | None]
 """How to read "y", and any "weights", "event" and "offset", from a table. None is for one that came as values."""
 
-_NO_ANSWER = {"NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "?", "-", "."}
+_NO_ANSWER = {*GAPS, "?", "-", ".", "missing", "Missing", "MISSING"}
 BINARY = (
     'The target is all 0 or 1, and is fitted by least squares. For probabilities, set loss="logistic". '
     'loss="squared" keeps least squares without this warning.'

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from subsetopt.core.arrays import Flags, Floats, Ints
+from subsetopt.core.cells import GAPS
 from subsetopt.core.errors import InputError, gathered
 
 TRUTH_VALUES = {"true": 1.0, "false": 0.0}
@@ -34,7 +35,6 @@ def read_levels(name: Hashable, levels: Sequence[str], repeated: Sequence[str] =
     """Read levels as a file's cells would be read. `repeated` are those that occur more than once."""
     import pyarrow as pa
 
-    from subsetopt.files import GAPS
     from subsetopt.files.column import Column
     from subsetopt.files.numbers import read_numbers
 

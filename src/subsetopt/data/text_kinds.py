@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from subsetopt.core.arrays import Flags, Floats
+from subsetopt.core.cells import MOST_ANSWERS
 from subsetopt.core.errors import InputError
 from subsetopt.data.level_counts import LevelCounts
 from subsetopt.data.limits import MAX_LEVELS
@@ -25,7 +26,6 @@ _NUMBER = r"(\d*[.,]?\d+|\d{1,3}(,\d{3})+(\.\d+)?|\d{1,3}(\.\d{3})+,\d+)"
 _AMOUNT = re.compile(rf"[-+]?([$€£¥₹] ?{_NUMBER}|{_NUMBER}( ?[%$€£¥₹*]| [^\d\s]{{1,3}})?|\d+[.,]\d+[^\d\s]{{1,3}})")
 _NO_VALUE = re.compile(r"(?i)\W*(n\W?[adk]|nan|null|miss(ing)?|unk(nown)?|not \w+|no data|tb[acd]|x+|err(or)?)?\W*")
 _STARTS_LIKE_A_VALUE = re.compile(r"(?im)^[^\w\n]*(\d|true|false)")
-_MOST_ANSWERS = 20
 
 
 def judge(name: Hashable, counts: LevelCounts, n: float, min_level_rows: int) -> TextKind:
@@ -54,7 +54,7 @@ def _are_codes(levels: list[str], rows: Floats) -> bool:
 def _numbers_or_levels(name: Hashable, counts: LevelCounts, levels: list[str], rows: Floats) -> TextKind:
     if not _STARTS_LIKE_A_VALUE.search("\n".join(levels)):
         return "levels"
-    repeated = list(itertools.compress(levels, rows > 1)) if len(levels) <= _MOST_ANSWERS else []
+    repeated = list(itertools.compress(levels, rows > 1)) if len(levels) <= MOST_ANSWERS else []
     values, is_stray, _, are_answers = read_levels(name, levels, repeated)
     is_number, strays = ~np.isnan(values), list(itertools.compress(levels, is_stray))
     are_truths = is_number.any() and all(
@@ -75,10 +75,10 @@ def _numbers_or_levels(name: Hashable, counts: LevelCounts, levels: list[str], r
     if rows[is_number].sum() > rows[is_stray].sum() or is_number.sum() > 9 * len(strays):
         usual_rows = np.median(rows[is_number])
         are_common = usual_rows >= 3 and (rows[is_stray] >= max(3, usual_rows / 2)).all()
-        if len(levels) <= _MOST_ANSWERS and are_common and not stand_for_gaps.any():  # such as 2, 4 and "more"
+        if len(levels) <= MOST_ANSWERS and are_common and not stand_for_gaps.any():  # such as 2, 4 and "more"
             return "answers"
         raise _refusal(name, "numbers", counts, rows, is_stray)
-    if len(levels) > _MOST_ANSWERS and rows[_matches(_AMOUNT, levels)].sum() > rows.sum() / 2:
+    if len(levels) > MOST_ANSWERS and rows[_matches(_AMOUNT, levels)].sum() > rows.sum() / 2:
         marks = [re.sub(r"[-+\d.,]", "", level) for level in levels]  # units or flags, which not all cells share
         usual = Counter(marks).most_common(1)[0][0]
         odd = is_stray & (np.array(marks) != usual)

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from subsetopt.core.cells import MOST_ANSWERS
 from subsetopt.core.errors import InputError, warn
 from subsetopt.files.column import SAMPLE, Column
 from subsetopt.files.words import read_text
@@ -27,7 +28,6 @@ PUNCTUATION = "[-.?:*_/\u2013\u2014\u2026]+|: [a-z]{1,2}"
 _FLAG = r"(\d)(?: [bdeprsu]{1,2}| ?[(\[](?:[a-z]|est|prov)\.?[)\]]| ?[*†‡]+)$"  # as in official statistics
 _ANSWER = re.compile(r"(?ai)([<>≤≥]=?|under|over|less than|more than)? ?\d+ ?(\+|(-|to) ?\d+|or \w+|more)?")
 _GRADE = re.compile(r"[A-Z]{1,2}|(?i:pre-?k|none)")
-_MOST_ANSWERS = 20
 
 
 def read_numbers(
@@ -65,7 +65,7 @@ def read_numbers(
 
 def _are_answers(column: Column) -> bool:
     """Say whether the column holds a few ordered answers, such as <2, 2, 3, 5+ or K, 1, 2. A lone letter is a slip."""
-    if not any(map(str.isdigit, column.sample())) or len(counted := column.cells.value_counts()) > _MOST_ANSWERS:
+    if not any(map(str.isdigit, column.sample())) or len(counted := column.cells.value_counts()) > MOST_ANSWERS:
         return False
     counts = {each["values"]: each["counts"] for each in counted.to_pylist() if each["values"] is not None}
     words = {cell: n for cell, n in counts.items() if not re.fullmatch(rf"\d+|{PUNCTUATION}", cell)}

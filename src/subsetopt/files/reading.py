@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from subsetopt.core.cells import GAPS
 from subsetopt.core.errors import InputError, warn
 from subsetopt.files import typed
 from subsetopt.files.column import SAMPLE
@@ -18,7 +19,7 @@ from subsetopt.files.grid import Grid, keep_rows
 from subsetopt.files.header import check_names, name_columns
 from subsetopt.files.layout import find_layout
 from subsetopt.files.numbers import read_numbers
-from subsetopt.files.settings import GAPS, Settings
+from subsetopt.files.settings import Settings
 from subsetopt.files.summaries import Summaries
 from subsetopt.files.words import read_text, read_words
 from subsetopt.files.workbook import split_workbook

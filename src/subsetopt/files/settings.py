@@ -4,9 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
+from subsetopt.core.cells import GAPS
 from subsetopt.core.errors import InputError
-
-GAPS = ("NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>")
 
 
 @dataclass
