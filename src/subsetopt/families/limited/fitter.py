@@ -110,7 +110,7 @@ def without_padding(fitter: LinearFitter, fit: Fit, units: Floats) -> Fit:
         return fit
     rules, columns = fitter.problem.rules, fitter.problem.columns_of(fit.subset)
     terms = fitter.problem.term_of_column[columns]
-    used = rules.adding(rules.smallest, terms[fit.coef != 0].tolist())
+    used = fitter.used_terms(fit)
     if len(used) < len(fit.subset):
         return without_padding(fitter, fitter.fit(used), units)
     is_doubtful = np.abs(fit.coef) < _TINY * units[columns]

@@ -1,7 +1,7 @@
 """Fresh fits of given subsets, from which every reported number comes."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -109,9 +109,18 @@ class LinearFitter:
         """Remove the terms that add no rank, latest first, as far as the constraints allow."""
         if fit.size == len(fit.coef):
             return fit
-        subset, rules, columns = fit.subset, self.problem.rules, self.problem.columns_of(fit.subset)
+        columns = self.problem.columns_of(fit.subset)
         needed = self.problem.term_of_column[columns[self.columns.dependence(columns) < 1e-13]]
-        for term in sorted(set(subset).difference(needed.tolist()), reverse=True):
+        return self._without_redundant(fit, set(fit.subset).difference(needed.tolist()))
+
+    def used_terms(self, fit: Fit) -> Subset:
+        """Return the terms with a coefficient other than zero, and those that the constraints add to them."""
+        rules, terms = self.problem.rules, self.problem.term_of_column[self.problem.columns_of(fit.subset)]
+        return rules.adding(rules.smallest, terms[fit.coef != 0].tolist())
+
+    def _without_redundant(self, fit: Fit, suspects: Iterable[int]) -> Fit:
+        subset, rules = fit.subset, self.problem.rules
+        for term in sorted(suspects, reverse=True):
             smaller = rules.removing(subset, [term])
             if term in subset and rules.allows(smaller) and self.size(smaller) == fit.size:
                 subset = smaller

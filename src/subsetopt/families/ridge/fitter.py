@@ -48,17 +48,10 @@ class WideFitter(LinearFitter):
 
     def canonical(self, fit: Fit) -> Fit:
         """Remove the terms that are constant, or that limits leave at zero, as far as the constraints allow."""
-        subset, problem, rules = fit.subset, self.problem, self.problem.rules
-        if problem.limits is not None:
-            used = rules.adding(
-                rules.smallest, problem.term_of_column[problem.columns_of(subset)[fit.coef != 0]].tolist()
-            )
-            return self.canonical(self.fit(used)) if len(used) < len(subset) else fit
-        for term in reversed(fit.subset if fit.size < len(fit.coef) else ()):
-            smaller = rules.removing(subset, [term])
-            if rules.allows(smaller) and self.size(smaller) == fit.size:
-                subset = smaller
-        return fit if subset == fit.subset else self.fit(subset)
+        if self.problem.limits is not None:
+            used = self.used_terms(fit)
+            return self.canonical(self.fit(used)) if len(used) < len(fit.subset) else fit
+        return self._without_redundant(fit, fit.subset if fit.size < len(fit.coef) else ())
 
     def column_facts(self) -> ColumnFacts:
         """The columns of a feature that has several are in another basis here, so nothing is said of them."""
