@@ -82,9 +82,8 @@ class Rows:
 
     def part(self, draw: Draw) -> "Rows":
         rows, weights = draw
-        taken = {name: _take(getattr(self.response, name), rows) for name in BY_ROW}
-        taken["weights"] = taken["weights"] if weights is None else weights
-        response = replace(self.response, X=self.response.X[rows], **taken)
+        response = self.response.taking(rows)
+        response = response if weights is None else replace(response, weights=weights)
         y = response.y if isinstance(self.y, np.ndarray) else self.y
         codes = {name: _take(getattr(self, name), rows) for name in ("positions", "groups", "periods")}
         return replace(self, X=_rows_of(self.X, rows), y=y, response=response, **codes)

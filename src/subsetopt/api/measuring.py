@@ -3,7 +3,6 @@
 import contextlib
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -25,14 +24,13 @@ _FEW_COLUMNS = 32  # a factor of this many is kept whole
 _OVERRUN = 0.03  # the share of the time limit by which measuring may pass it
 _LEAST_SAMPLE = 25_000  # rows
 _LEAST_RARE = 1_000  # rows with an event, or outside the commonest class
-_ROW_FIELDS = ("y", "weights", "offset", "event")
 
 
 def measure(
     fitter: LinearFitter, best: Fit, fits: Sequence[Fit], clock: Clock, variance: float | None = None
 ) -> Measures:
     """Under plain least squares, one factor serves all the `fits`. Otherwise only `best` is worth its refits."""
-    if type(fitter) is LinearFitter:
+    if fitter.problem.is_plain_least_squares:
         return Measures(_baseline(fitter, fitter.unit, variance), _factor(fitter, best, fits, clock))
     measures = Measures(_baseline(fitter, fitter.null_loss, variance))
     if (problem := fitter.problem).ridge:
@@ -123,8 +121,7 @@ def _rows_to_refit(problem: Problem, refits: int) -> int:
 def _sample(problem: Problem, subset: Subset, count: int) -> Problem:
     """Return the problem on these terms and on some rows, which are the same in every call."""
     rows = np.sort(np.random.default_rng(0).choice(len(problem.y), count, replace=False))
-    parts = {name: values[rows] for name in _ROW_FIELDS if (values := getattr(problem, name)) is not None}
-    return replace(problem, X=problem.X[rows], **parts).restricted(subset)
+    return problem.taking(rows).restricted(subset)
 
 
 def _scores(problem: Problem, fit: Fit) -> dict[str, float]:
@@ -132,8 +129,7 @@ def _scores(problem: Problem, fit: Fit) -> dict[str, float]:
     loss, y, weights = problem.loss, problem.y, problem.row_weights
     predictor = problem.with_offset(problem.predictor(fit.subset, fit.coef) + fit.intercept)
     if isinstance(loss, CoxLoss):
-        events = np.ones(len(y)) if problem.event is None else problem.event
-        return {"concordance": concordance(y, events, predictor, weights)}
+        return {"concordance": concordance(y, problem.events, predictor, weights)}
     if isinstance(loss, PoissonLoss):
         means, freedom = np.maximum(loss.mean(predictor), 1e-300), problem.n - fit.size - problem.intercept
         squares = weights * (y - means) ** 2

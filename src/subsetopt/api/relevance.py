@@ -61,7 +61,7 @@ def _measurable(problem: Problem) -> Problem:
         return problem
     times, log_hazards = problem.loss.baseline(problem, 0.0)
     expected = np.append(0.0, np.exp(log_hazards))[times.searchsorted(problem.y, "right")]
-    return replace(problem, y=(1.0 if problem.event is None else problem.event) - expected)
+    return replace(problem, y=problem.events - expected)
 
 
 def _given_relevance(given: Any, encoding: Encoding, terms: Ints) -> Floats:

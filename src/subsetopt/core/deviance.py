@@ -129,7 +129,7 @@ class CoxLoss(Deviance):
 
     def observations(self, problem: "Problem") -> float:
         """A censored row says little, so the criteria count the events."""
-        events = _events(problem)
+        events = problem.events
         return float(events @ problem.weights if problem.frequency and problem.weights is not None else events.sum())
 
     def constant(self, problem: "Problem") -> float:
@@ -143,7 +143,7 @@ class CoxLoss(Deviance):
     def at(self, problem: "Problem", predictor: Floats | float) -> float:
         predictor = problem.with_offset(predictor)
         _, _, masses, log_risks = _risk_sets(problem, predictor)
-        deaths = _events(problem) * problem.row_weights
+        deaths = problem.events * problem.row_weights
         return 2 * float(masses @ log_risks - deaths @ predictor) - self.constant(problem)
 
     def held_out(self, rows: "Problem", predictor: Floats, training: "Problem", fit: "Fit") -> float:
@@ -154,7 +154,7 @@ class CoxLoss(Deviance):
             rows,
             y=np.concatenate([part.y for part in parts]),
             weights=np.concatenate([part.row_weights for part in parts]),
-            event=np.concatenate([_events(part) for part in parts]),
+            event=np.concatenate([part.events for part in parts]),
             offset=np.concatenate([part.with_offset(0.0) for part in parts]),
         )
         return self.at(both, np.append(known, predictor)) - self.at(training, known)
@@ -163,7 +163,7 @@ class CoxLoss(Deviance):
         predictor = problem.with_offset(predictor)
         predictor = predictor - predictor.max()
         risk_sets, weights = _risk_sets(problem, predictor), problem.row_weights
-        return of_survival(problem.X, problem.y, weights * _events(problem), weights * np.exp(predictor), *risk_sets)
+        return of_survival(problem.X, problem.y, weights * problem.events, weights * np.exp(predictor), *risk_sets)
 
     def strata(self, problem: "Problem") -> Floats | None:
         return problem.event
@@ -174,16 +174,12 @@ class CoxLoss(Deviance):
         return times, np.logaddexp.accumulate(np.log(masses) - log_risks)[ties.cumsum() - 1]
 
 
-def _events(problem: "Problem") -> Floats:
-    return np.ones(len(problem.y)) if problem.event is None else problem.event
-
-
 def _risk_sets(problem: "Problem", predictor: Floats) -> tuple[Floats, Ints, Floats, Floats]:
     """Return the times of the events and the ties at each, and then each risk set's weight and log total risk.
 
     A time with d tied events has d risk sets, and the k-th counts those who die then at 1 - k / d of their risk.
     """
-    events, weights = _events(problem), problem.row_weights
+    events, weights = problem.events, problem.row_weights
     log_risks, order = predictor + np.log(weights), np.argsort(problem.y, kind="stable")
     dying = order[events[order] > 0]
     times, firsts, ties = np.unique(problem.y[dying], return_index=True, return_counts=True)

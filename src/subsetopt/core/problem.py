@@ -97,6 +97,10 @@ class Problem:
         return self.weights is not None
 
     @property
+    def is_plain_least_squares(self) -> bool:
+        return self.loss.name == SQUARED.name and not self.ridge and self.limits is None
+
+    @property
     def greatest_rank(self) -> int:
         """The rank at which columns fit any target exactly."""
         return len(self.y) - self.intercept - self.absorbed
@@ -109,6 +113,10 @@ class Problem:
     @property
     def row_weights(self) -> Floats:
         return np.ones(len(self.y)) if self.weights is None else self.weights
+
+    @property
+    def events(self) -> Floats:
+        return np.ones(len(self.y)) if self.event is None else self.event
 
     def with_offset(self, predictor: Floats | float) -> Floats:
         """Return each row's whole linear predictor."""
@@ -181,6 +189,11 @@ class Problem:
         other = replace(self, ridge=ridge)
         vars(other)["shared"] = self.shared
         return other
+
+    def taking(self, rows: Ints) -> "Problem":
+        """Return the problem on these rows."""
+        parts = {name: values[rows] for name in BY_ROW if (values := getattr(self, name)) is not None}
+        return replace(self, X=self.X[rows], **parts)
 
     def restricted(self, terms: Subset) -> "Problem":
         """Return the problem on these terms, which must hold the forced ones and all that they require."""

@@ -78,7 +78,7 @@ def _likelihood(problem: Problem, weights: Floats, unit: float) -> tuple[Likelih
         return Multinomial.of(y, weights, problem.loss.width + 1), None
     if name != "cox":
         return (Logistic if name == "logistic" else Poisson).of(y, weights, offset), None
-    events = np.ones(len(y)) if problem.event is None else problem.event
+    events = problem.events
     order = Cox.order(y, events)
     cox = Cox.of(y[order], events[order], weights[order], offset[order], unit, problem.frequency, problem.n_columns)
     return cox, order
