@@ -1,5 +1,6 @@
 """`cross_validate`, `validate` and `stability`. Each searches all the rows first, and then parts of them."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from subsetopt.analysis.checks import Checks, attach_errors
 from subsetopt.analysis.folds import Folds, folds_of, most_folds
 from subsetopt.analysis.options import FoldOptions, SampleOptions, SizeOptions
-from subsetopt.analysis.ridges import default_cap, fits_of, grid_of, nearest_to_average, paths_along
+from subsetopt.analysis.ridges import Point, default_cap, fits_of, grid_of, nearest_to_average, paths_along
 from subsetopt.analysis.rows import Rows
 from subsetopt.analysis.scheduling import Batch, run_trials
 from subsetopt.analysis.trial import Allowance, AllowanceClock, Choice, Trial, next_share, share_of
@@ -19,7 +20,9 @@ from subsetopt.api.solving import solve
 from subsetopt.core.arrays import Floats
 from subsetopt.core.errors import gathered, warn
 from subsetopt.core.options import Options
-from subsetopt.core.outcome import Answer, Outcome
+from subsetopt.core.outcome import Answer, Fit, Outcome
+from subsetopt.core.problem import Problem
+from subsetopt.core.rules import Subset
 from subsetopt.data import Design
 from subsetopt.results.path import Path
 from subsetopt.results.resampling import CrossValidation, Stability, Validation, size_by_rule
@@ -108,10 +111,8 @@ def _choose_size(design: Design, rows: Rows, folds: Folds, options: SizeOptions,
         return _choose_ridge_and_size(design, rows, folds, options, clock)
     batch = Batch(folds.splits, len(folds.splits), "fold", each_size=True)
     path = Path.from_search(design, _search_all_rows(design, options, clock, batch.n_trials, True), options)
-    # A path does not depend on the criterion, and a fold may be too small for some, such as "cp".
-    by_loss = replace(rows.options, criterion="ric", variance=None, max_size=max(path))
-    trials = run_trials(replace(rows, options=by_loss), batch, options, clock, design.notes)
-    losses = {k: np.array([_nearest(trial, k).held_out_loss for trial in trials.finished]) for k in path}
+    trials = run_trials(_by_loss(rows, max(path)), batch, options, clock, design.notes)
+    losses = _held_out_losses(trials.finished, path)
     status = path.status if trials.status == "optimal" else trials.status
     rule = "min" if options.rule == "auto" else options.rule
     found = CrossValidation(path=path, losses=losses, rule=rule, status=status, notes=trials.notes, scheme=folds.scheme)
@@ -125,41 +126,61 @@ def _choose_ridge_and_size(
     """Find a path for each ridge, on all the rows and in each fold. Then search the chosen ridge with more care."""
     problem, ridges, cap = design.problem, grid_of(options.ridge, design.problem), default_cap(design.problem, options)
     capped = options if cap is None else replace(options, max_size=cap)
-    search = partial(solve, each_size=True, measured=False)
-    with gathered():  # the last search gives the warnings that matter
-        first = partial(next_share, share_of(clock, 4, 4), len(ridges))
-        paths = paths_along(ridges, problem, replace(capped, n_best=1, client=None), first, search)
-    if any(path.status == "interrupted" for path in paths.values()):
-        raise KeyboardInterrupt
-    fits = {(ridge, fit.size): fit for ridge, path in paths.items() for fit in fits_of(path)}
-    by_loss = replace(rows.options, criterion="ric", variance=None, max_size=max(size for _, size in fits))
+    fits = _fits_along(ridges, problem, capped, share_of(clock, 4, 4))
     batch = Batch(folds.splits, len(folds.splits), "fold", each_size=True, ridges=ridges)
     most = AllowanceClock(Allowance(clock.limit, 0.9 * clock.remaining))
-    trials = run_trials(replace(rows, options=by_loss), batch, options, most, design.notes)
+    trials = run_trials(_by_loss(rows, max(size for _, size in fits)), batch, options, most, design.notes)
 
-    grid: dict[float, dict[int, Floats]] = {ridge: {} for ridge in ridges}
     at = {r: [Trial([c for c in trial.choices if c.ridge == r], []) for trial in trials.finished] for r in ridges}
-    for ridge, size in fits:
-        grid[ridge][size] = np.array([_nearest(trial, size).held_out_loss for trial in at[ridge]])
-    means = {(ridge, size): float(grid[ridge][size].mean()) for ridge, size in fits}
+    grid = {r: _held_out_losses(at[r], [size for ridge, size in fits if ridge == r]) for r in ridges}
     rule = "average" if options.rule == "auto" else options.rule
-    ridge, size = nearest_to_average(problem, fits, means) if rule == "average" else min(means, key=means.__getitem__)
-    size = size if rule == "average" else size_by_rule(grid[ridge], rule)
+    ridge, size = _choose_point(problem, fits, grid, rule)
 
-    if options.method == "auto":
-        brief = Brief([fit.subset for fit in fits_of(paths[ridge])], size, min(_PROOF_SECONDS, clock.limit / 20))
-        capped = replace(capped, method=brief, client=None)
+    starts = [fit.subset for point, fit in fits.items() if point[0] == ridge]
     design = replace(design, problem=problem.with_ridge(ridge))
-    outcome = solve(design.problem, capped, share_of(clock, 10, 1), each_size=True, measured=True)
-    path = Path.from_search(design, replace(outcome, seconds=clock.elapsed), options)
-    losses = {k: np.array([_nearest(trial, k).held_out_loss for trial in at[ridge]]) for k in path}
+    path = Path.from_search(design, _search_chosen_ridge(design.problem, capped, starts, size, clock), options)
     size = max((k for k in path if k <= size), default=min(path))
     if cap is not None and size > 0.9 * cap:
         warn(f"The chosen size, {size}, is near {cap}, where a grid of ridges stops. Set max_size= to look further.")
     attach_errors(path[size], [_nearest(trial, size) for trial in at[ridge]])
     status = path.status if trials.status == "optimal" or path.status == "interrupted" else trials.status
     fields: dict[str, Any] = {"notes": trials.notes, "scheme": folds.scheme, "grid": grid, "chosen_size": size}
-    return CrossValidation(path=path, losses=losses, rule=rule, status=status, **fields)
+    return CrossValidation(path=path, losses=_held_out_losses(at[ridge], path), rule=rule, status=status, **fields)
+
+
+def _fits_along(ridges: Sequence[float], problem: Problem, options: Options, clock: Clock) -> dict[Point, Fit]:
+    """Return the best fit on all the rows at each ridge and size."""
+    search, clock_for = partial(solve, each_size=True, measured=False), partial(next_share, clock, len(ridges))
+    with gathered():  # the last search gives the warnings that matter
+        paths = paths_along(ridges, problem, replace(options, n_best=1, client=None), clock_for, search)
+    if any(path.status == "interrupted" for path in paths.values()):
+        raise KeyboardInterrupt
+    return {(ridge, fit.size): fit for ridge, path in paths.items() for fit in fits_of(path)}
+
+
+def _choose_point(problem: Problem, fits: dict[Point, Fit], grid: dict[float, dict[int, Floats]], rule: str) -> Point:
+    means = {(ridge, size): float(grid[ridge][size].mean()) for ridge, size in fits}
+    if rule == "average":
+        return nearest_to_average(problem, fits, means)
+    ridge, _ = min(means, key=means.__getitem__)
+    return ridge, size_by_rule(grid[ridge], rule)
+
+
+def _search_chosen_ridge(problem: Problem, options: Options, starts: list[Subset], size: int, clock: Clock) -> Outcome:
+    """Find its path again, and try for a proof at the chosen size."""
+    if options.method == "auto":
+        options = replace(options, method=Brief(starts, size, min(_PROOF_SECONDS, clock.limit / 20)), client=None)
+    outcome = solve(problem, options, share_of(clock, 10, 1), each_size=True)
+    return replace(outcome, seconds=clock.elapsed)
+
+
+def _by_loss(rows: Rows, max_size: int) -> Rows:
+    """A path does not depend on the criterion, and a fold may be too small for some, such as "cp"."""
+    return replace(rows, options=replace(rows.options, criterion="ric", variance=None, max_size=max_size))
+
+
+def _held_out_losses(trials: Sequence[Trial], sizes: Iterable[int]) -> dict[int, Floats]:
+    return {size: np.array([_nearest(trial, size).held_out_loss for trial in trials]) for size in sizes}
 
 
 def _answer_by_folds(cv: Any, rule: Any, ridge: Any, design: Design, rows: Rows, clock: Clock) -> Answer:
