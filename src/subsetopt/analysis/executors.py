@@ -9,7 +9,7 @@ from subsetopt.core.options import Options
 from subsetopt.search.clock import Clock
 from subsetopt.search.cluster.demand import Demand
 
-_ROLL_CALL_SECONDS = 0.25
+_RECOUNT_SECONDS = 0.25  # between counts of a cluster's threads
 _GRACE_SECONDS = 1.0  # for a trial that stops at the time limit to reach the client
 
 
@@ -55,7 +55,7 @@ class Cluster:
         self._count, self._counted_at = 0, -math.inf
 
     def count(self, unfinished: int) -> int:
-        if time.perf_counter() > self._counted_at + _ROLL_CALL_SECONDS:
+        if time.perf_counter() > self._counted_at + _RECOUNT_SECONDS:
             self._count, self._counted_at = sum(self._client.nthreads().values()), time.perf_counter()
             self._demand.update(self._count, unfinished)
         return self._count

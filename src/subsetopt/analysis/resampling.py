@@ -28,7 +28,7 @@ from subsetopt.results.path import Path
 from subsetopt.results.resampling import CrossValidation, Stability, Validation, size_by_rule
 from subsetopt.results.selection import Selection
 from subsetopt.search.clock import Clock
-from subsetopt.search.exact.brief import Brief
+from subsetopt.search.exact.quick import QuickSearch
 
 _PROOF_SECONDS = 1.0  # of counted work, for the subset that a grid of ridges leads to
 
@@ -169,7 +169,7 @@ def _choose_point(problem: Problem, fits: dict[Point, Fit], grid: dict[float, di
 def _search_chosen_ridge(problem: Problem, options: Options, starts: list[Subset], size: int, clock: Clock) -> Outcome:
     """Find its path again, and try for a proof at the chosen size."""
     if options.method == "auto":
-        options = replace(options, method=Brief(starts, size, min(_PROOF_SECONDS, clock.limit / 20)), client=None)
+        options = replace(options, method=QuickSearch(starts, size, min(_PROOF_SECONDS, clock.limit / 20)), client=None)
     outcome = solve(problem, options, share_of(clock, 10, 1), each_size=True)
     return replace(outcome, seconds=clock.elapsed)
 

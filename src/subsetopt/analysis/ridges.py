@@ -14,7 +14,7 @@ from subsetopt.core.options import Options
 from subsetopt.core.outcome import Fit, Outcome
 from subsetopt.core.problem import Problem
 from subsetopt.search.clock import Clock
-from subsetopt.search.exact.brief import Brief
+from subsetopt.search.exact.quick import QuickSearch
 
 Point = tuple[float, int]
 """A ridge and a size."""
@@ -61,9 +61,9 @@ def paths_along(
     paths: dict[float, Outcome] = {}
     starts: list[Fit] = []
     for place, ridge in enumerate(ridges):
-        is_brief = options.method == "auto"  # and then needs no share of the time kept for it
-        method = Brief([fit.subset for fit in starts]) if is_brief else options.method
-        own, clock = replace(options, ridge=ridge, method=method), clock_for(1 if is_brief else len(ridges) - place)
+        is_quick = options.method == "auto"  # and then needs no share of the time kept for it
+        method = QuickSearch([fit.subset for fit in starts]) if is_quick else options.method
+        own, clock = replace(options, ridge=ridge, method=method), clock_for(1 if is_quick else len(ridges) - place)
         paths[ridge] = search(problem.with_ridge(ridge), own, clock)
         fits = fits_of(paths[ridge])
         starts = [fits[len(fits) // parts] for parts in (8, 4, 2)]

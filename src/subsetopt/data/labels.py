@@ -18,7 +18,7 @@ from subsetopt.data.text_kinds import judge
 _YES_OR_NO = {"yes": 1.0, "y": 1.0, "no": 0.0, "n": 0.0}
 
 
-class Labels(NamedTuple):
+class ClassLabels(NamedTuple):
     """A column's classes in order, each row's position among them or NaN, and the spellings that were merged."""
 
     classes: list[Hashable]
@@ -48,7 +48,7 @@ def text_holds_labels(column: Table) -> bool:
         raise
 
 
-def read_labels(column: Table) -> Labels:
+def read_labels(column: Table) -> ClassLabels:
     """Text is sorted, and a categorical keeps its order. A class goes by its commonest spelling. A blank is none."""
     codes, levels = column.levels(0)
     _, firsts, counts = (each[-len(levels) :] for each in np.unique(codes, return_index=True, return_counts=True))
@@ -62,7 +62,7 @@ def read_labels(column: Table) -> Labels:
     places = [place_of.get(key, np.nan) for key in keys]
     classes = [plain(cells[k]) if isinstance(plain(cells[k]), str | int | float) else levels[k] for k in kept]
     respelled = [f"{levels[k]!r} as {levels[usual[k]]!r}" for k, key in enumerate(keys) if key and usual[k] != k]
-    return Labels(classes, np.append(places, np.nan)[codes], respelled)
+    return ClassLabels(classes, np.append(places, np.nan)[codes], respelled)
 
 
 def as_codes(column: Table, codes: Floats) -> Table:

@@ -13,7 +13,7 @@ from subsetopt.core.wording import counted, listing
 from subsetopt.data.lags import Lags, lags_in
 from subsetopt.data.names import several
 from subsetopt.data.notes import Notes
-from subsetopt.data.row_labels import Labels, are_sorted_dates, read_groups, read_periods
+from subsetopt.data.row_labels import RowLabels, are_sorted_dates, read_groups, read_periods
 from subsetopt.data.sample import Sample, is_name
 from subsetopt.data.table import Table
 
@@ -28,9 +28,9 @@ class Panel:
         has_history: With lags, which of the table's rows have the earlier rows that those need.
     """
 
-    groups: Labels | None = None
-    periods: Labels | None = None
-    absorbed: tuple[Labels, ...] = ()
+    groups: RowLabels | None = None
+    periods: RowLabels | None = None
+    absorbed: tuple[RowLabels, ...] = ()
     lags: Lags | None = None
     has_history: Flags | None = None
 
@@ -97,7 +97,7 @@ class Panel:
         groups, periods = (None if each is None else each.taking(rows) for each in (self.groups, self.periods))
         return Panel(groups, periods, tuple(each.taking(rows) for each in self.absorbed), self.lags)
 
-    def _by_role(self) -> dict[str, Labels]:
+    def _by_role(self) -> dict[str, RowLabels]:
         roles = {"groups": self.groups, "times": self.periods}
         roles |= {f"absorbed levels of {each.name!r}": each for each in self.absorbed}
         return {role: each for role, each in roles.items() if each is not None}

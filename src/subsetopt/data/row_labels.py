@@ -18,7 +18,7 @@ _DIGITS = re.compile(r"\d+", re.ASCII)
 _YEAR_FIRST = re.compile(r"\d{4}\D", re.ASCII)
 
 
-class Labels(NamedTuple):
+class RowLabels(NamedTuple):
     """A code for each row, or -1 for a gap, and what each code stands for.
 
     Attributes:
@@ -32,7 +32,7 @@ class Labels(NamedTuple):
     position: int | None = None
     respelled: tuple[str, ...] = ()
 
-    def taking(self, rows: Ints | None) -> "Labels":
+    def taking(self, rows: Ints | None) -> "RowLabels":
         """Return the labels of these rows, which have no gaps, without the levels that they lack."""
         codes = self.codes if rows is None else self.codes[rows]
         is_present = np.bincount(codes, minlength=len(self.levels)) > 0
@@ -40,19 +40,19 @@ class Labels(NamedTuple):
         return self._replace(codes=(is_present.cumsum() - 1)[codes], levels=levels)
 
 
-def read_groups(table: Table, given: Any, option: str) -> Labels:
+def read_groups(table: Table, given: Any, option: str) -> RowLabels:
     """Read values, or the column or index level of this name, as a categorical."""
     column, j, position = _column(table, given, option)
     codes, levels = column.levels(j)
     keys = list(map(spelling, levels)) if j in column.kinds else levels
     if len(set(keys)) == len(keys):
-        return Labels(column.names[j], codes, levels, position)
+        return RowLabels(column.names[j], codes, levels, position)
     usual = usual_spellings(keys, np.bincount(codes + 1)[1:])
     respelled = tuple(level for k, level in enumerate(levels) if usual[k] != k)
-    return Labels(column.names[j], np.array([*usual, -1])[codes], levels, position, respelled)
+    return RowLabels(column.names[j], np.array([*usual, -1])[codes], levels, position, respelled)
 
 
-def read_periods(table: Table, given: Any) -> Labels:
+def read_periods(table: Table, given: Any) -> RowLabels:
     """Read times, or the index if `given` is None. The codes count the distinct times from the earliest."""
     import pandas as pd
 
@@ -60,11 +60,11 @@ def read_periods(table: Table, given: Any) -> Labels:
     kind = column.kinds.get(j)
     if kind is None or kind == "date" or getattr(column.frame.dtypes.iloc[j], "ordered", False):
         codes, times = pd.factorize(column.values[:, j] if column.frame is None else column.frame.iloc[:, j], sort=True)
-        return Labels(column.names[j], codes, [""] * len(times), position)
+        return RowLabels(column.names[j], codes, [""] * len(times), position)
     codes, levels = column.levels(j)
     keys = _time_keys(column.names[j], levels)
     ranks, times = pd.factorize(pd.Series(keys), sort=True)
-    return Labels(column.names[j], np.append(ranks, -1)[codes], [""] * len(times), position)
+    return RowLabels(column.names[j], np.append(ranks, -1)[codes], [""] * len(times), position)
 
 
 def holds_dates(index: Any) -> bool:

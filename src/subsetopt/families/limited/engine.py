@@ -38,11 +38,11 @@ from subsetopt.kernels.tree import (
 )
 
 _SLICE_WORK = 5_000_000  # after which a long node returns, to go on from there
-_BITE = 0.02  # the share of a node's gap that the limits must close, for the bounds around their fit to be tried
+_LEAST_CLOSED = 0.02  # the share of a node's gap that the limits must close, before the bounds around their fit
 
-# A fit within the limits costs several plain nodes. Each that changes nothing is followed by a longer rest, in nodes.
-REST = np.dtype([("length", np.int64), ("left", np.int64)])
-_LONGEST_REST = 60
+# A fit within the limits costs several plain nodes. After each that changes nothing, more nodes go without one.
+BACKOFF = np.dtype([("length", np.int64), ("left", np.int64)])
+_LONGEST_BACKOFF = 60
 
 
 class Limited(NamedTuple):
@@ -57,7 +57,7 @@ class Limited(NamedTuple):
     squared: Squared
     pricing: Pricing  # for the bounds around the fit within the limits
     saved: Floats
-    rest: Any  # one REST
+    backoff: Any  # one BACKOFF
 
 
 @examine.register(Limited)
@@ -81,9 +81,9 @@ def examine_limited(engine: Limited, tree: Tree, goal: Goal, source: int, slot: 
         return CLOSED if not narrow(tree, goal, 0.0) else OFFER if node.low == kept else REVISED
     if node.high == kept + 1:
         return _scan_last_column(engine, tree, goal, every)
-    rest = engine.rest[0]
-    if rest.left:
-        rest.left -= 1
+    backoff = engine.backoff[0]
+    if backoff.left:
+        backoff.left -= 1
         return verdict if engine.is_relaxed else 2 * engine.term_of[_strongest(engine, kept, every)] + KEEP
     return _bound_by_fit(engine, tree, goal, every, verdict)
 
@@ -91,13 +91,13 @@ def examine_limited(engine: Limited, tree: Tree, goal: Goal, source: int, slot: 
 @step
 def _bound_by_fit(engine: Limited, tree: Tree, goal: Goal, every: int, verdict: int) -> int:
     """Fit all the node's columns within the limits. `verdict` is the branch that plain least squares would take."""
-    node, whole, rest = current(tree), engine.whole.head[0], engine.rest[0]
+    node, whole, backoff = current(tree), engine.whole.head[0], engine.backoff[0]
     is_solved = solve(engine.whole, engine.chosen[:every], _SLICE_WORK)
     bound = certify(engine.whole) if is_solved else 0.0
     tree.cursor[0].work, whole.work = tree.cursor[0].work + whole.work, 0
     if not is_solved:
         return REVISED
-    longer, rest.length = min(rest.length + 1, _LONGEST_REST), 0
+    longer, backoff.length = min(backoff.length + 1, _LONGEST_BACKOFF), 0
     if not narrow(tree, goal, bound):
         return CLOSED
     strongest = _strongest(engine, node.size, every)
@@ -105,14 +105,15 @@ def _bound_by_fit(engine: Limited, tree: Tree, goal: Goal, every: int, verdict: 
         return CLOSED
     if engine.is_relaxed:
         relaxed = engine.squared.ols.heads[node.slot].loss
-        if bound - relaxed > _BITE * (goal.thresholds[node.high] - relaxed) and node.ceiling < np.inf and bound > 0:
+        gap = goal.thresholds[node.high] - relaxed
+        if bound - relaxed > _LEAST_CLOSED * gap and node.ceiling < np.inf and bound > 0:
             verdict = _bound_around_fit(engine, tree, goal, bound)
             if verdict in (CLOSED, REVISED):
                 return verdict
         elif _has_part(engine, verdict >> 1):
-            rest.left = rest.length = longer
+            backoff.left = backoff.length = longer
     elif bound == 0 and node.ceiling > NOISE:  # there are still columns enough for a perfect fit
-        rest.left = rest.length = longer
+        backoff.left = backoff.length = longer
     # Dropping a term that has no part in the fit would raise no bound.
     term = verdict >> 1 if verdict >= 0 and _has_part(engine, verdict >> 1) else engine.term_of[strongest]
     return 2 * term + KEEP

@@ -7,7 +7,7 @@ import numpy as np
 from subsetopt.core.arrays import Floats, Ints
 from subsetopt.core.problem import Problem
 from subsetopt.core.rules import Subset
-from subsetopt.families.limited.engine import REST, Limited
+from subsetopt.families.limited.engine import BACKOFF, Limited
 from subsetopt.families.limited.fitter import LimitedFitter
 from subsetopt.families.limited.moves import LimitedScorer, score_additions
 from subsetopt.families.linear.enumeration import Enumeration
@@ -61,7 +61,7 @@ class LimitedFamily(LinearFamily):
             squared=Squared(ols, Pricing.allocate(priced, least)),
             pricing=Pricing.allocate(priced, least),
             saved=padded_zeros(priced),
-            rest=np.zeros(1, REST),
+            backoff=np.zeros(1, BACKOFF),
         ), tree
 
     def node_seconds(self) -> float:

@@ -13,7 +13,7 @@ _TABU_WORK, _TREE_WORK = 100_000_000, 5_000_000
 
 
 @dataclass(frozen=True)
-class Brief:
+class QuickSearch:
     """Its work is counted and not timed, so its answers repeat.
 
     Attributes:
