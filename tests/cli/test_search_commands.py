@@ -21,6 +21,7 @@ from subsetopt.core.options import Options
 from subsetopt.core.registry import LOSSES
 from subsetopt.families.mrmr.options import METHODS as MRMR_METHODS
 from subsetopt.kernels.compiler.jit import compilation
+from subsetopt.search import methods
 
 pytestmark = pytest.mark.usefixtures("flats")
 SIGNAL = ["area", "floor, from 0", "district"]
@@ -194,6 +195,7 @@ def test_an_unlisted_option_is_refused_with_its_reason(run):
 def test_a_missing_extra_names_its_packages(run, monkeypatch, extra, module, flags):
     monkeypatch.setitem(sys.modules, module, None)
     monkeypatch.delitem(sys.modules, "subsetopt.mip", raising=False)
+    methods._resolve.cache_clear()
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text("utf-8"))["project"]
     done = run(f"select flats.csv -t rent {flags}")
     assert done.exit_code == 1
