@@ -44,6 +44,8 @@ def draw_twins(seed, loss=None):
     values, marks = steps.cumsum(axis=1) + 10 * rng.choice([0, 1]), np.eye(6)[rng.permutation(n) % 6, :3]
     if rng.random() < 0.4:  # a near relation in which a mark has a part
         values[:, 0] = values[:, 1] - values[:, 2] + marks[:, 0] + 10.0 ** rng.uniform(-12, -5) * rng.normal(size=n)
+    if rng.random() < 0.3:  # and an exact one
+        values[:, 3] = marks @ [1, 2, rng.choice([0, 0.01, 1])]
     terms = [[column] for column in values.T]
     for term in rng.choice(count, 12 - count, replace=False):
         mark = marks[:, rng.choice(3, p=[0.6, 0.3, 0.1])] * rng.choice([1, 1, -2]) + marks[:, 2] * (rng.random() < 0.1)

@@ -143,10 +143,9 @@ def test_scans_pass_just_above_the_best_gain(seed, n):
 
 
 @compiled
-def priced(state, spare, costs, ordered):
+def priced(state, marks, spare, costs, ordered):
     node = by_reference(state)
-    dense.fill(costs, 1.0, node.heads[0].free)
-    perspective.relax(node, 0, costs, spare)
+    perspective.relax(node, 0, by_reference(marks), spare)
     base = perspective.price_columns(node, 0, spare, costs)
     perspective.sort_costs(costs, spare[0], ordered, node.heads[0].free)
     return base
@@ -162,7 +161,8 @@ def test_the_perspective_inequality(start_path, seed):
     while not explorer.nodes:
         explorer.run(search.pool.goal(), 1)
     node, (costs, ordered) = explorer.engine.ols, padded_zeros(2, 30)
-    free, base = node.heads["free"][0], priced(node, padded_zeros(perspective.SPARE_ROWS, 30), costs, ordered)
+    marks, spare = explorer.engine.pricing.marks, padded_zeros(perspective.SPARE_ROWS, 30)
+    free, base = node.heads["free"][0], priced(node, marks, spare, costs, ordered)
     curvatures = node.vectors[0, ols.CURVATURES, :free]
     assert np.linalg.eigvalsh(np.diag(1 / curvatures) - node.inverse[0, :free, :free]).min() > 0
     assert ordered[:free].tolist() == sorted(costs[:free])

@@ -10,6 +10,8 @@ import soak_dependent
 from oracle import chosen
 
 import subsetopt as so
+from subsetopt.core.problem import Problem
+from subsetopt.families.linear.fitter import LinearFitter
 
 pytestmark = [
     pytest.mark.filterwarnings("ignore::subsetopt.SubsetWarning"),
@@ -30,6 +32,16 @@ def test_terms_that_mark_the_same_rows(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_quantile_loss(seed):
     soak_dependent.check(seed, "quantile")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_single_precision_beside_dummies_leaves_a_clear_gap(seed):
+    rng = np.random.default_rng(seed)
+    years, spending = np.eye(5)[rng.integers(5, size=500)], rng.normal(8, 1, 500)
+    deflated = (spending - years @ rng.normal(size=5)).astype(np.float32)
+    X = np.column_stack([years, spending, deflated, rng.normal(size=(500, 3))])
+    full = LinearFitter(Problem(X, rng.normal(size=500), np.arange(11))).full
+    assert (full.rank, full.is_clear) == (9, True)
 
 
 def assert_path_is_true(X, y, largest):

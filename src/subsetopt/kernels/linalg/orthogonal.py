@@ -57,7 +57,7 @@ class QrWorkspace(NamedTuple):
 
     A row of `work` is a vector of `height` entries, followed by its coordinates: the combination of columns that it
     equals. So an orthonormal vector ends with a column of the inverse triangular factor, a vector that vanishes ends
-    with a linear relation, and the target's residual ends with minus its coefficients. The last row is spare.
+    with a linear relation, and the target's residual ends with minus its coefficients. The last two rows are spare.
     """
 
     columns: Floats  # of unit length, one in each row, the target last
@@ -71,7 +71,7 @@ class QrWorkspace(NamedTuple):
     @classmethod
     def allocate(cls, columns: Floats, tolerances: Floats, capacity: int, coordinates: bool = True) -> Self:
         height = columns.shape[1]
-        work = padded_zeros(capacity + 2, height + (capacity + 2 * LINE if coordinates else 0))
+        work = padded_zeros(capacity + 3, height + (capacity + 2 * LINE if coordinates else 0))
         order, sources = np.empty(capacity + 1, np.int64), np.empty(capacity + 2 * LINE, np.int64)
         return cls(columns, tolerances, height, work, np.empty(capacity + 1), order, sources)
 

@@ -10,7 +10,7 @@ import math
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, kernel, step
 from subsetopt.kernels.compiler.reference import by_reference
-from subsetopt.kernels.compiler.simd import blocks, broadcast, magnitude, root, total, where
+from subsetopt.kernels.compiler.simd import blocks, broadcast, root, total
 from subsetopt.kernels.linalg.dense import copy, dot, fill, rescale, subtract
 from subsetopt.kernels.linalg.orthogonal import QrWorkspace, orthogonalise
 
@@ -25,6 +25,8 @@ APART = 2.0  # a column this far from the span of the others adds rank in every 
 _GAP = 1e4  # what it needs instead before a relation in which it has a part is trusted
 _ROUNDING = 0.01  # a column whose part in a relation is under this has none
 _EXACT = 0.03  # a relation holds if it leaves less than this
+
+_MAX_SWEEPS, _REFINED = 500, 1e-15
 
 
 @step
@@ -51,75 +53,98 @@ def nearness(qr: QrWorkspace, coordinate: int) -> float:
 
 
 @step
-def certify(qr: QrWorkspace, rank: int, count: int, coordinates: int) -> tuple[float, float]:
+def certify(qr: QrWorkspace, rank: int, count: int, coordinates: int) -> tuple[float, float, float]:
     """Check a measured basis for a clear gap.
 
     Return the most that a relation leaves, or infinity if there is no gap. Taking the relations as exact raises the
     root of a subset's loss by up to that times its coefficients. Those grow when a column gives way to one in which it
-    has only a small part, so also return what two such exchanges may raise it by.
+    has only a small part. So also return what two such exchanges may raise it by, and multiply the coefficients by.
     """
     for j in range(coordinates):
         if not nearness(qr, j) * APART < 1:
-            return math.inf, 0.0
-    left, closeness, height = qr.work[-1], qr.work[-1][qr.height :], qr.height
-    remainder = exchanged = exchange = 0.0
+            return math.inf, 0.0, 0.0
+    relation, closeness = qr.work[-2][qr.height :], qr.work[-1][qr.height :]
+    remainder, exchanged, exchange, spread = 0.0, 0.0, 0.0, 1.0
     for at in range(rank, count):
-        relation = qr.work[qr.order[at]][height:]
-        distance = _distance_to_twin(qr, qr.order[at], coordinates)
-        if distance < math.inf:
-            remainder = max(remainder, distance)
-            continue
-        tolerance, growth = _tolerance(qr, relation, coordinates), 0.0
-        fill(left, 0.0, height)
-        for j in range(coordinates):
-            if abs(relation[j]) > _ROUNDING * tolerance * closeness[j]:
+        length, is_twin = exact_relation(qr, qr.order[at], coordinates)
+        if length == math.inf:
+            return math.inf, 0.0, 0.0
+        growth, parts, least = 0.0, 0.0, 1.0
+        for j in range(0 if is_twin else coordinates):  # twins change places without changing any coefficient
+            if relation[j]:
                 if not nearness(qr, j) * _GAP < 1:
-                    return math.inf, 0.0
-                subtract(left, relation[j], qr.columns[qr.sources[j]], height)
+                    return math.inf, 0.0, 0.0
                 growth = max(growth, closeness[j] / abs(relation[j]))
-        length = math.sqrt(dot(left, left, height))  # from the columns, since parts that are small alone can add up
-        if not length <= _EXACT * tolerance:
-            return math.inf, 0.0
+                parts, least = parts + abs(relation[j]), min(least, abs(relation[j]))
+        spread = max(spread, parts / least)
         remainder, exchanged, exchange = max(remainder, length), max(exchanged, length * growth), max(exchange, growth)
-    return remainder, min(exchanged * exchange, remainder * COVERED)
-
-
-@inlined
-def _distance_to_twin(qr: QrWorkspace, row: int, coordinates: int) -> float:
-    """If a row's column repeats one of the basis, make its relation say just that. Return infinity if it does not.
-
-    Twins change places without changing any coefficient, so they need no gap beyond that of the one in the basis.
-    """
-    relation, left, closeness = qr.work[row][qr.height :], qr.work[-1], qr.work[-1][qr.height :]
-    own = twin = -1
-    for j in range(coordinates):
-        if abs(relation[j]) > 0.5:
-            if closeness[j] == 0:
-                own = j
-            elif twin < 0:
-                twin = j
-            else:
-                return math.inf
-    if twin < 0:
-        return math.inf
-    sign = math.copysign(1.0, relation[twin])
-    copy(qr.columns[qr.sources[own]], left, qr.height)
-    subtract(left, -sign, qr.columns[qr.sources[twin]], qr.height)
-    length = math.sqrt(dot(left, left, qr.height))
-    if not length <= _EXACT * min(qr.tolerances[qr.sources[own]], qr.tolerances[qr.sources[twin]]):
-        return math.inf
-    fill(relation, 0.0, coordinates)
-    relation[own], relation[twin] = 1.0, sign
-    return length
+    return remainder, min(exchanged * exchange, remainder * COVERED), spread * spread
 
 
 @step
-def clean_relation(qr: QrWorkspace, row: int, coordinates: int) -> None:
-    """Zero the entries that `certify` left out."""
-    relation, closeness = qr.work[row][qr.height :], qr.work[-1][qr.height :]
-    rounding = _ROUNDING * _tolerance(qr, relation, coordinates)
-    for b in blocks(coordinates):
-        relation[b] = where(magnitude(relation[b]) > rounding * closeness[b], relation[b], 0.0)
+def exact_relation(qr: QrWorkspace, row: int, coordinates: int) -> tuple[float, bool]:
+    """Write the relation of a dependent row, rid of its rounding errors, to the first spare row's coordinates.
+
+    Return the length that it leaves, or infinity if it does not hold. Also say whether the column repeats another.
+    """
+    found, relation = qr.work[row][qr.height :], qr.work[-2][qr.height :]
+    tolerance = _tolerance(qr, found, coordinates)
+    if _guess_twin(qr, found, relation, coordinates):
+        length = _evaluate(qr, relation, 0.0, coordinates)
+        if length <= _EXACT * qr.row_tolerances[row]:
+            return length, True
+    copy(found, relation, coordinates)
+    length = _evaluate(qr, relation, _ROUNDING * tolerance, coordinates)
+    if length > _EXACT * tolerance:
+        _refine(qr, relation, coordinates)
+        length = _evaluate(qr, relation, _ROUNDING * tolerance, coordinates)
+    return length if length <= _EXACT * tolerance else math.inf, False
+
+
+@inlined
+def _guess_twin(qr: QrWorkspace, found: Floats, relation: Floats, coordinates: int) -> bool:
+    """Round a relation to ones and zeros, and say whether that makes its column plus or minus one other."""
+    parts = 0.0
+    fill(relation, 0.0, coordinates)
+    for j in range(coordinates):
+        if abs(found[j]) > 0.5:
+            relation[j], parts = math.copysign(1.0, found[j]), parts + abs(found[j])
+    return abs(parts - 2) < 0.01
+
+
+@step
+def _evaluate(qr: QrWorkspace, relation: Floats, rounding: float, coordinates: int) -> float:
+    """Zero the parts of a relation that could be rounding. Put what the rest leave in the spare row, and measure it.
+
+    That comes from the columns, since parts that are small alone can add up.
+    """
+    left, closeness = qr.work[-1], qr.work[-1][qr.height :]
+    fill(left, 0.0, qr.height)
+    for j in range(coordinates):
+        if abs(relation[j]) > rounding * closeness[j]:
+            subtract(left, -relation[j], qr.columns[qr.sources[j]], qr.height)
+        else:
+            relation[j] = 0.0
+    return math.sqrt(dot(left, left, qr.height))
+
+
+@inlined
+def _refine(qr: QrWorkspace, relation: Floats, coordinates: int) -> None:
+    """Shrink what `_evaluate` left, by coordinate descent on the relation's own columns.
+
+    A near relation among some of them, as single precision gives, puts errors into the coefficients that no zero mends.
+    """
+    left, closeness, before = qr.work[-1], qr.work[-1][qr.height :], math.inf
+    for _ in range(_MAX_SWEEPS):
+        squares = dot(left, left, qr.height)
+        if not _REFINED**2 < squares < 0.99 * before:
+            return
+        before = squares
+        for j in range(coordinates):
+            if relation[j] and closeness[j]:
+                amount = dot(qr.columns[qr.sources[j]], left, qr.height)
+                relation[j] -= amount
+                subtract(left, amount, qr.columns[qr.sources[j]], qr.height)
 
 
 @step
@@ -149,7 +174,7 @@ def complete_basis(qr: QrWorkspace, rank: int, count: int, coordinates: int) -> 
 def _certify_or_complete(state: QrWorkspace, rank: int, count: int, may_complete: bool) -> tuple[float, float]:
     qr = by_reference(state)
     conditioning = measure_basis(qr, rank, count)
-    remainder, exchanged = certify(qr, rank, count, count)
+    remainder, exchanged, _ = certify(qr, rank, count, count)
     excess = max(remainder * conditioning, exchanged) if remainder < math.inf else math.inf
     if excess == math.inf:
         if not may_complete:

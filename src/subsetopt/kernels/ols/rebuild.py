@@ -10,8 +10,8 @@ from subsetopt.kernels.linalg.rank import (
     COVERED,
     NEGLIGIBLE,
     certify,
-    clean_relation,
     complete_basis,
+    exact_relation,
     measure_basis,
     nearness,
 )
@@ -58,14 +58,14 @@ def rebuild(ols: OlsState, tree: Tree, slot: int) -> None:
     kept_extent = sum_of_magnitudes(qr.work[target][qr.height :], coordinates)
     rank = head.size + orthogonalise(qr, head.size, target, target, coordinates)
     head.conditioning = measure_basis(qr, rank, coordinates)
-    remainder, exchanged = certify(qr, rank, target, coordinates)
+    remainder, exchanged, spread = certify(qr, rank, target, coordinates)
     head.is_clear, head.nullity = remainder < math.inf, 0
     if head.is_clear:
         _read_inverse(ols, slot, kept, rank)
         _read_relations(ols, slot, kept, rank, coordinates)
         _scale_errors(ols, slot, kept_extent)
         head.excess = max(remainder * head.conditioning, exchanged)
-        head.squared_excess = max(remainder * head.extent, exchanged)
+        head.squared_excess = max(remainder * head.extent, min(exchanged, remainder * head.extent * spread))
     else:
         complete_basis(qr, rank, target, coordinates)
         _read_without_gap(ols, slot, target, coordinates)
@@ -111,8 +111,8 @@ def _read_relations(ols: OlsState, slot: int, kept: int, rank: int, coordinates:
     for at in range(rank, kept + head.free):
         row = qr.order[at]
         if row >= kept:
-            clean_relation(qr, row, coordinates)
-            copy(qr.work[row][qr.height :], ols.relations[slot][head.nullity], head.free)
+            exact_relation(qr, row, coordinates)
+            copy(qr.work[-2][qr.height :], ols.relations[slot][head.nullity], head.free)
             ols.pivots[slot, head.nullity] = row - kept
             head.only_pairs &= support_beside(ols.relations[slot][head.nullity], row - kept, head.free)[0] <= 1
             head.nullity += 1
