@@ -117,8 +117,20 @@ def search(name, file, **more):
 def test_a_saved_search_resumes(tmp_path, recwarn, name, version):
     (file := tmp_path / "search").write_text(FILES[version][name])
     assert search(name, file) == search(name, None)
-    assert any("proof starts again" in str(each.message) for each in recwarn) == (version == "1" and SEARCHES[name][3])
+    assert any("earlier release" in str(each.message) for each in recwarn) == (version == "1" and SEARCHES[name][3])
+    assert name == "near" or version == "1" or not any("starts again" in str(each.message) for each in recwarn)
     assert checkpoint_file.read(file).version == 2
+
+
+@pytest.mark.parametrize(("share", "is_refused"), [(1e-6, False), (0.1, True)])
+def test_a_variance_that_moved_by_rounding_costs_only_the_proof(tmp_path, share, is_refused):
+    def moved(state):
+        values = [str(float(value) * (1 + share)) for value in state["identity"]["criterion"]]
+        return state | {"identity": state["identity"] | {"criterion": values}, "bounds": [None] * len(state["bounds"])}
+
+    (file := tmp_path / "search").write_bytes(fuzz.with_state(FILES["2"]["near"].encode(), moved))
+    with pytest.raises(so.InputError, match="criterion") if is_refused else pytest.warns(match="starts again"):
+        assert search("near", file) == search("near", None)
 
 
 @pytest.mark.parametrize("name", ["near", "wide", "barred"])

@@ -71,11 +71,18 @@ def difference(ours: Identity, theirs: Identity) -> str | None:
     return None
 
 
-def _agree(ours: Any, theirs: Any) -> bool:
+def differs_by_rounding(ours: Identity, theirs: Identity) -> bool:
+    """On nearly dependent columns, the fit that scales Cp has only a few digits that every machine agrees on."""
+    is_near = _agree(ours["criterion"], theirs.get("criterion"), rtol=1e-3, atol=0.01)
+    is_same_otherwise = not difference(ours, theirs | {"criterion": ours["criterion"]})
+    return is_near and is_same_otherwise and bool(difference(ours, theirs))
+
+
+def _agree(ours: Any, theirs: Any, rtol: float = 1e-10, atol: float = 0.0) -> bool:
     """Lists hold numbers, which another machine may round differently."""
     if not (isinstance(ours, list) and isinstance(theirs, list) and len(ours) == len(theirs)):
         return ours == theirs
-    return np.allclose(np.array(ours, float), np.array(theirs, float), rtol=1e-10, atol=0, equal_nan=True)
+    return np.allclose(np.array(ours, float), np.array(theirs, float), rtol=rtol, atol=atol, equal_nan=True)
 
 
 def _fields(record: Any, key: str, ignored: Collection[str] = (), usual: Any = None) -> Iterator[tuple[str, str]]:

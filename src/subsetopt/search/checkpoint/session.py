@@ -13,7 +13,7 @@ from subsetopt.search.checkpoint import file as checkpoint_file
 from subsetopt.search.checkpoint import migration
 from subsetopt.search.checkpoint.file import Snapshot
 from subsetopt.search.checkpoint.flaws import flaws
-from subsetopt.search.checkpoint.identity import Identity, difference, identity_of
+from subsetopt.search.checkpoint.identity import Identity, difference, differs_by_rounding, identity_of
 from subsetopt.search.state import Search
 
 _SHARE_AT_RISK = 0.02  # of the time so far
@@ -43,6 +43,9 @@ class Checkpoint:
             return
         if saved.version == 1:
             saved = self._migrated(saved, search)
+        estimates_variance = search.options.criterion == "cp" and search.options.variance is None
+        if estimates_variance and differs_by_rounding(self._identity, saved.identity):
+            saved = self._without_proof(saved, search, "rests on a variance for Cp that was rounded otherwise")
         self._require(self._identity, saved)
         if flaw := next(flaws(saved, search), None):
             raise checkpoint_file.damaged(self._path, f"damaged: {flaw}")
@@ -63,11 +66,13 @@ class Checkpoint:
         saved = migration.migrated(saved, search, self._identity)
         if not migration.has_doubtful_proof(saved, search):
             return saved
-        warn(
-            f"The checkpoint {str(self._path)!r} is from an earlier release, whose proof cannot be trusted on this "
-            "data. Its subsets are kept, and the proof starts again."
-        )
-        return saved._replace(bounds=search.bounds, frontiers={})
+        reason = "is from an earlier release, whose proof cannot be trusted on this data"
+        return self._without_proof(saved, search, reason)
+
+    def _without_proof(self, saved: Snapshot, search: Search, reason: str) -> Snapshot:
+        warn(f"The checkpoint {str(self._path)!r} {reason}. Its subsets are kept, and the proof starts again.")
+        identity = saved.identity | {"criterion": self._identity["criterion"]}
+        return saved._replace(identity=identity, bounds=search.bounds, frontiers={})
 
     def save(self, search: Search) -> None:
         start = time.perf_counter()
