@@ -1,5 +1,6 @@
 """The keyword options that `select`, `path` and `mrmr` share, and their validation."""
 
+import functools
 import math
 import numbers
 import os
@@ -165,9 +166,7 @@ class Options:
         """The number of threads that `n_jobs` stands for."""
         if self.n_jobs is None or self.n_jobs > 0:
             return self.n_jobs or 1
-        import joblib  # slow to import, and a small search ends before it asks for threads
-
-        return max(1, joblib.cpu_count() + 1 + self.n_jobs)
+        return max(1, _cores() + 1 + self.n_jobs)
 
     def _check_sizes(self) -> None:
         given = [(name, getattr(self, name)) for name in ("min_size", "size", "max_size")]
@@ -233,3 +232,11 @@ def check_ridge(value: Any) -> None:
         )
     if value != 0 and not LEAST_RIDGE <= float(value) <= GREATEST_RIDGE:
         raise InputError(f"ridge must be 0, or from {LEAST_RIDGE:g} to {GREATEST_RIDGE:g}, not {value!r}.")
+
+
+@functools.cache
+def _cores() -> int:
+    """Counting them reads the container's quota, which takes a good part of a small search."""
+    import joblib  # slow to import, and a small search ends before it asks for threads
+
+    return joblib.cpu_count()

@@ -7,7 +7,7 @@ import numpy as np
 
 from subsetopt.families.squared import scan
 from subsetopt.families.squared.marks import mark_columns
-from subsetopt.families.squared.pricing import Pricing, try_perspective
+from subsetopt.families.squared.pricing import Pricing, lend_credit, try_perspective
 from subsetopt.kernels.compiler.jit import inlined
 from subsetopt.kernels.compiler.simd import blocks, where
 from subsetopt.kernels.ols.branching import UNDECIDED, branch_among_relations, keep_the_indispensable
@@ -28,8 +28,8 @@ def examine_squared(engine: Squared, tree: Tree, goal: Goal, source: int, slot: 
     ols, node = engine.ols, current(tree)
     head, decided = ols.heads[slot], node.decided
     advance(ols, tree, source, slot)
-    if source == NOWHERE:  # enough to reach the leaves of a new subproblem
-        engine.pricing.credit[0] = max(engine.pricing.credit[0], head.free / 5)
+    if source == NOWHERE:
+        lend_credit(engine.pricing, head.free, is_first=tree.cursor[0].nodes == 0)
     if node.decided > decided:
         return REVISED
     if node.size > node.high:

@@ -46,6 +46,13 @@ class Pricing(NamedTuple):
 
 
 @inlined
+def lend_credit(pricing: Pricing, free: int, is_first: bool) -> None:
+    """Lend enough to reach the leaves of a new subproblem. On a small one, a thread goes by what it has seen."""
+    if is_first or free > 1.5 * _DEAR_UP_TO:
+        pricing.credit[0] = max(pricing.credit[0], free / 5)
+
+
+@inlined
 def try_perspective(pricing: Pricing, ols: OlsState, tree: Tree, goal: Goal) -> int:
     """Apply the bound if it is likely to pay. Return what `examine` would, or UNDECIDED."""
     node, credit, verdict = current(tree), pricing.credit, UNDECIDED

@@ -76,7 +76,7 @@ class Driver:
         search = self.search
         run_round = self._round if search.options.client is None else self._cluster_round
         stop = search.clock.elapsed + seconds
-        if (solo := search.tuning.solo_work // (4 if search.options.client is None else 1) - self.work) > 0:
+        if (solo := search.tuning.solo_work - self.work) > 0:
             self._spend(solo)
             if self.finished:
                 return self._publish()
