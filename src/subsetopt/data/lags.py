@@ -53,7 +53,10 @@ class Lags:
             column = table.frame.iloc[:, table.lookup.position(source, "lag()")]
             lagged[name] = column.array.take(np.where(is_found, earlier, -1), allow_fill=True)
             has_history &= is_found | (periods < 0)  # a gap in the times is reported as a gap
-        frame: Any = table.frame.assign(**lagged)
+        import pandas as pd
+
+        frame: Any = pd.concat([table.frame, pd.DataFrame(lagged, table.frame.index)], axis=1)
+        frame.attrs = dict(table.frame.attrs)
         if isinstance(units := frame.attrs.get("units"), dict):
             frame.attrs["units"] = units | {k: units[self.sources[k][0]] for k in wanted if self.sources[k][0] in units}
         return as_table(frame), has_history
