@@ -145,8 +145,8 @@ def test_scans_pass_just_above_the_best_gain(seed, n):
 @compiled
 def priced(state, marks, spare, costs, ordered):
     node = by_reference(state)
-    perspective.relax(node, 0, by_reference(marks), spare)
-    base = perspective.price_columns(node, 0, spare, costs)
+    perspective.relax(node, 0, by_reference(marks), spare, node.heads[0].free)
+    base = perspective.price_columns(node, 0, spare, costs, node.heads[0].free)
     perspective.sort_costs(costs, spare[0], ordered, node.heads[0].free)
     return base
 

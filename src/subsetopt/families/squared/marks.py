@@ -9,10 +9,11 @@ from typing import NamedTuple
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, positions, where
-from subsetopt.kernels.linalg.dense import copy, subtract
+from subsetopt.kernels.linalg.dense import copy, subtract, swap
 from subsetopt.kernels.ols.branching import mark_estimable
 from subsetopt.kernels.ols.relations import is_pair
 from subsetopt.kernels.ols.state import RELAXED, VARIANCES, OlsState
+from subsetopt.kernels.ols.updates import swap_columns
 
 
 class Marks(NamedTuple):
@@ -41,6 +42,21 @@ def mark_columns(marks: Marks, ols: OlsState, slot: int) -> None:
         else:
             for b in blocks(head.free):
                 marks.priced[b] = where(relation[b] == 0, marks.priced[b], 0.0)
+
+
+@step
+def move_twins_last(marks: Marks, ols: OlsState, slot: int) -> int:
+    """Put the distinct columns first, so that work on the matrices can leave the rest out. Return their number."""
+    count = ols.heads[slot].free
+    for j in range(count - 1, -1, -1):
+        if not marks.distinct[j]:
+            count -= 1
+            if j < count:
+                swap_columns(ols, slot, j, count)
+                swap(marks.estimable, j, count)
+                swap(marks.priced, j, count)
+                swap(marks.distinct, j, count)
+    return count
 
 
 @step

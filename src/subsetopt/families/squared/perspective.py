@@ -5,6 +5,8 @@ of free columns has
 
     loss >= r - w.a + sum over D of d_j (beta_j + a_j)^2.
 
+`free` counts the columns up to the spare twins, which come last and have no part in any of this.
+
 Only d needs a certificate. Everything else here merely looks for a good w, so its errors cannot spoil a proof.
 """
 
@@ -47,13 +49,13 @@ _DAMPING = 0.9  # of the curvature that a coordinate step assumes, so that it ov
 
 
 @step
-def renew_curvatures(ols: OlsState, slot: int, priced: Floats, spare: Floats, factor: Floats) -> None:
+def renew_curvatures(ols: OlsState, slot: int, priced: Floats, spare: Floats, factor: Floats, free: int) -> None:
     """Find a large d, and certify it. It stays valid in all the node's descendants.
 
     Let C be H with its diagonal scaled to 1 - ease. The least trace of a diagonal matrix above C is a max-cut
     relaxation. A few power steps on a unit vector v_j in four dimensions for each column come close to it.
     """
-    vectors, inverse, free = ols.vectors[slot], ols.inverse[slot], ols.heads[slot].free
+    vectors, inverse = ols.vectors[slot], ols.inverse[slot]
     scales, diagonal = spare[4], spare[5]
     for b in blocks(free):
         scales[b] = where(priced[b] > 0, root((1 - vectors[EASE][b]) / vectors[VARIANCES][b]), 0.0)
@@ -133,14 +135,14 @@ def _dominates(diagonal: Floats, inverse: Floats, scales: Floats, factor: Floats
 
 
 @step
-def relax(ols: OlsState, slot: int, marks: Marks, spare: Floats) -> int:
+def relax(ols: OlsState, slot: int, marks: Marks, spare: Floats, free: int) -> int:
     """Improve x, the minimiser of the relaxed loss. Leave -w, near Q (x - beta), in spare[0]. Count the sweeps.
 
     This is coordinate descent. With s = sqrt(price d_j), a step to u is cut to zero if |u| Q_jj <= s, is left whole
     if |u| d_j >= s, and is shrunk along the line between those two otherwise.
     """
     head, vectors, gram = ols.heads[slot], ols.vectors[slot], ols.gram[slot]
-    relaxed, free = vectors[RELAXED], head.free
+    relaxed = vectors[RELAXED]
     gradient, steps, slopes, offsets = spare[0], spare[1], spare[2], spare[3]
     for b in blocks(free):
         steps[b] = relaxed[b] - vectors[COEFFICIENTS][b]
@@ -161,9 +163,9 @@ def relax(ols: OlsState, slot: int, marks: Marks, spare: Floats) -> int:
     sweeps, gained = 0, math.inf
     while sweeps < min(_MAX_SWEEPS, max(12, free // 2)) and gained > _SETTLED * head.price:
         if ols.widest > 1:
-            _shrink_whole_terms(ols, slot, marks, spare)
+            _shrink_whole_terms(ols, slot, marks, spare, free)
         gained, sweeps = _sweep(gram, relaxed, spare, vectors[NORMS], free), sweeps + 1
-    _settle_gradient(ols, slot, marks, spare)
+    _settle_gradient(ols, slot, marks, spare, free)
     for b in blocks(free):  # only a column whose gradient presses against s gains from a larger d
         limits = head.price * vectors[CURVATURES][b]
         pressure = where(limits > 0, minimum(1.0, gradient[b] * gradient[b] / limits), 1.0)
@@ -205,22 +207,22 @@ def _step(spare: Floats, j: int, x: float, gradient: float) -> float:
 
 
 @inlined
-def _settle_gradient(ols: OlsState, slot: int, marks: Marks, spare: Floats) -> None:
+def _settle_gradient(ols: OlsState, slot: int, marks: Marks, spare: Floats, free: int) -> None:
     """Replace each entry of the gradient by what one more step on its own column would make it.
 
     The bound divides the square of an entry's error by d, so on collinear columns it is far tighter without those.
     """
     gradient, steps, slopes, offsets = spare[0], spare[1], spare[2], spare[3]
     if ols.widest > 1:
-        _shrink_whole_terms(ols, slot, marks, spare)
-    for b in blocks(ols.heads[slot].free):
+        _shrink_whole_terms(ols, slot, marks, spare, free)
+    for b in blocks(free):
         unshrunk = ols.vectors[slot, RELAXED][b] - gradient[b] * steps[b]
         cut = magnitude(unshrunk) - maximum(0.0, magnitude(unshrunk) * slopes[b] - offsets[b])
         gradient[b] = where((cut > 0) & (steps[b] > 0), where(unshrunk < 0, cut, 0 - cut) / steps[b], 0.0)
 
 
 @step
-def _shrink_whole_terms(ols: OlsState, slot: int, marks: Marks, spare: Floats) -> None:
+def _shrink_whole_terms(ols: OlsState, slot: int, marks: Marks, spare: Floats, free: int) -> None:
     """Make the steps of a term of k columns shrink as one, by the share z of it that the relaxation takes.
 
     Each u then shrinks to z u Q / (d + z (Q - d)). The best z has sum of d (u Q / (d + z (Q - d)))^2 = k price, and
@@ -229,7 +231,7 @@ def _shrink_whole_terms(ols: OlsState, slot: int, marks: Marks, spare: Floats) -
     head, vectors = ols.heads[slot], ols.vectors[slot]
     gradient, steps, slopes, offsets = spare[0], spare[1], spare[2], spare[3]
     shares, sums, falls = spare[4], spare[5], spare[6]
-    for b in blocks(head.free):
+    for b in blocks(free):
         curvatures, norms = vectors[CURVATURES][b], 1 / steps[b]
         blend = curvatures + shares[b] * (norms - curvatures)
         pull = (vectors[RELAXED][b] * norms - gradient[b]) / blend
@@ -237,7 +239,7 @@ def _shrink_whole_terms(ols: OlsState, slot: int, marks: Marks, spare: Floats) -
         falls[b] = where(curvatures > 0, sums[b] * (norms - curvatures) / blend, 0.0)
     total_by_term(ols, slot, marks.estimable, sums)
     total_by_term(ols, slot, marks.estimable, falls)
-    for b in blocks(head.free):
+    for b in blocks(free):
         change = (root(sums[b] / (head.price * marks.widths[b])) - 1) * sums[b] / falls[b]
         shares[b] = share = minimum(1.0, maximum(0.0, shares[b] + change))
         curvatures = vectors[CURVATURES][b]
@@ -247,10 +249,10 @@ def _shrink_whole_terms(ols: OlsState, slot: int, marks: Marks, spare: Floats) -
 
 
 @step
-def price_columns(ols: OlsState, slot: int, spare: Floats, costs: Floats) -> float:
+def price_columns(ols: OlsState, slot: int, spare: Floats, costs: Floats, free: int) -> float:
     """With w = -spare[0], set each column's cost d_j (beta_j + a_j)^2. Return r - w.a, less its rounding error."""
     head, vectors = ols.heads[slot], ols.vectors[slot]
-    w, product, free = spare[0], spare[1], head.free
+    w, product = spare[0], spare[1]
     for b in blocks(free):
         w[b] = where(vectors[CURVATURES][b] > 0, 0 - w[b], 0.0)
     combine_rows(ols.inverse[slot], w, product, free, free)

@@ -7,7 +7,7 @@ import numpy as np
 
 from subsetopt.core.arrays import Floats
 from subsetopt.families.squared import perspective, scan
-from subsetopt.families.squared.marks import Marks, mark_widths, total_by_term
+from subsetopt.families.squared.marks import Marks, mark_widths, move_twins_last, total_by_term
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, padded_zeros, where
 from subsetopt.kernels.ols.branching import UNDECIDED, branch_among_relations
@@ -70,15 +70,16 @@ def _apply_perspective(pricing: Pricing, ols: OlsState, tree: Tree, goal: Goal) 
     slot, bounds, head, marks = node.slot, tree.bounds[node.depth], ols.heads[node.slot], pricing.marks
     free, most, decided = head.free, node.size + head.free, node.decided
     target = _set_price(head, node, bounds, goal.thresholds)
-    if not 0 <= head.renewed - free < max(3, free // 25):
-        perspective.renew_curvatures(ols, slot, marks.priced, pricing.spare, pricing.matrix)
-        head.renewed = free
-        tree.cursor[0].work += free**2 + free**3 // 60
+    distinct = move_twins_last(marks, ols, slot) if head.nullity else free
+    if not 0 <= head.renewed - distinct < max(3, distinct // 25):
+        perspective.renew_curvatures(ols, slot, marks.priced, pricing.spare, pricing.matrix, distinct)
+        head.renewed = distinct
+        tree.cursor[0].work += distinct**2 + distinct**3 // 60
     mark_widths(marks, ols, slot)
-    sweeps = perspective.relax(ols, slot, marks, pricing.spare)
-    tree.cursor[0].work += 300 + 30 * free + free**2 // 3 + sweeps * free * (10 + free // 16)
+    sweeps = perspective.relax(ols, slot, marks, pricing.spare, distinct)
+    tree.cursor[0].work += 300 + 30 * free + free**2 // 3 + sweeps * distinct * (10 + distinct // 16)
     pricing.credit[0] -= (_COST_OF_A_TRY + _COST_OF_A_SWEEP * sweeps) * min(1.0, _DEAR_UP_TO / free) ** 2
-    base = perspective.price_columns(ols, slot, pricing.spare, costs) - allowance(ols, head, node.ceiling)
+    base = perspective.price_columns(ols, slot, pricing.spare, costs, distinct) - allowance(ols, head, node.ceiling)
     if not base > -np.inf:
         return UNDECIDED
 

@@ -96,6 +96,20 @@ def remove_cross(matrix: Floats, j: int, n: int) -> None:
         remove_entry(matrix[i], j, n)
 
 
+@inlined
+def swap(row: Floats, i: int, j: int) -> None:
+    row[i], row[j] = row[j], row[i]
+
+
+@step
+def swap_cross(matrix: Floats, i: int, j: int, n: int) -> None:
+    """Exchange rows i and j of n, and the same columns."""
+    for b in blocks(n):
+        matrix[i][b], matrix[j][b] = matrix[j][b], matrix[i][b]
+    for row in range(n):
+        swap(matrix[row], i, j)
+
+
 @step
 def copy_rows(source: Floats, matrix: Floats, rows: int, n: int) -> None:
     for b, c in lines(n):

@@ -51,7 +51,7 @@ HEAD = np.dtype(
         ("squared_excess", np.float64),  # the same under squared loss, whose coefficients `extent` limits
         ("suspect", np.int64),  # without a clear gap, the free column nearest to the span of the others, or -1
         ("price", np.float64),  # of a column in the perspective bound: its lambda
-        ("renewed", np.int64),  # how many columns were free when its d was last renewed
+        ("renewed", np.int64),  # how many distinct columns were free when its d was last renewed
         ("is_clear", np.bool_),  # whether the columns have a clear gap
         ("only_pairs", np.bool_),  # whether no relation had more than two free columns at the last rebuild
         ("fresh", np.bool_),  # not updated since the last rebuild

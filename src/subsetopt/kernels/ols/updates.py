@@ -8,7 +8,16 @@ import numpy as np
 from subsetopt.core.arrays import Floats
 from subsetopt.kernels.compiler.jit import inlined, step
 from subsetopt.kernels.compiler.simd import blocks, broadcast, magnitude, total
-from subsetopt.kernels.linalg.dense import copy, copy_rows, remove_cross, remove_entry, subtract, subtract_outer
+from subsetopt.kernels.linalg.dense import (
+    copy,
+    copy_rows,
+    remove_cross,
+    remove_entry,
+    subtract,
+    subtract_outer,
+    swap,
+    swap_cross,
+)
 from subsetopt.kernels.linalg.geometry import RANK_TOLERANCE
 from subsetopt.kernels.ols import relations
 from subsetopt.kernels.ols.rebuild import rebuild
@@ -163,6 +172,20 @@ def _remove(ols: OlsState, slot: int, j: int) -> None:
             ols.pivots[slot, i] = j
     head.free -= 1
     ols.terms[slot, j] = ols.terms[slot, head.free]
+
+
+@inlined
+def swap_columns(ols: OlsState, slot: int, j: int, k: int) -> None:
+    """Exchange the positions of two free columns."""
+    head, terms, pivots = ols.heads[slot], ols.terms[slot], ols.pivots[slot]
+    swap_cross(ols.inverse[slot], j, k, head.free)
+    swap_cross(ols.gram[slot], j, k, head.free)
+    for i in range(N_VECTORS):
+        swap(ols.vectors[slot, i], j, k)
+    for i in range(head.nullity):
+        swap(ols.relations[slot][i], j, k)
+        pivots[i] = k if pivots[i] == j else j if pivots[i] == k else pivots[i]
+    terms[j], terms[k] = terms[k], terms[j]
 
 
 @step
