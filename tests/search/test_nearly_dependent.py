@@ -88,6 +88,19 @@ def test_a_copy_with_a_large_offset_does_not_stand_in(jitter):
     assert so.select(X, y, size=2, method=soak.STRAINED).bound <= least * (1 + 1e-3)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_copy_with_a_large_offset_may_add_no_rank_where_its_twin_does(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(40, 9))
+    y = X @ [3, -2, 0, 1, 1, 0, 0.5, 0.5, 0.5] + 0.3 * rng.normal(size=40)
+    X[:, 4] = X[:, 0] + X[:, 1] + 5e-9 * X[:, 4]
+    X[:, 2] = X[:, 4] + 1e5
+    fits = precise.precise_fits(X, y, [(0, 1, 2, 3, j) for j in (6, 7, 8)], np.ones(40), intercept=True)
+    best = so.select(X, y, size=4, include=[0, 1], together=[[2, 3], [4, 5]], method=soak.STRAINED, n_jobs=1)
+    assert (fits.ranks == 4).all()
+    assert best.bound <= fits.losses.min() * (1 + 1e-4)
+
+
 def test_scans_on_wide_data_count_only_the_columns_that_add_rank():
     rng = np.random.default_rng(0)
     X, (u, w) = rng.normal(size=(30, 40)), rng.normal(size=(2, 30))

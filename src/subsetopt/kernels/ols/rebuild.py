@@ -114,7 +114,10 @@ def _read_relations(ols: OlsState, slot: int, kept: int, rank: int, coordinates:
             exact_relation(qr, row, coordinates)
             copy(qr.work[-2][qr.height :], ols.relations[slot][head.nullity], head.free)
             ols.pivots[slot, head.nullity] = row - kept
-            head.only_pairs &= support_beside(ols.relations[slot][head.nullity], row - kept, head.free)[0] <= 1
+            others, other = support_beside(ols.relations[slot][head.nullity], row - kept, head.free)
+            # A twin with a large offset has a coarser tolerance, so it may add no rank where the other does.
+            blur = APART * qr.row_tolerances[row] * math.sqrt(ols.vectors[slot, VARIANCES, other])
+            head.only_pairs &= others <= 1 and blur < abs(ols.relations[slot][head.nullity, other])
             head.nullity += 1
 
 

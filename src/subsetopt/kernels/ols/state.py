@@ -53,7 +53,7 @@ HEAD = np.dtype(
         ("price", np.float64),  # of a column in the perspective bound: its lambda
         ("renewed", np.int64),  # how many distinct columns were free when its d was last renewed
         ("is_clear", np.bool_),  # whether the columns have a clear gap
-        ("only_pairs", np.bool_),  # whether no relation had more than two free columns at the last rebuild
+        ("only_pairs", np.bool_),  # whether the last rebuild's relations were all pairs that add the same rank
         ("fresh", np.bool_),  # not updated since the last rebuild
         ("reshaped", np.bool_),  # the last advance changed the basis
     ],
