@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import subsetopt as so
-from subsetopt.core.options import Options
+from subsetopt.core.options import Options, _cores
 from subsetopt.datasets import make_grouped
 
 X, Y = make_grouped(12, 5)
@@ -60,6 +60,7 @@ def test_a_criterion_of_your_own_is_not_judged():
 @pytest.mark.parametrize(("n_jobs", "threads"), [(-1, 3), (-2, 2), (-9, 1), (8, 8), (None, 1)])
 def test_all_cores_are_those_of_the_cpu_quota(monkeypatch, n_jobs, threads):
     monkeypatch.setattr("joblib.cpu_count", lambda: 3)
+    monkeypatch.setattr("subsetopt.core.options._cores", _cores.__wrapped__)  # the count is otherwise remembered
     assert Options(n_jobs=n_jobs).threads == threads
 
 
