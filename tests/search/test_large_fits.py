@@ -10,7 +10,7 @@ from oracle import FLAWS, Oracle, flawed
 
 import subsetopt as so
 from subsetopt.core.problem import Problem
-from subsetopt.families.linear import columns, enumeration, family, fitter
+from subsetopt.families.linear import columns, family, fitter
 from subsetopt.families.squared import forward_scan
 from subsetopt.kernels.linalg import blocked, geometry
 from subsetopt.search import clock
@@ -60,7 +60,7 @@ def test_awkward_problems_by_each_route(route, loss, seeds, all_blocked, monkeyp
     if route != "kernels":
         monkeypatch.setattr(exact, "_has_quick_nodes", lambda _: False)
         monkeypatch.setattr(family.LinearFamily, "has_slow_fits", lambda _: route == "refits")
-        monkeypatch.setattr(enumeration, "SLOW_FIT", 0)
+    monkeypatch.setattr(family, "SLOW_FIT", 0)  # so that every route drops the terms that are too large at its root
     for seed in range(seeds):
         soak.check(seed, loss)
 
